@@ -19,8 +19,8 @@ import tetoolkit as te
 from benchmarks import hard_systems
 from benchmarks.harness import print_table, run_parts
 from benchmarks.peers import pcmci_p_values
-from tetoolkit.paper.studies import STUDIES
-from tetoolkit.paper.tables import published
+from tetoolkit.evaluation.paper.studies import STUDIES
+from tetoolkit.evaluation.paper.tables import published
 from tetoolkit.systems import SYSTEMS
 from tetoolkit.systems.motifs import MOTIFS
 

@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 import tetoolkit as te
 from benchmarks import peers
 from benchmarks.harness import SHARED, in_fresh_process, print_table, run_parts, seconds
-from tetoolkit import surrogates
+from tetoolkit.significance import surrogates
 
 SEED = 81_000
 wall_seconds = partial(seconds, clock=time.perf_counter)

@@ -6,10 +6,10 @@ import time
 
 import tetoolkit as te
 from benchmarks.harness import print_table, run_parts, seconds
-from tetoolkit.inference import Plan
+from tetoolkit.evaluation.sweeps.design import realization_seeds
 from tetoolkit.selectors import as_selector
 from tetoolkit.selectors.base import Testing
-from tetoolkit.sweeps.design import realization_seeds
+from tetoolkit.selectors.plan import Plan
 from tetoolkit.systems import SYSTEMS
 
 _N_REALIZATIONS = 50

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 
 import tetoolkit as te
 from tests.naive import knn_local_cmi
-from tetoolkit import execution
+from tetoolkit._runtime import execution
 from tetoolkit.estimators import knn
-from tetoolkit.estimators.knn import _boxes, blocks, walk
+from tetoolkit.estimators.knn import _boxes, long_series, many_conditions
 
 SHAPES = {
     "gaussian": lambda values: values,
@@ -43,7 +43,7 @@ def test_a_batch_matches_brute_force(shape, in_blocks, k, theiler, spare_rows, d
     with pytest.MonkeyPatch.context() as patch:
         if in_blocks:
             patch.setattr(knn, "_MOST_ROWS_IN_ONE_INDEX", 0)
-            patch.setattr(blocks, "_BLOCK_SIZE", 70)
+            patch.setattr(long_series, "_BLOCK_SIZE", 70)
         batch, local = estimator.cmi(x, y, z), estimator.local_cmi(x[1], y[-1], z)
     expected = knn_local_cmi(x[1], y[-1], z, k, theiler)
     np.testing.assert_allclose(local, expected, atol=1e-10)
@@ -57,10 +57,10 @@ def test_walks_match_brute_force_and_the_bitsets_to_the_bit(shape, k, n, monkeyp
     values = rng.normal(size=(137, n))
     values = values.round() if shape == "tied" else estimator.prepare(SHAPES[shape](values), rng)
     x, y, z = np.split(on_grid(values), [131, 132])
-    assert walk.may_pay(x[:, None], y[None], z)
-    monkeypatch.setattr(walk, "_STEPS_PER_VARIABLE", n)
+    assert many_conditions.may_pay(x[:, None], y[None], z)
+    monkeypatch.setattr(many_conditions, "_STEPS_PER_VARIABLE", n)
     walked = estimator.cmi(x[:, None], y[None], z)
-    monkeypatch.setattr(walk, "_STEPS_PER_VARIABLE", 0)
+    monkeypatch.setattr(many_conditions, "_STEPS_PER_VARIABLE", 0)
     np.testing.assert_array_equal(walked, estimator.cmi(x[:, None], y[None], z))
     if shape != "tied":  # where the k-th distance is 0, the estimate is a convention
         assert walked[-1] == pytest.approx(knn_local_cmi(x[-1:], y, z, k).mean(), abs=1e-10)

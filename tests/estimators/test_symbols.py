@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.estimators.symbols import Binning, Discrete
 
 RNG = np.random.default_rng(0)

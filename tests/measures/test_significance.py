@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 import tetoolkit as te
 from benchmarks.nulls import CASES, false_positive_rate
-from tetoolkit import surrogates
-from tetoolkit.measures import seams
+from tetoolkit.significance import bridged_shift, surrogates
 
 pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.errors.DataWarning")
 
@@ -24,9 +23,11 @@ def test_a_shifted_random_walk_has_no_jump():
     walk = np.cumsum(0.3 + rng.normal(size=(1, 400)), axis=1)
     orders = surrogates.far_shift(20, 400, 10, rng)  # in both directions
     assert np.abs(np.diff(surrogates.in_orders(walk, orders))).max() > 50
-    assert np.abs(np.diff(seams.seamless(walk)(orders))).max() < 5
+    assert np.abs(np.diff(bridged_shift.seamless(walk)(orders))).max() < 5
     noise = np.diff(walk, prepend=0)
-    assert np.array_equal(seams.seamless(noise)(orders), surrogates.in_orders(noise, orders))
+    assert np.array_equal(
+        bridged_shift.seamless(noise)(orders), surrogates.in_orders(noise, orders)
+    )
 
 
 def test_plain_surrogates_do_not():

@@ -12,12 +12,12 @@ from numba.core.event import Event, EventStatus
 
 import tetoolkit as te
 from tests.panels.jupyter import until
-from tetoolkit import _jit
-from tetoolkit.context import checkpoint
+from tetoolkit._runtime import compilation
+from tetoolkit._runtime.context import checkpoint
+from tetoolkit.data import warn
 from tetoolkit.panels import base
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.layout import descendants
-from tetoolkit.recording import warn
 
 
 def line(slope=1.0):
@@ -189,8 +189,8 @@ def test_the_wait_for_the_compiler_is_explained_in_the_status_line(caplog):
     may_finish = threading.Event()
 
     def compiles(slope=1.0):
-        kernel = _jit.kernel(checkpoint)
-        _jit._CompileNotice().on_start(
+        kernel = compilation.kernel(checkpoint)
+        compilation._CompileNotice().on_start(
             Event("numba:compile", EventStatus.START, {"dispatcher": kernel})
         )
         may_finish.wait()

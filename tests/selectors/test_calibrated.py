@@ -3,12 +3,12 @@ import pytest
 from scipy.signal import butter, lfilter
 
 import tetoolkit as te
-from tetoolkit import context
+from tetoolkit._runtime import context
 from tetoolkit.estimators import as_estimator
 from tetoolkit.estimators.base import standardise
-from tetoolkit.inference import Plan
 from tetoolkit.selectors import SELECTORS, base
 from tetoolkit.selectors.lag_range import choose_max_lag
+from tetoolkit.selectors.plan import Plan
 from tetoolkit.systems import SYSTEMS
 from tetoolkit.systems.motifs import MOTIFS
 

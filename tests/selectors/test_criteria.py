@@ -7,9 +7,9 @@ import pytest
 
 import tetoolkit as te
 from tests.naive import linear_cmi
-from tetoolkit.inference import Plan
 from tetoolkit.selectors import SELECTORS, base
 from tetoolkit.selectors.information import Information
+from tetoolkit.selectors.plan import Plan
 
 CHOSEN = [6, 1, 9]
 

@@ -11,17 +11,17 @@ from typing import Any
 
 import xarray as xr
 
-from tetoolkit import preprocess
-from tetoolkit.diagnostics import check
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data import preprocess
+from tetoolkit.data.diagnostics import check
+from tetoolkit.data.messages import duration
 from tetoolkit.estimators import ESTIMATORS, as_estimator
-from tetoolkit.graphs import link_table
 from tetoolkit.io import load, save
 from tetoolkit.io.writing import check_writable
-from tetoolkit.network import infer_network
-from tetoolkit.recording.messages import duration
+from tetoolkit.network.graphs import link_table
+from tetoolkit.network.inference import infer_network
 from tetoolkit.selectors import SELECTORS
-from tetoolkit.surrogates import SURROGATES
+from tetoolkit.significance.surrogates import SURROGATES
 
 _SWITCH = {"action": "store_true"}
 _EITHER_WAY = {"action": argparse.BooleanOptionalAction}

@@ -6,8 +6,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tetoolkit.errors import InputError
-from tetoolkit.limits import MAX_UPLOAD_BYTES
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.limits import MAX_UPLOAD_BYTES
 
 START_PAGE = "00_start.ipynb"
 APP = "app.ipynb"

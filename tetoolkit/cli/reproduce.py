@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from tetoolkit.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit.evaluation.paper import tables
+from tetoolkit.evaluation.paper.studies import CALIBRATED, PAPER_REALIZATIONS, STUDIES
 from tetoolkit.io import save
 from tetoolkit.io.writing import atomic
-from tetoolkit.paper import tables
-from tetoolkit.paper.studies import CALIBRATED, PAPER_REALIZATIONS, STUDIES
 
 _ESTIMATORS = ["linear", "binning", "knn"]
 _QUICK = 2
@@ -89,7 +89,7 @@ def _plan(options: argparse.Namespace) -> dict[str, list[str]]:
 
 def _write_figures(folder: Path, name: str) -> None:
     from tetoolkit import plot
-    from tetoolkit.paper.figures import figures
+    from tetoolkit.plot.paper_figures import figures
 
     for number, figure in figures(STUDIES[name], _finished(folder, name)).items():
         plot.save(figure, folder / f"figure{number:02}.html", overwrite=True)

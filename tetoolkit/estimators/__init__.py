@@ -1,20 +1,13 @@
 """Estimators of conditional mutual information, all behind one batch interface."""
 
-from tetoolkit.errors import lookup
-from tetoolkit.estimators.base import Estimator
-from tetoolkit.estimators.knn import Knn
-from tetoolkit.estimators.linear import Linear
-from tetoolkit.estimators.symbols import Binning, Discrete
+from tetoolkit.estimators.registry import (
+    ESTIMATORS,
+    Binning,
+    Discrete,
+    Estimator,
+    Knn,
+    Linear,
+    as_estimator,
+)
 
-__all__ = ["Binning", "Discrete", "Knn", "Linear"]
-
-ESTIMATORS: dict[str, type[Estimator]] = {
-    estimator.name: estimator for estimator in (Knn, Linear, Binning, Discrete)
-}
-
-
-def as_estimator(estimator: str | Estimator) -> Estimator:
-    """The estimator itself, or the named one with its default options."""
-    if isinstance(estimator, Estimator):
-        return estimator
-    return lookup("estimator", estimator, ESTIMATORS)()
+__all__ = ["ESTIMATORS", "Binning", "Discrete", "Estimator", "Knn", "Linear", "as_estimator"]

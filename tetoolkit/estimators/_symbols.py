@@ -5,7 +5,7 @@ No table has more than a few slots for each row, however many states are possibl
 
 import numpy as np
 
-from tetoolkit._jit import inner, kernel
+from tetoolkit._runtime.compilation import inner, kernel
 
 _BLOCK = 4096  # rows coded at a time, so that they stay in the first-level cache
 _N_LOG_N = np.arange(1024) * np.log(np.maximum(np.arange(1024), 1))

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from tetoolkit.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit.estimators import _symbols
 from tetoolkit.estimators.base import Estimator
 

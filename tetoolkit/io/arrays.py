@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tetoolkit.errors import InputError, lookup
+from tetoolkit._runtime.errors import InputError, lookup
+from tetoolkit._runtime.limits import check_size
+from tetoolkit.data.long import widened
+from tetoolkit.data.messages import listed
+from tetoolkit.data.tables import Table
 from tetoolkit.io.options import Options
-from tetoolkit.limits import check_size
-from tetoolkit.recording.long import widened
-from tetoolkit.recording.messages import listed
-from tetoolkit.recording.tables import Table
 
 _RATES = {"fs", "srate", "fsample", "sfreq", "sampling_rate", "samplingrate", "samplerate"}
 _LABELS = {"label", "labels", "channels", "channel", "ch_names", "channel_names", "names"}

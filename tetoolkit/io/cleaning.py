@@ -6,19 +6,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data import warn
+from tetoolkit.data.cells import as_numbers, refuse_infinite
+from tetoolkit.data.dates import STAMP, parse_stamps
+from tetoolkit.data.long import widened
+from tetoolkit.data.messages import listed
+from tetoolkit.data.recording import channel_indices
+from tetoolkit.data.tables import Table
 from tetoolkit.io.layout import Layout, Row, is_value, is_word
 from tetoolkit.io.numerals import NUMBER, plain_number
 from tetoolkit.io.options import Options
 from tetoolkit.io.order import in_time_order
 from tetoolkit.io.sentinels import without_sentinels
-from tetoolkit.recording import warn
-from tetoolkit.recording.cells import as_numbers, refuse_infinite
-from tetoolkit.recording.dates import STAMP, parse_stamps
-from tetoolkit.recording.long import widened
-from tetoolkit.recording.messages import listed
-from tetoolkit.recording.model import channel_indices
-from tetoolkit.recording.tables import Table
 
 #: The rows in which a header is looked for.
 HEAD = 1000

@@ -4,10 +4,10 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.cells import MISSING
+from tetoolkit.data.dates import STAMP
 from tetoolkit.io.numerals import NUMBER
-from tetoolkit.recording.cells import MISSING
-from tetoolkit.recording.dates import STAMP
 
 Row = Sequence[str]
 

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data import Recording, as_list, as_recording, warn
+from tetoolkit.data.validation import as_rate
 from tetoolkit.io.arrays import read_matlab, read_numpy
 from tetoolkit.io.netcdf import is_result, read_netcdf
 from tetoolkit.io.neuro import MNE_SUFFIXES, read_mne
 from tetoolkit.io.options import Options
 from tetoolkit.io.text import read_text
 from tetoolkit.io.workbook import read_workbook
-from tetoolkit.recording import Recording, as_list, as_recording, warn
-from tetoolkit.recording.validation import as_rate
 
 PathLike = str | os.PathLike[str]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import xarray as xr
 
-from tetoolkit._version import FORMAT_VERSION, __version__
-from tetoolkit.errors import InputError, lookup
+from tetoolkit._runtime.errors import InputError, lookup
+from tetoolkit._runtime.version import FORMAT_VERSION, __version__
 from tetoolkit.io.options import Options
 
 

@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 from typing import Any
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.io.options import Options
 
 MNE_SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".cnt", ".mff", ".ds", ".snirf")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
 
 _SPACERS = " '’\xa0\u202f"
 _PLAIN = rf"((\d+|\d{{1,3}}([.,{_SPACERS}]\d{{3}})+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from tetoolkit.errors import InputError
-from tetoolkit.recording.tables import Table
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.tables import Table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tetoolkit.recording import warn
-from tetoolkit.recording.tables import Table
+from tetoolkit.data import warn
+from tetoolkit.data.tables import Table
 
 _HOUR = pd.Timedelta(hours=1)
 _SUNDAY = 6

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from tetoolkit.recording import warn
-from tetoolkit.recording.messages import listed, subject
+from tetoolkit.data import warn
+from tetoolkit.data.messages import listed, subject
 
 _NINES = [99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999]
 _USUAL_CODES = {-99, *_NINES, *(-code for code in _NINES)}

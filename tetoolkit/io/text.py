@@ -12,15 +12,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.limits import check_memory
+from tetoolkit.data import warn
+from tetoolkit.data.cells import MISSING, SURELY_MISSING
+from tetoolkit.data.tables import Table
 from tetoolkit.io.cleaning import HEAD, from_body, from_cells, runs_across
 from tetoolkit.io.layout import Layout, Row, is_value, is_word
 from tetoolkit.io.numerals import NUMBER, decimal_mark
 from tetoolkit.io.options import Options
-from tetoolkit.limits import check_memory
-from tetoolkit.recording import warn
-from tetoolkit.recording.cells import MISSING, SURELY_MISSING
-from tetoolkit.recording.tables import Table
 
 _COMMENT = re.compile(r"\s*(#(?!N/A|NA\b|NV\b|[A-Z/0]+[!?])|%|//)+")
 _SEPARATORS = "\t;|, "  # the earlier wins where two fit equally

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from tetoolkit.errors import InputError, lookup
+from tetoolkit._runtime.errors import InputError, lookup
+from tetoolkit.data.messages import listed
+from tetoolkit.data.tables import Table
 from tetoolkit.io.cleaning import HEAD, as_text, from_cells
 from tetoolkit.io.layout import is_value
 from tetoolkit.io.numerals import decimal_mark
 from tetoolkit.io.options import Options
-from tetoolkit.recording.messages import listed
-from tetoolkit.recording.tables import Table
 
 _FEWEST_VALUES = 10  # a sheet with fewer holds notes
 

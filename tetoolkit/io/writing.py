@@ -9,9 +9,9 @@ from typing import Any
 
 import xarray as xr
 
-from tetoolkit.errors import InputError
-from tetoolkit.graphs import link_table
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.io.netcdf import write_netcdf
+from tetoolkit.network.graphs import link_table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

@@ -15,9 +15,9 @@ import numpy as np
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.symbols import States
-from tetoolkit.measures import seams
-from tetoolkit.measures.question import Question
-from tetoolkit.surrogates import in_orders
+from tetoolkit.measures.estimand import Estimand
+from tetoolkit.significance import bridged_shift
+from tetoolkit.significance.surrogates import in_orders
 
 #: Turns ``(member, row)`` orders into ``(member, variable, row)`` surrogates.
 Maker = Callable[[np.ndarray], np.ndarray]
@@ -29,12 +29,12 @@ _ROWS_PER_COEFFICIENT = 5
 _LARGEST_BASIS = 1 << 26  # values
 
 
-def default_maker(question: Question, probes: Probes, *, shifts: bool) -> Maker | None:
+def default_maker(estimand: Estimand, probes: Probes, *, shifts: bool) -> Maker | None:
     """What suits the estimator; None, here and below, where a plain reordering will do.
 
     ``shifts`` says that the orders are circular shifts, and not those of shuffled trials.
     """
-    study, (x, _, given) = question.study, question.complete_parts
+    study, (x, _, given) = estimand.study, estimand.complete_parts
     if not study.estimator.symbolic:
         return _around_fit(x, given, probes, shifts)
     if study.estimator.name == "discrete":
@@ -42,8 +42,8 @@ def default_maker(question: Question, probes: Probes, *, shifts: bool) -> Maker 
         return _within_states(x, given, study.estimator, probes) if shifts and len(given) else None
     # A fit to the numbers puts into the null what their bins fail to condition away.
     raw_x, raw_given = (
-        question.where_complete(question.rows_of(study.series, terms))
-        for terms in (question.x, question.given)
+        estimand.where_complete(estimand.rows_of(study.series, terms))
+        for terms in (estimand.x, estimand.given)
     )
     make = _around_fit(standardise(raw_x), raw_given, probes, shifts)
     return None if make is None else _in_ranks(x, raw_x, make)
@@ -77,14 +77,14 @@ def _within_states(
 
 def _around_fit(x: np.ndarray, given: np.ndarray, probes: Probes, shifts: bool) -> Maker | None:
     """For numbers: reorder the residual of a regression of x on the conditions."""
-    reorder = seams.seamless if shifts else plain
+    reorder = bridged_shift.seamless if shifts else plain
     mean = x.mean(axis=1, keepdims=True)
     centred = x - mean
     make, best = reorder(centred), None
     for basis in _bases(standardise(given)) if len(given) else ():
         if _stands_out(partial(_share_explained, basis), centred, make, probes):
             make, best = _moving_residual(centred, basis, reorder), basis
-    if best is None and not (shifts and seams.is_slow(centred)):
+    if best is None and not (shifts and bridged_shift.is_slow(centred)):
         return None
     if best is not None:
         # Least squares fits some of a slow residual, and surrogates come out rougher than x. A fit

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import whole_number
+from tetoolkit._runtime.errors import whole_number
+from tetoolkit._runtime.limits import MAX_LAG
+from tetoolkit.data import require_rows, warn
 from tetoolkit.estimators import Estimator
-from tetoolkit.limits import MAX_LAG
-from tetoolkit.measures import pose
-from tetoolkit.measures.question import Lags
+from tetoolkit.measures import definitions
+from tetoolkit.measures.estimand import Lags
 from tetoolkit.measures.significance import Test, judged, scan
-from tetoolkit.recording import require_rows, warn
 
 
 def delay_scan(
@@ -61,14 +61,16 @@ def delay_scan(
     test = Test.of(n_surrogates, surrogates, alpha, low=0)
     lags = np.arange(1, whole_number("max_lag", max_lag, 1, MAX_LAG) + 1)
     conditions = target_lags, given, given_lags
-    first, settings = pose.transfer(data, source, target, 1, *conditions, estimator, units, seed)
+    first, settings = definitions.transfer(
+        data, source, target, 1, *conditions, estimator, units, seed
+    )
     study = first.study
-    questions = [study.ask([(0, lag)], first.y, first.given, max_lag) for lag in lags.tolist()]
-    first = questions[0]
-    most_rows = max(replace(each).n_rows for each in questions)
+    estimands = [study.estimand([(0, lag)], first.y, first.given, max_lag) for lag in lags.tolist()]
+    first = estimands[0]
+    most_rows = max(replace(each).n_rows for each in estimands)
     require_rows(most_rows, first.min_rows + 2 * max_lag, f"A scan of {max_lag} lags")
     first.check(most_rows)
-    values, n_rows = scan(questions, test, max_lag)
+    values, n_rows = scan(estimands, test, max_lag)
     settings |= {"source_lags": None, "max_lag": max_lag, "n_rows": n_rows.max()}
     attrs = study.attrs(**settings, **test.attrs(first))
     result = judged(values, n_rows, test, "lag", attrs).assign_coords(lag=lags)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tetoolkit.errors import whole_number
+from tetoolkit._runtime.errors import whole_number
+from tetoolkit._runtime.limits import MAX_LAG
+from tetoolkit.data import as_recording, require_rows
 from tetoolkit.estimators import Estimator
-from tetoolkit.limits import MAX_LAG
-from tetoolkit.measures.question import Study, terms
+from tetoolkit.measures.estimand import PreparedRecording, terms
 from tetoolkit.measures.significance import Test, judged, scan
-from tetoolkit.recording import as_recording, require_rows
 
 _TEST = Test(n_surrogates=39, surrogates=None, alpha=0.025)
 _ENOUGH_ROWS = 5000
@@ -49,20 +49,20 @@ def choose_history(
     [1, 2]
     """
     max_lag = whole_number("max_lag", max_lag, 1, MAX_LAG)
-    study = Study.of(as_recording(data, channels=[channel]), estimator, "nats", seed)
+    study = PreparedRecording.of(as_recording(data, channels=[channel]), estimator, "nats", seed)
     return history(study, 0, max_lag)
 
 
-def history(study: Study, channel: int, max_lag: int = 10) -> list[int]:
+def history(study: PreparedRecording, channel: int, max_lag: int = 10) -> list[int]:
     """`choose_history` for a channel of a study."""
     max_lag = max(1, min(max_lag, study.prepared.shape[-1] // 2))
     present, chosen = terms([channel], [0]), [1]
-    first = study.ask(terms([channel], chosen), present, [], max_lag)
+    first = study.estimand(terms([channel], chosen), present, [], max_lag)
     require_rows(first.n_rows, first.min_rows + 1, f"Choosing among {max_lag} lags")
     while candidates := [lag for lag in range(2, max_lag + 1) if lag not in chosen]:
         past = terms([channel], chosen)
-        questions = [study.ask([(channel, lag)], present, past, max_lag) for lag in candidates]
-        values, n_rows = scan(questions, _TEST, max_lag, slice(_ENOUGH_ROWS))
+        estimands = [study.estimand([(channel, lag)], present, past, max_lag) for lag in candidates]
+        values, n_rows = scan(estimands, _TEST, max_lag, slice(_ENOUGH_ROWS))
         result = judged(values, n_rows.clip(max=_ENOUGH_ROWS), _TEST, "lag", {"units": "nats"})
         if not result["significant"].any():
             break

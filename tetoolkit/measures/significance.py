@@ -1,4 +1,4 @@
-"""A question's value beside its surrogates', alone or as one of a family of tests."""
+"""An estimand's value beside its surrogates', alone or as one of a family of tests."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tetoolkit import surrogates
-from tetoolkit.context import spread
-from tetoolkit.embedding import row_times
-from tetoolkit.errors import InputError, lookup, probability, whole_number
-from tetoolkit.execution import all_cores
-from tetoolkit.limits import MAX_SURROGATES, check_memory
+from tetoolkit._runtime.context import spread
+from tetoolkit._runtime.cores import all_cores
+from tetoolkit._runtime.errors import InputError, lookup, probability, whole_number
+from tetoolkit._runtime.limits import MAX_SURROGATES, check_memory
+from tetoolkit.estimators.embedding import row_times
 from tetoolkit.measures import conditional
-from tetoolkit.measures.question import Question
+from tetoolkit.measures.estimand import Estimand
+from tetoolkit.significance import surrogates
 
-#: Positions among a question's complete rows.
+#: Positions among an estimand's complete rows.
 Window = slice | np.ndarray
 
 _VALUES_PER_BATCH = 1 << 21
@@ -43,9 +43,9 @@ class Test:
             surrogates.check_reachable(alpha, n_surrogates)
         return cls(n_surrogates, kind, alpha)
 
-    def attrs(self, question: Question) -> dict[str, Any]:
+    def attrs(self, estimand: Estimand) -> dict[str, Any]:
         """What a result records."""
-        return {**vars(self), "surrogates": kind_for(question.complete, self.surrogates)}
+        return {**vars(self), "surrogates": kind_for(estimand.complete, self.surrogates)}
 
 
 def kind_for(complete: np.ndarray, kind: str | None) -> str:
@@ -65,17 +65,17 @@ def _batch_sizes(count: int, values_each: int) -> list[int]:
 
 
 def estimates(
-    question: Question, test: Test, windows: Sequence[Window] = (slice(None),), gap: int = 0
+    estimand: Estimand, test: Test, windows: Sequence[Window] = (slice(None),), gap: int = 0
 ) -> np.ndarray:
     """The observed value and then each surrogate's, as ``(1 + surrogate, window)``.
 
     Shifts exceed ``gap`` rows. Questions of one study on the same rows get the same reorderings.
     """
-    study, complete, n_rows = question.study, question.complete, question.n_rows
+    study, complete, n_rows = estimand.study, estimand.complete, estimand.n_rows
     n_bytes = 32 * (1 + test.n_surrogates) * len(windows)
     check_memory(n_bytes, "This test", "Use fewer surrogates or a larger step.")
-    x, y, given = question.complete_parts
-    times = question.where_complete(row_times(study.prepared, question.start))
+    x, y, given = estimand.complete_parts
+    times = estimand.where_complete(row_times(study.prepared, estimand.start))
     kind = kind_for(complete, test.surrogates)
 
     def orders(count: int, purpose: bytes) -> Iterator[np.ndarray]:
@@ -99,21 +99,21 @@ def estimates(
             make = conditional.plain(x)
             if test.surrogates is None:
                 probes = partial(orders, _N_PROBES, b"probe")
-                make = conditional.default_maker(question, probes, shifts=kind == "shift") or make
+                make = conditional.default_maker(estimand, probes, shifts=kind == "shift") or make
             values += map(evaluate, map(make, orders(test.n_surrogates, b"surrogates")))
-    return np.concatenate(values) * question.scale + 0.0
+    return np.concatenate(values) * estimand.scale + 0.0
 
 
 def scan(
-    questions: list[Question], test: Test, gap: int, rows: slice = slice(None)
+    estimands: list[Estimand], test: Test, gap: int, rows: slice = slice(None)
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `estimates` of questions that differ in a lag, side by side, and the rows of each."""
-    values = np.full((1 + test.n_surrogates, len(questions)), np.nan)
-    n_rows = np.zeros(len(questions), int)
-    for i, question in enumerate(map(replace, questions)):  # a copy, so that its rows are freed
-        n_rows[i] = question.n_rows
-        if n_rows[i] >= question.min_rows:
-            values[:, i] = estimates(question, test, [rows], gap)[:, 0]
+    """The `estimates` of estimands that differ in a lag, side by side, and the rows of each."""
+    values = np.full((1 + test.n_surrogates, len(estimands)), np.nan)
+    n_rows = np.zeros(len(estimands), int)
+    for i, estimand in enumerate(map(replace, estimands)):  # a copy, so that its rows are freed
+        n_rows[i] = estimand.n_rows
+        if n_rows[i] >= estimand.min_rows:
+            values[:, i] = estimates(estimand, test, [rows], gap)[:, 0]
     return values, n_rows
 
 
@@ -140,8 +140,8 @@ def judged(
     return xr.Dataset(variables, attrs=attrs)
 
 
-def tested(question: Question, test: Test, **settings: Any) -> xr.Dataset:
+def tested(estimand: Estimand, test: Test, **settings: Any) -> xr.Dataset:
     """The Dataset of one test."""
-    n_rows = question.check().n_rows
-    attrs = question.study.attrs(**settings, **test.attrs(question), n_rows=n_rows)
-    return judged(estimates(question, test), np.array([n_rows]), test, "one", attrs).isel(one=0)
+    n_rows = estimand.check().n_rows
+    attrs = estimand.study.attrs(**settings, **test.attrs(estimand), n_rows=n_rows)
+    return judged(estimates(estimand, test), np.array([n_rows]), test, "one", attrs).isel(one=0)

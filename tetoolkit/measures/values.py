@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit.estimators import Estimator
-from tetoolkit.measures import pose
-from tetoolkit.measures.question import Lags, Question, over_time
+from tetoolkit.measures import definitions
+from tetoolkit.measures.estimand import Estimand, Lags, over_time
 
 
 def cmi(
@@ -41,8 +41,8 @@ def cmi(
     >>> round(te.cmi(x, y, given=x ^ y, estimator="discrete", units="bits"), 6)
     1.0
     """
-    question = pose.variables(x, y, given, estimator, units, seed)[0].check()
-    return question.local_values()[0] if local else question.value()
+    estimand = definitions.variables(x, y, given, estimator, units, seed)[0].check()
+    return estimand.local_values()[0] if local else estimand.value()
 
 
 def transfer_entropy(
@@ -102,7 +102,9 @@ def transfer_entropy(
     1.0
     """
     lags = source_lags, target_lags, given, given_lags
-    return _measured(*pose.transfer(data, source, target, *lags, estimator, units, seed), local)
+    return _measured(
+        *definitions.transfer(data, source, target, *lags, estimator, units, seed), local
+    )
 
 
 def active_information_storage(
@@ -139,7 +141,7 @@ def active_information_storage(
     >>> round(float(stored), 6)
     1.0
     """
-    return _measured(*pose.storage(data, channel, lags, estimator, units, seed), local)
+    return _measured(*definitions.storage(data, channel, lags, estimator, units, seed), local)
 
 
 def mutual_information(
@@ -174,15 +176,15 @@ def mutual_information(
     >>> round(float(shared), 2)  # ln(2)
     0.69
     """
-    return _measured(*pose.mutual(data, source, target, lag, estimator, units, seed), local)
+    return _measured(*definitions.mutual(data, source, target, lag, estimator, units, seed), local)
 
 
-def _measured(question: Question, settings: dict[str, Any], local: bool) -> xr.DataArray:
-    study, n_rows = question.study, question.check().n_rows
+def _measured(estimand: Estimand, settings: dict[str, Any], local: bool) -> xr.DataArray:
+    study, n_rows = estimand.study, estimand.check().n_rows
     if local:
-        result = over_time(study.recording, question.local_values())
+        result = over_time(study.recording, estimand.local_values())
     else:
-        result = xr.DataArray(np.array(question.value()))
+        result = xr.DataArray(np.array(estimand.value()))
     result.name = settings["measure"].replace(" ", "_")
     result.attrs = study.attrs(**settings, n_rows=n_rows)
     return result

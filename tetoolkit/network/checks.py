@@ -5,13 +5,13 @@ import math
 import numpy as np
 import xarray as xr
 
-from tetoolkit.embedding import has_missing
-from tetoolkit.errors import InputError
-from tetoolkit.inference import Links, Plan
-from tetoolkit.limits import check_memory
-from tetoolkit.recording import Recording, require_rows, warn, warn_undersampled
-from tetoolkit.recording.messages import listed, subject
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.limits import check_memory
+from tetoolkit.data import Recording, require_rows, warn, warn_undersampled
+from tetoolkit.data.messages import listed, subject
+from tetoolkit.estimators.embedding import has_missing
 from tetoolkit.selectors.base import Testing
+from tetoolkit.selectors.plan import Links, Plan
 
 
 def require_pair(recording: Recording, sources: list[int], targets: list[int]) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tetoolkit.embedding import LagRows, complete_rows
-from tetoolkit.inference import Links
+from tetoolkit.estimators.embedding import LagRows, complete_rows
 from tetoolkit.selectors.base import STEP_PARTS
+from tetoolkit.selectors.plan import Links
 
 _PAIR = ("source", "target")
 _STEP = ("target", "step")

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 
 import ipywidgets as widgets
 
-from tetoolkit.errors import lookup
+from tetoolkit._runtime.errors import lookup
 from tetoolkit.panels import controls, layout, text
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.figure import Figure

@@ -9,7 +9,7 @@ import ipywidgets as widgets
 import numpy as np
 import traitlets
 
-from tetoolkit.errors import InputError, unknown_name, whole_number
+from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
 from tetoolkit.estimators import ESTIMATORS, Estimator, as_estimator
 from tetoolkit.plot.style import method_colors
 from tetoolkit.selectors import SELECTORS, Selector, as_selector

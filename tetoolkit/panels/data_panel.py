@@ -9,21 +9,21 @@ import ipywidgets as widgets
 import xarray as xr
 
 from tetoolkit import plot
-from tetoolkit.diagnostics import check
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.data import warn
+from tetoolkit.data.diagnostics import check
+from tetoolkit.data.messages import duration
+from tetoolkit.data.preprocess import resample, select
+from tetoolkit.data.recording import channel_indices
 from tetoolkit.estimators import Estimator
-from tetoolkit.graphs import link_table
-from tetoolkit.network import infer_network
+from tetoolkit.network.graphs import link_table
+from tetoolkit.network.inference import infer_network
 from tetoolkit.panels import calls, controls, layout, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.upload import Origin
 from tetoolkit.panels.worker import Frame, Frames
-from tetoolkit.preprocess import resample, select
-from tetoolkit.recording import warn
-from tetoolkit.recording.messages import duration
-from tetoolkit.recording.model import channel_indices
-from tetoolkit.results import resolve_seed
 from tetoolkit.selectors import Selector
 
 # A large recording opens on a part that is quick to search.

@@ -6,13 +6,13 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.accuracy import SHAPES, draw_sample, stream_accuracy
+from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.evaluation.accuracy import SHAPES, draw_sample, stream_accuracy
 from tetoolkit.panels import calls, controls, layout, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.worker import Frame, Frames
 from tetoolkit.plot import style
-from tetoolkit.results import resolve_seed
 
 _SIZES = {
     "n_samples": ("Data length", (64, 128, 256, 512, 1024, 2048, 4096)),

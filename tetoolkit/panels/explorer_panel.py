@@ -9,19 +9,19 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit import plot
-from tetoolkit.errors import whole_number
+from tetoolkit._runtime.errors import whole_number
+from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.estimators import Estimator
+from tetoolkit.evaluation.scoring import roc_curve
+from tetoolkit.evaluation.sweeps import stream_sweep
+from tetoolkit.evaluation.sweeps.design import realization_seeds
 from tetoolkit.panels import calls, controls, layout, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.simulation import Simulation, SystemLike
 from tetoolkit.panels.worker import Frame, Frames
 from tetoolkit.plot.style import method_colors
-from tetoolkit.results import resolve_seed
-from tetoolkit.scoring import roc_curve
 from tetoolkit.selectors import Selector
-from tetoolkit.sweeps import stream_sweep
-from tetoolkit.sweeps.design import realization_seeds
 
 _SCORES = {
     "sensitivity": text.explained("sensitivity", "The share of the true links that are found"),

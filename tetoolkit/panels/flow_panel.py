@@ -10,16 +10,16 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit import plot
-from tetoolkit.errors import InputError
-from tetoolkit.local import normalized_transfer_entropy
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.data import as_recording
+from tetoolkit.measures.normalized import normalized_transfer_entropy
 from tetoolkit.panels import calls, controls, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.simulation import Simulation
 from tetoolkit.panels.worker import Frame, Frames, noting
 from tetoolkit.plot.style import PALETTE
-from tetoolkit.recording import as_recording
-from tetoolkit.results import resolve_seed
 from tetoolkit.systems import simulate
 
 _SYSTEM = "switching"

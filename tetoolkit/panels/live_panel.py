@@ -6,7 +6,7 @@ from typing import Any
 
 import holoviews as hv
 
-from tetoolkit.errors import InputError, unknown_name
+from tetoolkit._runtime.errors import InputError, unknown_name
 from tetoolkit.panels import calls, controls, layout
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas

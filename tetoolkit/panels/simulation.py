@@ -10,10 +10,10 @@ import numpy as np
 import xarray as xr
 from latex2mathml.converter import convert
 
-from tetoolkit.errors import lookup, unknown_name
+from tetoolkit._runtime.errors import lookup, unknown_name
+from tetoolkit.evaluation.sweeps import sweep
+from tetoolkit.evaluation.sweeps.sources import as_source
 from tetoolkit.panels import calls, controls
-from tetoolkit.sweeps import sweep
-from tetoolkit.sweeps.sources import as_source
 from tetoolkit.systems import SYSTEMS
 from tetoolkit.systems.base import Slider
 

@@ -8,16 +8,16 @@ from typing import Any
 import ipywidgets as widgets
 import xarray as xr
 
-from tetoolkit.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.estimators import Estimator
-from tetoolkit.network import infer_network
+from tetoolkit.network.inference import infer_network
 from tetoolkit.panels import calls, controls, layout, steps, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.simulation import Simulation
 from tetoolkit.panels.worker import Frame, Frames, noting
 from tetoolkit.plot.style import method_colors
-from tetoolkit.results import resolve_seed
 from tetoolkit.selectors import Selector
 from tetoolkit.systems import SYSTEMS, simulate
 

@@ -14,18 +14,18 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit import plot
-from tetoolkit.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.estimators import Estimator
+from tetoolkit.evaluation.sweeps import stream_sweep
 from tetoolkit.panels import calls, controls, layout, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.simulation import Simulation, SystemLike, sliders
 from tetoolkit.panels.worker import Frame, Frames
+from tetoolkit.plot.captions import SHARES
 from tetoolkit.plot.style import method_colors
-from tetoolkit.plot.words import SHARES
-from tetoolkit.results import resolve_seed
 from tetoolkit.selectors import Selector
-from tetoolkit.sweeps import stream_sweep
 
 _SCORES = {name: label for name, label in SHARES.items() if name != "auc"}
 _USUAL_LENGTHS = (64, 1024)

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
 
 ZOOM_HINT = "Drag across a curve to zoom in, and double-click to zoom out."
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import xarray as xr
 
-from tetoolkit.errors import InputError, unknown_name
+from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit._runtime.limits import MAX_UPLOAD_BYTES
+from tetoolkit.data import as_recording
 from tetoolkit.io import load
-from tetoolkit.limits import MAX_UPLOAD_BYTES
 from tetoolkit.panels import calls
 from tetoolkit.panels.worker import noting
-from tetoolkit.recording import as_recording
 from tetoolkit.systems import simulate
 
 

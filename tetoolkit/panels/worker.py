@@ -9,8 +9,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from tetoolkit.context import Cancelled, checkpoint, stop_when
-from tetoolkit.errors import DataWarning
+from tetoolkit._runtime.context import Cancelled, checkpoint, stop_when
+from tetoolkit._runtime.errors import DataWarning
 
 _notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 _worker: ContextVar["Worker | None"] = ContextVar("worker", default=None)

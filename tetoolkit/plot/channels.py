@@ -6,9 +6,9 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 
-from tetoolkit.plot import style, words
-from tetoolkit.plot.cells import label_axis
-from tetoolkit.recording import as_recording
+from tetoolkit.data import as_recording
+from tetoolkit.plot import captions, style
+from tetoolkit.plot.heatmaps import label_axis
 
 _MOST_POINTS = 4000  # of one trace
 
@@ -49,7 +49,10 @@ def signals(
     """
     recording = as_recording(data, channels=channels)
     n_channels, n_trials, _ = recording.values.shape
-    time, time_label = recording.time_coordinate.values, words.time_label(recording.time_coordinate)
+    time, time_label = (
+        recording.time_coordinate.values,
+        captions.time_label(recording.time_coordinate),
+    )
     values = recording.values[:, 0]
     if n_trials > 1:
         values = _with_gap(recording.values).reshape(n_channels, -1)

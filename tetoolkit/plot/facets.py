@@ -8,8 +8,8 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError
-from tetoolkit.plot.words import names
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.plot.captions import names
 
 MAX_FACETS = 48
 METHOD_DIMS = ("selector", "estimator")

@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 from bokeh.models import BasicTickFormatter
 
-from tetoolkit.errors import InputError
-from tetoolkit.plot import facets, lines, style, words
-from tetoolkit.plot.cells import color_limits, label_axis
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data import as_recording
+from tetoolkit.plot import captions, facets, lines, style
 from tetoolkit.plot.channels import signals
+from tetoolkit.plot.heatmaps import color_limits, label_axis
 from tetoolkit.plot.traces import ENDS, as_traces, drawable_time, reduced
-from tetoolkit.recording import as_recording
 
 _MOST_COLUMNS = 1400  # two for each pixel
 _MOST_CELLS = 500_000
@@ -74,7 +74,7 @@ def local_flow(
         marked = means > behind
     elif len(traces) == 1 and not is_windowed:
         behind = raw[0]
-    colors = dict(zip(words.names(traces, "pair"), style.PALETTE, strict=False))
+    colors = dict(zip(captions.names(traces, "pair"), style.PALETTE, strict=False))
     shown = behind[np.isfinite(behind)] if np.isfinite(behind).any() else [0.0]
     limits = np.append(means, [0, *np.quantile(shown, [0, 1] if is_windowed else [0.15, 0.85])])
     low, high = np.nanmin(limits), np.nanmax(limits)
@@ -95,7 +95,7 @@ def local_flow(
         line = style.element(
             hv.Curve, {"time": time, "flow": mean}, color=color, line_width=2, tools=["hover"]
         )
-        layers.append(line.relabel(words.plain(name)).opts(show_legend=len(colors) > 1))
+        layers.append(line.relabel(captions.plain(name)).opts(show_legend=len(colors) > 1))
         if is_windowed:
             dots = {"time": time[is_marked], "flow": mean[is_marked]}
             layers.append(style.element(hv.Scatter, dots, color=color, size=6))
@@ -105,7 +105,7 @@ def local_flow(
         size,
         _plain_numbers,
         lines.spaced_legend,
-        xlabel=words.time_label(traces["time"]),
+        xlabel=captions.time_label(traces["time"]),
         ylabel=_value_label(traces),
         ylim=ylim,
         legend_position="bottom",
@@ -148,7 +148,7 @@ def flow_map(
     half = (time[-1] - time[0]) / max(1, len(time) - 1) / 2 if len(time) > 1 else 1
     _, reach = color_limits(means)
     width, height = size or (700, int(np.clip(26 * n_rows, 80, 700)))
-    ticks = {-i: name for i, name in enumerate(words.names(traces, "pair"))} or {0: "no links"}
+    ticks = {-i: name for i, name in enumerate(captions.names(traces, "pair"))} or {0: "no links"}
     image = hv.Image(
         means.astype(np.float32) if len(traces) else np.zeros((1, len(time))),
         ["time", "pair"],
@@ -168,7 +168,7 @@ def flow_map(
         colorbar_opts={"width": 10, "title_text_font_style": "normal"},
         clabel=_value_label(traces),
         hover_tooltips=[("flow", "@image")],
-        xlabel=words.time_label(traces["time"]),
+        xlabel=captions.time_label(traces["time"]),
         ylabel="",
     )
     return _under_signals(image.opts(**options), flow, data, title, width)
@@ -229,4 +229,4 @@ def _plain_numbers(plot: Any, _element: Any) -> None:
 def _value_label(traces: xr.DataArray) -> str:
     """Each of Choi's terms goes by its own name, and other results by their measure's."""
     is_term = traces.attrs.get("measure") == "normalized transfer entropy"
-    return words.value_label(traces.attrs | ({"measure": traces.name} if is_term else {}))
+    return captions.value_label(traces.attrs | ({"measure": traces.name} if is_term else {}))

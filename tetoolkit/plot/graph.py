@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tetoolkit.errors import InputError
-from tetoolkit.graphs import PAIR, channels, check_network, link_table, pair_values
-from tetoolkit.plot import lines, style, words
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.network.graphs import PAIR, channels, check_network, link_table, pair_values
+from tetoolkit.plot import captions, lines, style
 from tetoolkit.plot.matrix import known_truth
 
 _INKS = {"link": "#33475b", "false link": style.ALARM, "missed link": "#c4c4c4"}
@@ -90,7 +90,7 @@ class _Nodes(NamedTuple):
         cls, labels: pd.Index, positions: Mapping[Hashable, Any] | None, size: int | None
     ) -> "_Nodes":
         """Names stand inside their nodes if all fit, and beside small nodes otherwise."""
-        names = words.names(xr.Dataset(coords={"channel": labels}), "channel")
+        names = captions.names(xr.Dataset(coords={"channel": labels}), "channel")
         name_width = np.array([6.6 * len(name) for name in names])
         side = size or int(np.clip(240 + 12 * len(names), 280, 760))
         radius = float(np.clip(0.9 * side / len(names), 3, min(17, side / 16)))
@@ -136,7 +136,7 @@ def _links(network: xr.Dataset, true: np.ndarray | None) -> dict[str, np.ndarray
     for link in found.to_dict("records"):
         source, target = link["source"], link["target"]
         holds = true is None or true[sources.get_loc(source), targets.get_loc(target)]
-        lags = words.lag_text(link.get("lags", ()))
+        lags = captions.lag_text(link.get("lags", ()))
         rows.append((source, target, link["te"], lags, "link" if holds else "false link"))
     units = network.attrs.get("units", "nats")
     about = [

@@ -7,8 +7,8 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError, unknown_name
-from tetoolkit.plot import facets, style, words
+from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit.plot import captions, facets, style
 
 Size = tuple[int, int]
 Stroke = tuple[np.ndarray, np.ndarray, Any, Any]  # x and y (line, point), colours, widths
@@ -69,7 +69,7 @@ def is_numeric(values: xr.DataArray) -> bool:
 
 def legend_names(data: xr.Dataset, by: str) -> dict[str, str]:
     """The colour of each line, by its name in the legend."""
-    names = words.names(data, by)
+    names = captions.names(data, by)
     return style.method_colors(
         names if by in facets.METHOD_DIMS else [f"{by} = {n}" for n in names]
     )
@@ -107,7 +107,7 @@ def markers(
         hv.Points,
         {key: column.ravel() for key, column in zip(keys, columns, strict=True)},
         fill_color="method",
-        cmap={words.plain(name): color for name, color in colors.items()},
+        cmap={captions.plain(name): color for name, color in colors.items()},
         size="pixels",
         line_color="white",
         line_width=0.7,

@@ -7,11 +7,18 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError, unknown_name
-from tetoolkit.graphs import PAIR, pair_values
-from tetoolkit.plot import facets, style, words
-from tetoolkit.plot.cells import Limits, color_limits, side_by_side, table, table_figure, table_size
-from tetoolkit.scoring import align_truth
+from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit.evaluation.scoring import align_truth
+from tetoolkit.network.graphs import PAIR, pair_values
+from tetoolkit.plot import captions, facets, style
+from tetoolkit.plot.heatmaps import (
+    Limits,
+    color_limits,
+    side_by_side,
+    table,
+    table_figure,
+    table_size,
+)
 
 
 def causal_matrix(
@@ -138,7 +145,7 @@ def _other_dims(result: Any, value: str | None) -> list[Any]:
 def _shown(result: xr.Dataset, value: str | None) -> xr.DataArray:
     """The values that are coloured: NaN on the diagonal and for pairs that were not tested."""
     shown = result[value or "te"].transpose(*PAIR)
-    blank = words.names(shown, "source")[:, None] == words.names(shown, "target")
+    blank = captions.names(shown, "source")[:, None] == captions.names(shown, "target")
     if "p_value" in result:
         blank |= np.isnan(pair_values(result, "p_value"))
     return shown.copy(data=np.where(blank, np.nan, shown.values))
@@ -156,7 +163,7 @@ def _details(result: xr.Dataset) -> dict[str, np.ndarray]:
         lags = result["lag"].values
         details["lags"] = text = np.full(usual.shape[:2], "none", dtype=object)
         for pair in zip(*np.nonzero(usual.any(axis=2)), strict=True):
-            text[pair] = words.lag_text(lags[usual[pair]])
+            text[pair] = captions.lag_text(lags[usual[pair]])
     return details
 
 

@@ -6,9 +6,9 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError
-from tetoolkit.plot import lines, style, words
-from tetoolkit.recording.messages import duration
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.messages import duration
+from tetoolkit.plot import captions, lines, style
 
 
 def null_distribution(
@@ -65,7 +65,7 @@ def null_distribution(
         title or f"{_pair(test)}{value:.3g}, p = {float(test['p_value']):.2g}",
         size,
         lines.spaced_legend,
-        xlabel=words.value_label(test.attrs),
+        xlabel=captions.value_label(test.attrs),
         ylabel="surrogates",
         ylim=(0, top),
         padding=(0.06, 0),
@@ -137,7 +137,7 @@ def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 24
         lines.spaced_legend,
         lambda plot, _: plot.handles["xaxis"].ticker.update(min_interval=1),
         xlabel="source lag (samples)",
-        ylabel=words.value_label(scan.attrs),
+        ylabel=captions.value_label(scan.attrs),
         padding=(0.04, 0.08),
         legend_position="bottom",
         legend_cols=3,

@@ -11,7 +11,7 @@ from bokeh.embed import file_html
 from bokeh.models import Toolbar
 from bokeh.resources import INLINE
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.io.writing import atomic
 
 _TEMPLATE = Path(__file__).with_name("page.html").read_text("utf-8")

@@ -8,8 +8,8 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.plot import facets, lines, style, words
-from tetoolkit.scoring import roc_curve, score
+from tetoolkit.evaluation.scoring import roc_curve, score
+from tetoolkit.plot import captions, facets, lines, style
 
 _CHANCE: lines.Stroke = (np.array([0.0, 1.0]), np.array([0.0, 1.0]), "#cccccc", 1.0)
 _AXES = {"xlabel": "1 − specificity", "ylabel": "sensitivity", "legend_position": "bottom_right"}
@@ -65,13 +65,13 @@ def roc(
     if dim is None or (along is None and not lines.is_numeric(data[dim])):
         data, dim = data.expand_dims({"": [""]}), ""
     data = data.sortby(dim) if lines.is_numeric(data[dim]) else data
-    colors, names = lines.legend_names(data, by), words.names(data, dim)
+    colors, names = lines.legend_names(data, by), captions.names(data, dim)
     settings = f"{dim} = " + names + ": " if dim else names
     xlim, ylim = _corner(data) if zoom else (_WHOLE, _WHOLE)
     pieces, row_length = facets.split(data, [d for d in data.dims if d not in (by, dim)], title)
     size = size or _default_size(len(pieces))
     pixels = np.linspace(6, 13, len(names)) if len(names) > 1 else 11
-    xlabel = _AXES["xlabel"] + f"   (labels: {words.plain(dim)})" * (len(names) > 1)
+    xlabel = _AXES["xlabel"] + f"   (labels: {captions.plain(dim)})" * (len(names) > 1)
 
     plots = []
     for caption, piece in pieces:

@@ -6,10 +6,10 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError
-from tetoolkit.plot import facets, lines, style, words
-from tetoolkit.plot.cells import heatmap
-from tetoolkit.scoring import roc_curve
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.evaluation.scoring import roc_curve
+from tetoolkit.plot import captions, facets, lines, style
+from tetoolkit.plot.heatmaps import heatmap
 
 _MOST_TICKS = 9
 
@@ -59,12 +59,12 @@ def score_curves(
         data, dim = data.expand_dims({"": [""]}), ""
     is_numeric = lines.is_numeric(data[dim]) and data.sizes[dim] > 1
     data = data.sortby(dim) if is_numeric else data
-    colors, names = lines.legend_names(data, by), words.names(data, dim)
-    inks, label = list(colors.values()), words.SHARES.get(score, score)
+    colors, names = lines.legend_names(data, by), captions.names(data, dim)
+    inks, label = list(colors.values()), captions.SHARES.get(score, score)
     x, axis = _numeric_axis(data[dim].values) if is_numeric else _named_axis(names, len(inks))
     top = (
         1.0
-        if score in words.SHARES
+        if score in captions.SHARES
         else float(np.fmax.reduce(data["high"].values, None, initial=1))
     )
     pieces, row_length = facets.split(data, [d for d in data.dims if d not in (by, dim)], title)
@@ -86,8 +86,8 @@ def score_curves(
             caption,
             size,
             _legend_above,
-            xlabel=words.plain(dim),
-            ylabel=words.plain(label),
+            xlabel=captions.plain(dim),
+            ylabel=captions.plain(label),
             ylim=(-0.03 * top, 1.03 * top),
             legend_position="top_left",
             legend_cols=facets.fit(len(inks), max(1, int(size[0] // entry_width))),
@@ -146,8 +146,8 @@ def score_map(
     return heatmap(
         values.transpose(..., upwards, across)[..., ::-1, :],
         title=title,
-        label=words.SHARES.get(score, score),
-        limits=(0, 1) if score in words.SHARES else None,
+        label=captions.SHARES.get(score, score),
+        limits=(0, 1) if score in captions.SHARES else None,
         size=size or (300 if values.ndim == 2 else 250),
     )
 
@@ -180,7 +180,7 @@ def _numeric_axis(values: np.ndarray) -> tuple[np.ndarray, dict[str, Any]]:
 def _named_axis(names: np.ndarray, n_lines: int) -> tuple[np.ndarray, dict[str, Any]]:
     """Positions and options of an axis of names, at each of which the methods stand in a row."""
     shift = (np.arange(n_lines) - (n_lines - 1) / 2) * 0.6 / n_lines
-    ticks = list(enumerate(map(words.plain, names)))
+    ticks = list(enumerate(map(captions.plain, names)))
     return np.arange(len(names)) + shift[:, None], {
         "xlim": (-0.5, len(names) - 0.5),
         "xticks": ticks,

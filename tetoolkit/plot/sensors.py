@@ -6,10 +6,10 @@ import holoviews as hv
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError
-from tetoolkit.plot import facets, style, words
-from tetoolkit.plot.cells import Limits, cells, color_limits
-from tetoolkit.recording.model import channel_index
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.recording import channel_index
+from tetoolkit.plot import captions, facets, style
+from tetoolkit.plot.heatmaps import Limits, cells, color_limits
 
 
 def channel_grid(
@@ -61,7 +61,7 @@ def channel_grid(
         for x, name in enumerate(row)
         if name is not None
     ]
-    values = values.assign_coords(channel=words.names(values, "channel"))
+    values = values.assign_coords(channel=captions.names(values, "channel"))
     if not {name for *_, name in places} & set(values["channel"].values):
         raise InputError(
             "The layout names none of the channels. Give rows of names such as "
@@ -71,7 +71,7 @@ def channel_grid(
     outlined = np.isin(range(len(placed)), [channel_index(list(placed), c) for c in highlight])
     values = values.astype(float).reindex(channel=placed)
     limits = limits or color_limits(values)
-    label = words.array_label(values) if label is None else label
+    label = captions.array_label(values) if label is None else label
     pieces, row_length = facets.split(values, [d for d in values.dims if d != "channel"], title)
     columns = facets.fit(row_length, 4)
     cell = size / (x.max() + 1)

@@ -10,7 +10,7 @@ import numpy as np
 from bokeh.models import NoOverlap
 from bokeh.palettes import RdBu11, YlGnBu9, interp_palette
 
-from tetoolkit.plot import words
+from tetoolkit.plot import captions
 
 INK = "#222222"
 MUTED = "#777777"
@@ -70,7 +70,7 @@ def method_colors(methods: Iterable[object]) -> dict[str, str]:
 
 def element(kind: Any, columns: Mapping[str, Any], **options: Any) -> Any:
     """A styled HoloViews element, whose coordinates are the first of ``columns``."""
-    columns = {key: words.plain_column(np.asarray(column)) for key, column in columns.items()}
+    columns = {key: captions.plain_column(np.asarray(column)) for key, column in columns.items()}
     keys, n_coordinates = list(columns), len(kind.kdims)
     made = kind(columns, keys[:n_coordinates], keys[n_coordinates:], datatype=["dictionary"])
     return made.opts(**{"show_legend": False, "backend": "bokeh", **options})
@@ -81,7 +81,7 @@ def figure(
 ) -> dict[str, Any]:
     """The options of a figure whose frame is ``width`` by ``height`` pixels."""
     return {
-        "title": words.plain(title)
+        "title": captions.plain(title)
         .replace("{", "{{")
         .replace("}", "}}"),  # HoloViews formats titles
         "frame_width": width,

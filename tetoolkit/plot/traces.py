@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from tetoolkit.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, whole_number
 
 #: Where a result names its channels, as coordinates or attributes.
 ENDS = ("source", "target", "channel")

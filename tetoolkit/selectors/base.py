@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tetoolkit.embedding import LagRows
 from tetoolkit.estimators.base import Estimator
+from tetoolkit.estimators.embedding import LagRows
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.estimators.base import Estimator
 from tetoolkit.estimators.symbols import Binning, Discrete
 from tetoolkit.selectors.base import Testing

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tetoolkit.embedding import LagRows
+from tetoolkit.estimators.embedding import LagRows
 from tetoolkit.estimators.knn import Knn
 from tetoolkit.selectors.base import Task, Testing
 from tetoolkit.selectors.calibrated import explain

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tetoolkit import surrogates
-from tetoolkit.embedding import complete_rows
-from tetoolkit.errors import InputError
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.estimators.base import Estimator
+from tetoolkit.estimators.embedding import complete_rows
 from tetoolkit.selectors.base import Selector, Task, Testing
+from tetoolkit.significance import surrogates
 
 _SURROGATES_PER_DRAW = 20
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tetoolkit._jit import kernel
+from tetoolkit._runtime.compilation import kernel
 
 #: What a factor of a term does to a past value. "e" is the target's own noise instead.
 SHAPES = ("one", "", "square", "abs", "sign", "tanh", "sin", "cos", "e")

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tetoolkit.errors import InputError, unknown_name, whole_number
-from tetoolkit.limits import MAX_POINTS
+from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
+from tetoolkit._runtime.limits import MAX_POINTS
 
 #: A ``(channel, time)`` signal, and which ``(source, target)`` pairs are linked.
 Realization = tuple[np.ndarray, np.ndarray]

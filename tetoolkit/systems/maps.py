@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tetoolkit.errors import InputError
-from tetoolkit.limits import check_memory
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.limits import check_memory
 from tetoolkit.systems._dynamics import SHAPES, iterate_map
 from tetoolkit.systems.base import Realization, System, aligned
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tetoolkit.errors import InputError, whole_number
-from tetoolkit.limits import MAX_CHANNELS, MAX_LAG
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.limits import MAX_CHANNELS, MAX_LAG
 from tetoolkit.systems.base import Realization, Slider, System, aligned, real_number
 from tetoolkit.systems.maps import Factor, Map, Term
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tetoolkit.errors import InputError, whole_number
-from tetoolkit.limits import MAX_CHANNELS, MAX_LAG, check_memory
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.limits import MAX_CHANNELS, MAX_LAG, check_memory
 from tetoolkit.systems.base import Realization, Slider, System, aligned
 
 _BURN_IN = 50

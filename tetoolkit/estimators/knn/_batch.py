@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tetoolkit._jit import kernel
+from tetoolkit._runtime.compilation import kernel
 from tetoolkit.estimators.knn._boxes import (
     Boxes,
     Index,

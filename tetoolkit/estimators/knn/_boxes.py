@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tetoolkit._jit import inlined, inner
+from tetoolkit._runtime.compilation import inlined, inner
 from tetoolkit.estimators.knn._lanes import (
     LANES,
     count_below,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tetoolkit._jit import inlined, inner
+from tetoolkit._runtime.compilation import inlined, inner
 from tetoolkit.estimators.knn._boxes import (
     Boxes,
     Index,

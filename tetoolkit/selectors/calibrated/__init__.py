@@ -14,7 +14,7 @@ from tetoolkit.selectors.calibrated.outcome import Outcome, make_step
 from tetoolkit.selectors.calibrated.search import Search
 from tetoolkit.selectors.calibrated.table import Table
 from tetoolkit.selectors.calibrated.transfer import Shape, reduced_variables
-from tetoolkit.surrogates import check_reachable
+from tetoolkit.significance.surrogates import check_reachable
 
 
 @dataclass(frozen=True)

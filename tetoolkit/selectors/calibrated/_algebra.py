@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tetoolkit._jit import inner, kernel
+from tetoolkit._runtime.compilation import inner, kernel
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tetoolkit.context import checkpoint
+from tetoolkit._runtime.context import checkpoint
 from tetoolkit.selectors.calibrated.features import SIZES, Blocks, batches, block_features
 from tetoolkit.selectors.calibrated.regression import Regression
 from tetoolkit.selectors.calibrated.table import Rows, Table

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tetoolkit.context import checkpoint
-from tetoolkit.embedding import complete_rows
+from tetoolkit._runtime.context import checkpoint
+from tetoolkit.estimators.embedding import complete_rows
 from tetoolkit.selectors.base import Step, Task
 from tetoolkit.selectors.calibrated import left_out
 from tetoolkit.selectors.calibrated.model import Model

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tetoolkit.embedding import complete_rows
+from tetoolkit.estimators.embedding import complete_rows
 from tetoolkit.selectors.base import Task
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.regression import log_student_tail

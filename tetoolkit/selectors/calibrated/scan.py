@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tetoolkit.context import checkpoint
+from tetoolkit._runtime.context import checkpoint
 from tetoolkit.selectors.calibrated import _algebra
 from tetoolkit.selectors.calibrated.features import batches, waves
 from tetoolkit.selectors.calibrated.model import Model

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tetoolkit.context import checkpoint
+from tetoolkit._runtime.context import checkpoint
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.scan import innovations
 

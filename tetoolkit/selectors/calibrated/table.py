@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tetoolkit.embedding import LagRows, has_missing, lagged
 from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.embedding import LagRows, has_missing, lagged
 
 Rows = slice | np.ndarray
 

@@ -1,0 +1,80 @@
+import _thread
+import os
+import threading
+import time
+
+import pytest
+
+from tetoolkit._runtime import context, pools
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.execution import run_jobs
+
+
+def wait_to_be_stopped(job):
+    while job:
+        context.checkpoint()
+        time.sleep(0.005)
+
+
+def pool_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith("tetoolkit_")]
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("n_jobs", [0, 1, 500])
+def test_every_job_comes_back_once_with_its_index(workers, n_jobs):
+    results = run_jobs(str, range(n_jobs), workers=workers)
+    assert sorted(results) == [(i, str(i)) for i in range(n_jobs)]
+
+
+def test_closing_stops_running_jobs():
+    results = run_jobs(wait_to_be_stopped, [0, 1, 1, 1], workers=2)
+    assert next(results) == (0, None)
+    results.close()
+    assert not pool_threads()
+
+
+def test_an_interrupt_stops_running_jobs():
+    threading.Timer(0.2, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        list(run_jobs(wait_to_be_stopped, [1, 1, 1], workers=2))
+    assert not pool_threads()
+
+
+def test_the_callers_stop_condition_reaches_the_jobs():
+    deadline = time.monotonic() + 0.1
+    with context.stop_when(lambda: time.monotonic() > deadline), pytest.raises(context.Cancelled):
+        list(run_jobs(wait_to_be_stopped, [1, 1], workers=2))
+
+
+def test_an_error_is_raised_and_stops_the_rest():
+    with pytest.raises(ZeroDivisionError):
+        list(run_jobs(lambda job: wait_to_be_stopped(1 / job), [1, 0], workers=2))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_work_that_leaves_cores_idle_moves_to_a_process():
+    results = run_jobs(
+        lambda _: time.sleep(0.02) or os.getpid(), range(10_000), workers=2, processes=True
+    )
+    assert any(pid != os.getpid() for _, pid in results)
+    results.close()
+
+
+def test_a_function_that_cannot_travel_stays_on_threads(monkeypatch):
+    monkeypatch.setattr(pools, "_PROCESS_SECONDS", 0)
+    lock = threading.Lock()
+    results = run_jobs(lambda _: time.sleep(0.02) or lock, range(100), workers=2, processes=True)
+    assert [result for _, result in results] == [lock] * 100
+
+
+@pytest.mark.parametrize(("progress", "shown"), [(True, True), (None, False), (False, False)])
+def test_short_work_shows_progress_only_on_request(capsys, progress, shown):
+    list(run_jobs(str, range(3), progress=progress, label="things"))
+    assert ("things: 100%" in capsys.readouterr().err) == shown
+
+
+@pytest.mark.parametrize("options", [{"workers": 0}, {"executor": 4}])
+def test_bad_options_are_refused_at_once(options):
+    with pytest.raises(InputError, match="workers"):
+        run_jobs(str, [1], **options)

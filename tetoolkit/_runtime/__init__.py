@@ -1,0 +1,1 @@
+"""Errors, limits, compilation, cancelling, parallel work and provenance."""

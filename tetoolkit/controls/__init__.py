@@ -1,0 +1,1 @@
+"""What the flaws of a recording explain: the clock, mixing, noise and filtering."""

@@ -1,0 +1,18 @@
+"""The one place that checks input: whatever a user passes becomes a `Recording`."""
+
+from tetoolkit.data.checks import as_lags, require_rows, screen_channels, warn_undersampled
+from tetoolkit.data.containers import as_recording, as_variables
+from tetoolkit.data.messages import warn
+from tetoolkit.data.recording import Recording, as_list
+
+__all__ = [
+    "Recording",
+    "as_lags",
+    "as_list",
+    "as_recording",
+    "as_variables",
+    "require_rows",
+    "screen_channels",
+    "warn",
+    "warn_undersampled",
+]

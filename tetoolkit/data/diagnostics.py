@@ -1,0 +1,222 @@
+"""What matters about a recording before a network is inferred from it."""
+
+import html
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tetoolkit._runtime.errors import whole_number
+from tetoolkit._runtime.limits import MAX_LAG
+from tetoolkit.data import Recording, as_recording
+from tetoolkit.data.checks import Screening
+from tetoolkit.data.messages import duration, subject
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.embedding import complete_rows, lagged
+
+__all__ = ["check"]
+
+_ENOUGH_ROWS = 100
+_ROWS_PER_LAG = 20
+_FEW_LEVELS = 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing to know, with what to do about it."""
+
+    kind: str
+    channels: list[Hashable]
+    message: str
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A recording in one line, and the findings about it."""
+
+    summary: str
+    findings: list[Finding]
+
+    def _lines(self) -> list[str]:
+        found = [f"{finding.kind}: {finding.message}" for finding in self.findings]
+        return found or ["Nothing stands in the way."]
+
+    def __repr__(self) -> str:
+        return "\n- ".join([self.summary, *self._lines()])
+
+    def _repr_html_(self) -> str:
+        items = "".join(f"<li>{html.escape(line)}</li>" for line in self._lines())
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<b>{html.escape(self.summary)}</b><ul>{items}</ul></div>"
+        )
+
+
+def check(data: Any, *, max_lag: int = 5) -> Report:
+    """Look a recording over for what would mislead an analysis.
+
+    Parameters
+    ----------
+    data : DataArray, Dataset, DataFrame or (channel, time) array
+        The recording.
+    max_lag : int
+        The longest lag that you mean to search.
+
+    Returns
+    -------
+    Report
+        It prints itself. Each of its ``findings`` has ``channels``, a ``message`` and a ``kind``:
+        "short", "gaps", "flat", "copies", "dependent", "symbols", "ties", "outliers", "drift",
+        "oversampling" or "trials".
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=500)
+    >>> check({"x": x, "level": np.ones(500)})
+    2 channels, 500 samples
+    - flat: Channel 'level' is flat (constant or empty), so it carries no information and has no...
+    """
+    max_lag = whole_number("max_lag", max_lag, 1, MAX_LAG)
+    recording = as_recording(data)
+    screening = Screening.of(recording.values)
+    findings = list(_about_rows(recording, max_lag, screening.flat))
+    for kind, message in screening.describe(recording).items():
+        findings.append(
+            Finding(kind, [recording.channels[i] for i in getattr(screening, kind)], message)
+        )
+    own = [i for i in recording.indices(None) if i not in {*screening.flat, *screening.copies}]
+    if own:
+        findings += _about_values(recording.pick(own))
+    return Report(_summary(recording), findings)
+
+
+def _summary(recording: Recording) -> str:
+    n_channels, n_trials, n_times = recording.values.shape
+    trials = "" if recording.trials is None else f"{n_trials:,} trials of up to "
+    speed = ""
+    if rate := recording.sampling_rate:
+        speed = f" at {rate:g} Hz" if rate >= 1 else f", every {duration(1 / rate)}"
+    return f"{n_channels} channel{'s' * (n_channels > 1)}, {trials}{n_times:,} samples{speed}"
+
+
+def _flagged(kind: str, recording: Recording, flags: Any, message: str) -> Iterator[Finding]:
+    if channels := [label for label, flag in zip(recording.channels, flags, strict=True) if flag]:
+        yield Finding(kind, channels, f"{subject(channels)} {message}")
+
+
+def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator[Finding]:
+    values = recording.values
+    absent = np.isnan(values)
+    # The padding after a short trial is no gap.
+    within = np.logical_or.accumulate(~absent.all(axis=0)[:, ::-1], axis=1)[:, ::-1]
+    share = (absent & within).sum(axis=(1, 2)) / max(within.sum(), 1)
+    so_far = np.pad(absent, ((0, 0), (0, 0), (1, 0))).cumsum(axis=2, dtype=np.int32)
+    rows = (so_far[..., max_lag + 1 :] == so_far[..., : -max_lag - 1]).sum(axis=(1, 2))
+    wanted = max(_ENOUGH_ROWS, _ROWS_PER_LAG * max_lag)
+    short = rows < wanted
+    short[flat] = False
+    yield from _flagged(
+        "short",
+        recording,
+        short,
+        f"has as few as {rows[short].min(initial=wanted):,} usable rows at max_lag={max_lag}. "
+        f"Below about {wanted:,}, only strong links are found. Use more data or fewer lags.",
+    )
+    yield from _flagged(
+        "gaps",
+        recording,
+        share > 0,
+        f"has missing values, up to {100 * share.max():.2g}%, which leaves at least "
+        f"{rows.min():,} rows with a complete past. Each test drops the rows that it lacks, so "
+        "do not fill the gaps or close them up.",
+    )
+
+
+def _about_values(recording: Recording) -> Iterator[Finding]:
+    series = standardise(recording.values)
+    present = [channel[~np.isnan(channel)] for channel in series]
+    levels = np.array([len(np.unique(channel)) for channel in present])
+    sizes = np.array([len(channel) for channel in present])
+    is_text = np.array([label in recording.symbols for label in recording.channels])
+    symbolic = is_text | ((levels <= _FEW_LEVELS) & (levels < sizes / 5))
+    yield from _flagged(
+        "symbols",
+        recording,
+        symbolic,
+        "holds text or only a few different values. If all channels are symbols, use "
+        "estimator='discrete'; leave out a column of notes with te.select(data, drop=...).",
+    )
+    yield from _flagged(
+        "ties",
+        recording,
+        ~symbolic & (levels < 0.9 * sizes),
+        "repeats values, as rounded or quantised data does. The knn estimator breaks the ties at "
+        "random, by the seed; nothing needs doing.",
+    )
+    yield from _flagged(
+        "outliers",
+        recording,
+        ~symbolic & [_has_outliers(channel) for channel in present],
+        "has values far outside its usual range. Mask artefacts with te.select(data, mask=...); "
+        "for heavy tails, take logarithms. The linear and binning estimators suffer most.",
+    )
+    if _is_rank_deficient(series):
+        yield Finding(
+            "dependent",
+            recording.channels,
+            "Some channels are sums of others, as after an average reference or the removal of a "
+            "component. The analysis runs, but mixed channels can share out one link. Consider "
+            "same_time=True.",
+        )
+    if recording.trial_effects:
+        yield Finding(
+            "trials",
+            recording.channels,
+            f"The trials have {recording.trial_effects}. That is removed before each analysis, "
+            "except with estimator='discrete'.",
+        )
+        series = standardise(recording.trial_effects.cleaned)
+    yield from _flagged(
+        "drift",
+        recording,
+        ~is_text & [_drifts(channel) for channel in series],
+        "drifts: its level changes over the recording, and shared drift passes for links. Use "
+        "te.detrend for a trend, or te.difference for a wandering level.",
+    )
+    yield from _flagged(
+        "oversampling",
+        recording,
+        ~symbolic & [_is_oversampled(channel) for channel in series],
+        "hardly changes from one sample to the next, so a few lags span too little time. Lower "
+        "the rate with te.resample, or raise max_lag.",
+    )
+
+
+def _has_outliers(values: np.ndarray) -> bool:
+    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
+    return bool(high > low and np.abs(values - middle).max() > 4 * (high - low))
+
+
+def _is_rank_deficient(series: np.ndarray) -> bool:
+    by_channel = series.reshape(len(series), -1)
+    complete = by_channel[:, complete_rows(by_channel)]
+    if not 2 < len(series) < complete.shape[1] / 2:
+        return False
+    return bool(np.linalg.eigvalsh(np.cov(complete))[0] < 1e-10)
+
+
+def _drifts(trials: np.ndarray) -> bool:
+    """Whether the means of a standardised channel's quarters hold over 25% of its variance."""
+    if trials.shape[1] < 40:
+        return False
+    quarters = [part[~np.isnan(part)] for part in np.array_split(trials, 4, axis=1)]
+    return sum(len(q) * q.mean() ** 2 for q in quarters if len(q)) > 0.25 * sum(map(len, quarters))
+
+
+def _is_oversampled(trials: np.ndarray) -> bool:
+    """Whether a standardised channel is smooth: its steps are small, and each like the last."""
+    rows = lagged(trials[None], 0, range(3), 2)
+    step, last_step = np.diff(rows[:, complete_rows(rows)], axis=0)
+    power = step @ step
+    return bool(len(step) > 10 and power < 0.1 * len(step) and step @ last_step > 0.5 * power)

@@ -1,0 +1,35 @@
+"""Wording shared by the errors and warnings about a recording."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+
+from tetoolkit._runtime.errors import DataWarning
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the user's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("tetoolkit."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listed(labels: Iterable[object], most: int = 8) -> str:
+    """The first few labels, quoted."""
+    shown = [repr(label) for label in labels]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the unit that suits it, such as "12 ms"."""
+    units = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6}
+    unit = next((name for name, length in units.items() if seconds > 0.9999 * length), "µs")
+    return f"{seconds / units[unit]:.4g} {unit}"
+
+
+def subject(channels: Iterable[object]) -> str:
+    """One channel or several, as the singular subject of a sentence."""
+    labels = list(channels)
+    return f"{'Channel' if len(labels) == 1 else 'Each of the channels'} {listed(labels)}"

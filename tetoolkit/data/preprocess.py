@@ -1,0 +1,257 @@
+"""Selecting, detrending, differencing and resampling. Each step is recorded in the result."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
+from tetoolkit.data import Recording, as_list, as_recording
+from tetoolkit.data.messages import subject
+from tetoolkit.data.validation import as_rate
+
+__all__ = ["detrend", "difference", "resample", "select"]
+
+
+def select(
+    data: Any,
+    *,
+    channels: Sequence[Hashable] | None = None,
+    drop: Sequence[Hashable] | None = None,
+    start: Any = None,
+    stop: Any = None,
+    trials: Sequence[Hashable] | None = None,
+    mask: Any = None,
+) -> xr.DataArray:
+    """Keep some channels, trials or a stretch of time, and mask artefacts.
+
+    Parameters
+    ----------
+    data : DataArray, Dataset, DataFrame or (channel, time) array
+        The recording.
+    channels, drop : list of channel names, optional
+        The channels to keep, and those to leave out.
+    start, stop : optional
+        The first and last time to keep, as on the time axis: seconds, dates or sample numbers.
+    trials : list, optional
+        The trials to keep.
+    mask : array of bool, optional
+        True where a value is bad, as in `numpy.ma`. It becomes missing, and no lag spans it.
+        A DataArray, or an array that broadcasts against the kept channels' whole recording.
+
+    Returns
+    -------
+    xarray.DataArray
+        The recording.
+
+    Examples
+    --------
+    >>> data = np.arange(30.0).reshape(3, 10)
+    >>> select(data, drop=[1], start=2, stop=4).values.tolist()
+    [[2.0, 3.0, 4.0], [22.0, 23.0, 24.0]]
+    """
+    recording = as_recording(data, channels=channels)
+    if drop is not None:
+        dropped = [recording.index(label) for label in as_list(drop)]
+        kept = [i for i in recording.indices(None) if i not in dropped]
+        if not kept:
+            raise InputError("drop leaves no channel. Keep at least one.")
+        recording = recording.pick(kept)
+    signal = recording.to_xarray(skipped=False)
+    if mask is not None:
+        signal = _masked(signal, mask)
+    if trials is not None:
+        wanted = as_list(trials)
+        if unknown := [trial for trial in wanted if trial not in (recording.trials or [])]:
+            raise unknown_name("trial", unknown[0], recording.trials or [])
+        signal = signal.sel(trial=wanted)
+    settings = {"channels": channels, "drop": drop, "start": start, "stop": stop, "trials": trials}
+    shown = [f"{name}={value}" for name, value in settings.items() if value is not None]
+    shown += [] if mask is None else [f"mask of {int(np.sum(mask))}"]
+    return _recorded(_between(signal, start, stop), f"select({', '.join(shown)})")
+
+
+def detrend(data: Any, *, order: int = 1) -> xr.DataArray:
+    """Subtract a polynomial in time from each channel, trial by trial.
+
+    Parameters
+    ----------
+    data : DataArray, Dataset, DataFrame or (channel, time) array
+        The recording. Missing values stay missing.
+    order : int
+        0 removes the mean, 1 a straight line, and so on.
+
+    Returns
+    -------
+    xarray.DataArray
+        The recording.
+
+    Examples
+    --------
+    >>> bool(abs(detrend(np.array([1.0, 3.0, np.nan, 7.0]))).max() < 1e-12)
+    True
+    """
+    order = whole_number("order", order, 0, 20)
+    recording = _numeric(data, "detrended")
+    time = recording.time
+    elapsed = (time - time[0]) / (time[-1] - time[0]) if len(time) > 1 else np.zeros(1)
+    basis = np.polynomial.legendre.legvander(2 * elapsed - 1, order)
+    values = recording.values.astype(np.float64)
+    for series in values.reshape(-1, len(time)):
+        present = ~np.isnan(series)
+        if present.any():
+            series -= series[present][0]
+            extent = np.abs(series[present]).max()
+            series -= basis @ np.linalg.lstsq(basis[present], series[present])[0]
+            # What is left of a pure trend is rounding error, which must not pass for a signal.
+            series *= np.abs(series[present]).max() > 1e-12 * extent
+    return _recorded(_with_values(recording, values), f"detrend(order={order})")
+
+
+def difference(data: Any) -> xr.DataArray:
+    """Replace each value by its change since the sample before.
+
+    Parameters
+    ----------
+    data : DataArray, Dataset, DataFrame or (channel, time) array
+        The recording. No change is taken across a gap or between trials.
+
+    Returns
+    -------
+    xarray.DataArray
+        The recording, without its first sample.
+
+    Examples
+    --------
+    >>> difference(np.array([1.0, 4.0, np.nan, 6.0, 8.0])).values.tolist()
+    [[3.0, nan, nan, 2.0]]
+    """
+    recording = _numeric(data, "differenced")
+    changes = np.diff(recording.values.astype(np.float64), prepend=np.nan)
+    return _recorded(_with_values(recording, changes).isel(time=slice(1, None)), "difference()")
+
+
+def resample(data: Any, rate: float, *, sampling_rate: float | None = None) -> xr.DataArray:
+    """Lower the sampling rate, after a zero-phase filter against aliasing.
+
+    Parameters
+    ----------
+    data : DataArray, Dataset, DataFrame or (channel, time) array
+        The recording. A new sample is missing if any that it stands for is.
+    rate : float
+        The new rate, in Hz.
+    sampling_rate : float, optional
+        The present rate, where ``data`` does not give it.
+
+    Returns
+    -------
+    xarray.DataArray
+        The recording.
+
+    Examples
+    --------
+    >>> slow = resample(np.zeros((2, 4000)), 100, sampling_rate=400)
+    >>> slow.shape, slow.attrs["sampling_rate"]
+    ((2, 1000), 100.0)
+    """
+    recording = _numeric(data, "resampled")
+    old = as_rate("sampling_rate", sampling_rate) or recording.sampling_rate
+    new = as_rate("rate", rate)
+    if old is None or new is None:
+        raise InputError("Resampling needs the present rate. State it, as in sampling_rate=400.")
+    if new > old * (1 + 1e-6):
+        raise InputError(
+            f"Resampling from {old:g} up to {new:g} Hz adds no information and invents "
+            "dependence between samples. Choose a lower rate."
+        )
+    n_times = recording.values.shape[-1]
+    if n_times * new < 2 * old:
+        raise InputError(f"At {new:g} Hz fewer than two samples are left. Choose a higher rate.")
+    ratio = Fraction(new / old).limit_denominator(max(1000, round(old / new)))
+    places = np.arange(int((n_times - 1) * ratio) + 1) / float(ratio)
+    series = recording.values.reshape(-1, n_times)
+    values = np.array([_resampled(each.astype(np.float64), ratio, places) for each in series])
+    values, new = values.reshape(*recording.values.shape[:2], -1), old * ratio
+    attrs = {**recording.attrs, "sampling_rate": new}
+    slow = replace(recording, values=values, clock=None, sampling_rate=new, attrs=attrs).to_xarray()
+    clock = recording.clock
+    if clock is not None and recording.sampling_rate == old and clock.stamps.dtype.kind in "fmM":
+        elapsed = clock.stamps - clock.stamps[0]
+        moved = np.interp(places, np.arange(n_times), elapsed.astype(np.float64))
+        stamps = clock.stamps[0] + moved.astype(elapsed.dtype)
+        slow["time"] = ("time", stamps, {"units": clock.unit} if clock.unit else {})
+        slow = slow.isel(time=np.isin(places.round(), clock.places))
+    return _recorded(slow, f"resample({old:g} Hz to {new:g} Hz)")
+
+
+def _resampled(series: np.ndarray, ratio: Fraction, places: np.ndarray) -> np.ndarray:
+    """One series at ``places``. Gaps are bridged for the filter and then opened again."""
+    from scipy.signal import resample_poly
+
+    absent = np.isnan(series)
+    if absent.all():
+        return np.full(len(places), np.nan)
+    present = np.flatnonzero(~absent)
+    series[absent] = np.interp(np.flatnonzero(absent), present, series[present])
+    level = np.median(series)  # the filter's ripple would turn a large offset into a rhythm
+    slow = resample_poly(series - level, ratio.numerator, ratio.denominator, padtype="reflect")
+    slow = slow[: len(places)] + level
+    nearest = np.round(np.flatnonzero(absent) * float(ratio)).astype(int)
+    slow[nearest.clip(max=len(slow) - 1)] = np.nan
+    return slow
+
+
+def _numeric(data: Any, done: str) -> Recording:
+    recording = as_recording(data)
+    if recording.symbols:
+        raise InputError(
+            f"{subject(recording.symbols)} holds text, which cannot be {done}. Leave it "
+            "out with te.select(data, drop=...)."
+        )
+    return recording
+
+
+def _with_values(recording: Recording, values: np.ndarray) -> xr.DataArray:
+    return replace(recording, values=values).to_xarray(skipped=False)
+
+
+def _recorded(signal: xr.DataArray, step: str) -> xr.DataArray:
+    earlier = signal.attrs.get("preprocessing")
+    return signal.assign_attrs(preprocessing=f"{earlier}; {step}" if earlier else step)
+
+
+def _masked(signal: xr.DataArray, mask: Any) -> xr.DataArray:
+    try:
+        if isinstance(mask, xr.DataArray):
+            if "channel" in mask.indexes:
+                mask = mask.sel(channel=signal["channel"])
+            mask = mask.variable.set_dims(signal.sizes).transpose(*signal.dims)
+        bad = np.broadcast_to(np.asarray(mask), signal.shape)
+    except (ValueError, KeyError):
+        bad = None
+    if bad is None or bad.dtype != bool:
+        raise InputError(
+            f"mask must hold True and False, and fit the recording's {dict(signal.sizes)}."
+        )
+    return signal.where(~bad)
+
+
+def _between(signal: xr.DataArray, start: Any, stop: Any) -> xr.DataArray:
+    time = signal.get_index("time")
+    try:
+        if isinstance(time, pd.DatetimeIndex | pd.TimedeltaIndex):
+            kept = signal.sel(time=slice(start, stop))
+        else:
+            kept = signal.sel(time=slice(*(None if t is None else float(t) for t in (start, stop))))
+    except (TypeError, ValueError, KeyError):
+        kept = signal.isel(time=slice(0))
+    if not kept.sizes["time"]:
+        raise InputError(
+            f"No sample lies from start={start!r} to stop={stop!r}. Time runs from {time[0]} to "
+            f"{time[-1]}."
+        )
+    return kept

@@ -1,0 +1,154 @@
+"""A checked recording."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit.data.clock import Clock
+from tetoolkit.data.messages import subject, warn
+from tetoolkit.data.trials import TrialEffects
+from tetoolkit.estimators.base import Estimator
+
+_POINTS_FOR_A_WARNING = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Channels on one regular clock. ``values`` may be the user's own array: never write to it."""
+
+    #: (channel, trial, time). float64 with NaN where missing; integers without gaps stay as is.
+    values: np.ndarray
+    channels: list[Hashable]
+    clock: Clock | None = None  # None where the samples are simply counted
+    trials: list[Hashable] | None = None
+    sampling_rate: float | None = None  # in Hz
+    attrs: dict[str, Any] = field(default_factory=dict)
+    #: For each channel that held text, its symbols, by the codes that stand in ``values``.
+    symbols: dict[Hashable, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def stamps(self) -> np.ndarray | None:
+        """The time stamps, if the input had any."""
+        return None if self.clock is None else self.clock.stamps
+
+    @property
+    def time(self) -> np.ndarray:
+        """The time coordinate."""
+        return np.arange(self.values.shape[-1]) if self.stamps is None else self.stamps
+
+    @property
+    def time_coordinate(self) -> xr.Variable:
+        """The time with its unit. Samples that are only counted are put in seconds by the rate."""
+        time, unit = self.time, None if self.clock is None else self.clock.unit
+        if self.clock is None and self.sampling_rate is not None:
+            time, unit = time / self.sampling_rate, "s"
+        return xr.Variable("time", time, {"units": unit} if unit else {})
+
+    def index(self, label: Hashable) -> int:
+        """The position of a channel. The label 3 is also found as "3"."""
+        return channel_index(self.channels, label)
+
+    def indices(self, labels: Any) -> list[int]:
+        """The positions of one channel, of several, or of all for None."""
+        return channel_indices(self.channels, labels)
+
+    def pick(self, positions: list[int]) -> "Recording":
+        """The recording of some channels."""
+        channels = [self.channels[i] for i in positions]
+        symbols = {label: self.symbols[label] for label in channels if label in self.symbols}
+        return replace(
+            self, values=take(self.values, positions), channels=channels, symbols=symbols
+        )
+
+    @cached_property
+    def trial_effects(self) -> TrialEffects:
+        """Whether the trials differ in baseline, and whether they share an evoked response."""
+        return TrialEffects.of(self.values)
+
+    def series_for(self, estimator: Estimator) -> np.ndarray:
+        """The values to hand to ``estimator.prepare``, without the effects of the trials."""
+        if estimator.name == "discrete":
+            # Counting symbols is so fast that a test of all trials would take far longer.
+            some = self.values[:, : max(2, _POINTS_FOR_A_WARNING // self.values.shape[-1])]
+            if effects := TrialEffects.of(some[..., :_POINTS_FOR_A_WARNING]):
+                warn(
+                    f"The trials have {effects}, which cannot be subtracted from "
+                    "symbols and can pass for links. Use estimator='binning' for numbers; for an "
+                    "evoked response, surrogates='trials' keeps it in the null."
+                )
+            return self.values
+        # Two symbols are the same in either order, so any estimator can take them as 0 and 1.
+        if unordered := [label for label, symbols in self.symbols.items() if len(symbols) > 2]:
+            raise InputError(
+                f"{subject(unordered)} holds text, such as "
+                f"{str(self.symbols[unordered[0]][0])!r}, and the {estimator.name} estimator needs "
+                "numbers. Use estimator='discrete' for symbols, or leave the channel out."
+            )
+        return self.trial_effects.cleaned
+
+    def provenance(self, estimator: Estimator) -> dict[str, Any]:
+        """What a result should record about this input, as netCDF-safe attributes."""
+        attrs = {key: text for key, text in self.attrs.items() if key in ("file", "preprocessing")}
+        if self.sampling_rate is not None:
+            attrs["sampling_rate"] = self.sampling_rate
+        if estimator.name != "discrete" and self.trial_effects:
+            attrs["removed_from_trials"] = str(self.trial_effects)
+        return attrs
+
+    def to_xarray(self, *, skipped: bool = True) -> xr.DataArray:
+        """The recording over ``(channel, time)``, or ``(channel, trial, time)``.
+
+        Without ``skipped``, the stamps that the clock skipped are left out again.
+        """
+        values = self.values
+        if self.symbols:
+            values = values.astype(object)
+            for label, symbols in self.symbols.items():
+                codes = np.nan_to_num(self.values[self.index(label)], nan=-1).astype(int)
+                values[self.index(label)] = np.append(symbols.astype(object), np.nan)[codes]
+        rate = {} if self.sampling_rate is None else {"sampling_rate": self.sampling_rate}
+        coords, attrs = {"channel": self.channels, "time": self.time_coordinate}, rate | self.attrs
+        data = xr.DataArray(values, coords, ("channel", "trial", "time"), "signal", attrs)
+        if not skipped and self.clock is not None and len(self.clock.places) < values.shape[-1]:
+            data = data.isel(time=self.clock.places)
+        return data.isel(trial=0) if self.trials is None else data.assign_coords(trial=self.trials)
+
+
+def as_list(items: Any) -> list[Any]:
+    """No item (None), one or several, as a list."""
+    if hasattr(items, "__array__"):
+        items = np.asarray(items).tolist()
+    if items is None:
+        return []
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
+def channel_index(channels: list[Hashable], label: Hashable) -> int:
+    """The position of ``label`` among ``channels``, compared as text."""
+    for position, channel in enumerate(channels):
+        if str(channel) == str(label):
+            return position
+    raise unknown_name("channel", label, channels)
+
+
+def channel_indices(channels: list[Hashable], labels: Any) -> list[int]:
+    """The positions, each once, of one label, of several, or of all ``channels`` for None."""
+    if labels is None:
+        return list(range(len(channels)))
+    if not (wanted := as_list(labels)):
+        raise InputError("An empty list of channels was given. Name at least one, or pass None.")
+    return list(dict.fromkeys(channel_index(channels, label) for label in wanted))
+
+
+def take(values: np.ndarray, positions: list[int]) -> np.ndarray:
+    """``values[positions]``, as a view where the positions are evenly spaced."""
+    first, last = positions[0], positions[-1]
+    step = positions[1] - first if len(positions) > 1 else 1
+    if positions == list(range(first, last + step, step)):
+        return values[first::step][: len(positions)]
+    return values[positions]

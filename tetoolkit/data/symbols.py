@@ -1,0 +1,132 @@
+"""From numbers to symbols: equally filled bins of segment means, or ordinal patterns."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.provenance import provenance
+from tetoolkit.data import Recording, as_recording
+from tetoolkit.estimators.embedding import lagged
+from tetoolkit.estimators.symbols import number_symbols
+
+__all__ = ["symbolize"]
+
+_DEFAULT_SYMBOLS = 4
+_LARGEST_ALPHABET = 64  # of numbers that are taken for symbols unasked
+
+
+def symbolize(
+    data: Any, *, n_symbols: int | None = None, segment: int = 1, ordinal: int | None = None
+) -> xr.DataArray:
+    """Turn each channel into the symbols 0, 1, 2, ...
+
+    Parameters
+    ----------
+    data : DataArray, Dataset, DataFrame or (channel, time) array
+        The recording. A symbol that needs a missing value is missing.
+    n_symbols : int, optional
+        The number of equally filled bins. By default 4, but channels that are symbols already
+        (text, or up to 64 values that recur) stay as they are.
+    segment : int
+        First average over segments of this many samples (piecewise aggregate approximation).
+    ordinal : int, optional
+        In place of bins, name the order of the last ``ordinal`` values, from 2 to 7.
+
+    Returns
+    -------
+    xarray.DataArray
+        A recording for ``estimator="discrete"``, with each segment at the time of its first sample.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> te.symbolize([0.3, 0.1, 7.5, 9.9, 2.0, 4.0, -5.0, 0.2], n_symbols=2, segment=2).values
+    array([[0, 1, 1, 0]])
+    """
+    recording, coding = as_recording(data), Coding.of(n_symbols, segment, ordinal)
+    symbols = coding.apply(recording.values, coding.passes_through(recording))
+    symbols = symbols.astype(np.float64 if np.isnan(symbols).any() else np.int64)
+    result = replace(recording, symbols={}).to_xarray()
+    result = result.isel(time=np.arange(symbols.shape[-1]) * segment)
+    result = result.copy(data=symbols.reshape(result.shape))
+    if recording.sampling_rate is not None:
+        result.attrs["sampling_rate"] = recording.sampling_rate / segment
+    return result.assign_attrs(provenance(**vars(coding), units="symbols"))
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The options of `symbolize`."""
+
+    n_symbols: int | None
+    segment: int
+    ordinal: int | None
+
+    @classmethod
+    def of(cls, n_symbols: int | None, segment: int, ordinal: int | None) -> "Coding":
+        """The options, checked."""
+        if n_symbols is not None and ordinal is not None:
+            raise InputError("Give n_symbols for bins or ordinal for patterns, not both.")
+        return cls(
+            None if n_symbols is None else whole_number("n_symbols", n_symbols, 2, 256),
+            whole_number("segment", segment, 1),
+            None if ordinal is None else whole_number("ordinal", ordinal, 2, 7),
+        )
+
+    def passes_through(self, recording: Recording) -> np.ndarray:
+        """Which channels are to stay the symbols that they are."""
+        if self.segment > (n_times := recording.values.shape[-1]):
+            raise InputError(f"segment={self.segment:,} is longer than the {n_times:,} samples.")
+        if self.segment > 1 or self.ordinal is not None:
+            if recording.symbols:
+                raise InputError(
+                    f"Channel {next(iter(recording.symbols))!r} holds text, which has no mean or "
+                    "order. Leave out segment and ordinal."
+                )
+            return np.zeros(len(recording.channels), bool)
+        if self.n_symbols is None and recording.attrs.get("units") == "symbols":
+            return np.ones(len(recording.channels), bool)
+        pairs = zip(recording.channels, recording.values, strict=True)
+        return np.array([name in recording.symbols or self._is_few(each) for name, each in pairs])
+
+    def _is_few(self, values: np.ndarray) -> bool:
+        present = values[~np.isnan(values)]
+        recurring = min(_LARGEST_ALPHABET, max(_DEFAULT_SYMBOLS, len(present) // 2))
+        return len(np.unique(present)) <= (self.n_symbols or recurring)
+
+    def apply(self, series: np.ndarray, passes_through: np.ndarray) -> np.ndarray:
+        """``(channel, trial, time)`` values as 0, 1, 2, ... over ``(channel, trial, segment)``."""
+        n_segments = series.shape[-1] // self.segment
+        symbols = np.empty((*series.shape[:2], n_segments), np.float32)
+        for out, values, as_it_is in zip(symbols, series, passes_through, strict=True):
+            if not as_it_is:
+                values = values[:, : n_segments * self.segment].reshape(*out.shape, -1).mean(axis=2)
+                if self.ordinal is None:
+                    values = _equally_filled(values, self.n_symbols or _DEFAULT_SYMBOLS)
+                else:
+                    values = _ordinal_patterns(values, self.ordinal)
+            out[:] = number_symbols(values.ravel()).reshape(out.shape)
+        return symbols
+
+
+def _equally_filled(values: np.ndarray, n_symbols: int) -> np.ndarray:
+    """Bins by rank. Equal values share the bin of their middle rank."""
+    present = ~np.isnan(values)
+    _, level, counts = np.unique(values[present], return_inverse=True, return_counts=True)
+    symbols = np.full(values.shape, np.nan)
+    symbols[present] = ((2 * np.cumsum(counts) - counts) * n_symbols // (2 * len(level)))[level]
+    return symbols
+
+
+def _ordinal_patterns(values: np.ndarray, length: int) -> np.ndarray:
+    """The Lehmer code of the last ``length`` values. Of two equal ones, the later is larger."""
+    recent = lagged(values[None], 0, range(length), length - 1)
+    code = sum(math.factorial(k) * (recent[k] > recent[:k]).sum(axis=0) for k in range(1, length))
+    symbols = np.full(values.shape, np.nan)
+    is_missing = np.isnan(recent).any(axis=0)
+    symbols[:, length - 1 :] = np.where(is_missing, np.nan, code).reshape(len(values), -1)
+    return symbols

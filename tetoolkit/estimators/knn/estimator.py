@@ -1,0 +1,135 @@
+"""The nearest-neighbour estimator of Kraskov et al. 2004 and Frenzel and Pompe 2007."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from tetoolkit._runtime.errors import whole_number
+from tetoolkit.estimators.base import Estimator, standardise
+from tetoolkit.estimators.knn import many_conditions
+from tetoolkit.estimators.knn._batch import estimate_batch
+from tetoolkit.estimators.knn._radii import new_workspace
+from tetoolkit.estimators.knn.long_series import count_in_blocks
+
+# The kernels see standardised values as whole multiples of 1 / _GRID, about 1e-12.
+_GRID = 2.0**40
+# One index takes rows**2 / 8 bytes a variable; longer series are cut into blocks.
+_MOST_ROWS_IN_ONE_INDEX = 6144
+
+
+@dataclass(frozen=True)
+class Knn(Estimator):
+    """CMI from distances to the k-th nearest neighbour: it assumes no form of dependence.
+
+    Channels are standardised and distances use the maximum norm. Estimates scatter around the
+    true value, so independent data gives small negative values as often as positive ones.
+
+    Parameters
+    ----------
+    k : int
+        Neighbours per point. More gives less variance and more bias.
+    theiler : int
+        Points at most this many samples apart never count as neighbours.
+
+    Examples
+    --------
+    >>> import numpy as np, tetoolkit as te
+    >>> x = np.random.default_rng(0).normal(size=1000)
+    >>> te.cmi(x, x**2, estimator=te.Knn(k=4)) > 1
+    True
+    """
+
+    k: int = 10
+    theiler: int = 0
+
+    name: ClassVar[str] = "knn"
+    shuffles_target: ClassVar[bool] = True
+    symmetric: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        whole_number("k", self.k, 1, 1000)
+        whole_number("theiler", self.theiler, 0, 100_000)
+
+    def prepare(self, series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        scaled = standardise(series)
+        for channel in scaled.reshape(len(scaled), -1):
+            _break_ties(channel, rng)
+        return scaled
+
+    def min_rows(self, n_variables: int) -> int:
+        return self.k + 2 * self.theiler + 2
+
+    def _may_walk(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
+        return not self.theiler and many_conditions.may_pay(x, y, given)
+
+    def _members_per_piece(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> int:
+        # Walks gain by the size of the batch, and are shared out by rows instead.
+        return len(x) if self._may_walk(x, y, given) else super()._members_per_piece(x, y, given)
+
+    def _cmi(
+        self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
+    ) -> np.ndarray:
+        return self._local_values(x, y, given, times).mean(axis=1)
+
+    def _local_cmi(
+        self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
+    ) -> np.ndarray:
+        return self._local_values(x[None], y[None], given, times)[0]
+
+    def _local_values(
+        self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
+    ) -> np.ndarray:
+        """psi(k) + psi(n_given) - psi(n_given_y) - psi(n_given_x), as (member, row)."""
+        n_members, _, n_rows = x.shape
+        x, y, given = (np.rint(part * _GRID, dtype=np.float64, order="C") for part in (x, y, given))
+        clock = np.array(np.arange(n_rows) if times is None else times, dtype=np.float64)
+        # psi(n) + a constant that cancels. A point counts itself, unless the window hides it.
+        psi = np.concatenate([[0.0, 0.0], np.cumsum(1 / np.arange(1, n_rows + 1))])
+        psi_of_count = psi[1:] if self.theiler else psi
+        if self._may_walk(x, y, given):
+            walked = many_conditions.walk_batch(x, y, given, self.k, psi)
+            if walked is not None:
+                return walked + psi[self.k]
+        local = np.empty((n_members, n_rows))
+        if n_rows <= _MOST_ROWS_IN_ONE_INDEX:
+            n_variables = x.shape[1] + y.shape[1] + len(given)
+            workspace = new_workspace(n_variables, n_rows, self.k, self.theiler)
+            counts, rows = np.empty((3, n_rows), np.int32), np.empty(n_rows, np.uint16)
+            estimate_batch(x, y, given, clock, psi_of_count, *workspace, counts, rows, local)
+        else:
+            for member in range(n_members):
+                counts = count_in_blocks(
+                    x[member], y[member % len(y)], given, clock, self.k, self.theiler
+                )
+                local[member] = -(psi_of_count[counts[1]] + psi_of_count[counts[2]])
+                if len(given):
+                    local[member] += psi_of_count[counts[0]]
+        local += psi[self.k] + (0.0 if len(given) else psi[n_rows])
+        return local
+
+
+# Standardised values closer than this are one value, told apart only by rounding.
+_SAME_VALUE = 1e-11
+_NARROWEST_SPREAD = 1e-9
+
+
+def _break_ties(channel: np.ndarray, rng: np.random.Generator) -> None:
+    """Spread each repeated value at random over half the gap to its nearest other value.
+
+    The spread values of two levels stay apart, so no information is lost. Values that occur
+    once barely move, and a channel without ties is left alone.
+    """
+    steps = np.diff(np.sort(channel))  # NaN sorts last and compares false
+    is_tie = steps < _SAME_VALUE
+    if not is_tie.any():
+        return
+    n_present = int((~np.isnan(channel)).sum())
+    is_tie, steps = is_tie[: n_present - 1], steps[: n_present - 1]
+    level = np.concatenate([[0], np.cumsum(~is_tie)])
+    gaps = np.concatenate([[2.0], steps[~is_tie], [2.0]])
+    width = np.maximum(np.minimum(gaps[:-1], gaps[1:]) / 2, _NARROWEST_SPREAD)
+    width[np.bincount(level) == 1] = _NARROWEST_SPREAD
+    spread = np.zeros(len(channel))
+    spread[np.argsort(channel)[:n_present]] = width[level]
+    channel += spread * rng.uniform(-0.5, 0.5, len(channel))

@@ -1,0 +1,77 @@
+"""A sweep's unit of work: one realization of one setting, analysed by every method."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data import Recording
+from tetoolkit.evaluation.sweeps.design import Method, Setting
+from tetoolkit.network.inference import plan_network
+
+
+class Job(NamedTuple):
+    """Positions in the design."""
+
+    setting: int
+    realization: int
+
+
+class Network(NamedTuple):
+    """What a sweep keeps of one network."""
+
+    te: np.ndarray
+    evidence: np.ndarray
+    significant: np.ndarray
+    selected: np.ndarray
+
+
+class Outcome(NamedTuple):
+    """For each method a network, or the reason why there is none."""
+
+    networks: list[Network | str]
+    truth: np.ndarray | None = None  # None if the simulation failed
+    channels: list[Hashable] | None = None
+    checksum: int = 0  # of the simulated data
+
+
+@dataclass(frozen=True)
+class Runner:
+    """All that a worker needs to do any job."""
+
+    settings: list[Setting]
+    methods: list[Method]
+    seeds: np.ndarray
+
+    def simulate(self, job: Job) -> tuple[Recording, np.ndarray, int]:
+        """The recording, its true links, and a checksum of both."""
+        setting, seed = self.settings[job.setting], int(self.seeds[job.realization])
+        recording, truth = setting.source.draw(setting.n_samples, seed, setting.parameters)
+        return recording, truth, zlib.crc32(recording.values.tobytes() + truth.tobytes())
+
+    def __call__(self, job: Job) -> Outcome:
+        try:
+            recording, truth, checksum = self.simulate(job)
+        except InputError as error:
+            return Outcome([str(error)] * len(self.methods))
+        seed = int(self.seeds[job.realization])
+        scratch: dict[Hashable, dict] = defaultdict(dict)
+        networks = {m: _infer(recording, m, seed, scratch) for m in dict.fromkeys(self.methods)}
+        return Outcome([networks[m] for m in self.methods], truth, recording.channels, checksum)
+
+
+def _infer(
+    recording: Recording, method: Method, seed: int, scratch: dict[Hashable, dict]
+) -> Network | str:
+    """Methods that differ only in their selector share the estimates that they have in common."""
+    try:
+        plan = plan_network(recording, **vars(method), seed=seed)
+        plan = replace(plan, shared=scratch[plan.estimator, plan.rows.max_lag, plan.testing])
+        links = plan.gather({target: plan.search(target) for target in plan.targets})
+    except InputError as error:
+        return str(error)
+    return Network(links.te, links.evidence, links.significant, links.selected)

@@ -1,0 +1,226 @@
+"""Score methods on many realizations of a system, over a grid of settings."""
+
+import math
+import os
+import time
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from typing import Any
+
+import xarray as xr
+
+from tetoolkit._runtime.cores import count_workers
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.execution import run_jobs
+from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.data import warn
+from tetoolkit.evaluation.sweeps.design import Design, realization_seeds
+from tetoolkit.evaluation.sweeps.jobs import Job, Runner
+from tetoolkit.evaluation.sweeps.store import Store
+from tetoolkit.evaluation.sweeps.tally import Tally
+
+
+def sweep(
+    system: Any,
+    *,
+    n_samples: Any = 512,
+    selector: Any = "calibrated",
+    estimator: Any = "knn",
+    max_lag: Any = 5,
+    alpha: Any = 0.05,
+    n_surrogates: Any = 100,
+    surrogates: Any = None,
+    correction: Any = None,
+    n_realizations: int = 100,
+    seed: int | None = 0,
+    store: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    executor: Any = None,
+    progress: bool | None = None,
+    **parameters: Any,
+) -> xr.Dataset:
+    """Score methods on many realizations of a system, for every combination of the lists given.
+
+    A list makes a dimension of the result; a dict does too, and names its values. All methods see
+    the same realizations.
+
+    Parameters
+    ----------
+    system : str, function or list
+        A name that `simulate` knows, or ``function(n_samples, seed, **parameters)``, which returns
+        ``(signal, truth)`` or a Dataset like `simulate`'s. It may take ``rng`` for ``seed``.
+    n_samples : int or list
+    selector, estimator, max_lag, alpha, n_surrogates, surrogates, correction : value or list
+        As in `infer_network`.
+    n_realizations : int
+    seed : int or None
+        One seed gives one result, on any workers or executor, resumed or not.
+    store : path, optional
+        A file that keeps finished work through an interrupt or a kill. The same call resumes it,
+        and any other is refused.
+    workers : int, optional
+        Cores to use; by default all.
+    executor : concurrent.futures.Executor or dask.distributed.Client, optional
+        Where to compute, in place of those cores.
+    progress : bool, optional
+        Whether to show a bar; by default only on long work.
+    **parameters : value or list
+        The system's parameters, such as ``coupling``, ``noise`` and ``observation_noise``, and
+        options of the estimators and selectors, such as ``k``, ``bins`` and ``beta``.
+
+    Returns
+    -------
+    xarray.Dataset
+        For each combination: the pooled counts ``tp``, ``fp``, ``fn``, ``tn``; ``sensitivity``,
+        ``specificity``, ``precision`` and ``f1`` with 95% intervals (``f1_low``, ``f1_high``);
+        ``n_done`` and ``error``. Over (source, target) too: the mean ``te``, ``detection_rate``,
+        ``truth`` and, by lag, ``lag_rate``. Over realizations too: ``evidence``, ``significant``
+        and ``is_link``.
+
+    Warns
+    -----
+    DataWarning
+        If some realizations diverge. They are left out, and ``error`` says why.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> grid = te.sweep("F", coupling=[0.1, 0.3], selector=["cmi", "la1"], estimator="binning",
+    ...                 n_realizations=5)
+    >>> grid["f1"].dims
+    ('coupling', 'selector')
+    """
+    (result,) = _start(**locals(), interval=None)
+    return result
+
+
+def stream_sweep(
+    system: Any,
+    *,
+    n_samples: Any = 512,
+    selector: Any = "calibrated",
+    estimator: Any = "knn",
+    max_lag: Any = 5,
+    alpha: Any = 0.05,
+    n_surrogates: Any = 100,
+    surrogates: Any = None,
+    correction: Any = None,
+    n_realizations: int = 100,
+    seed: int | None = 0,
+    store: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    executor: Any = None,
+    progress: bool | None = None,
+    interval: float = 0.2,
+    **parameters: Any,
+) -> Generator[xr.Dataset, None, None]:
+    """A `sweep` that yields its result so far while it runs.
+
+    Each realization is done for all settings before the next, so the whole grid sharpens together.
+    Closing the generator, or leaving the loop, stops the work.
+
+    Parameters
+    ----------
+    interval : float
+        The least time between two partial results, in seconds. All else is as in `sweep`.
+
+    Yields
+    ------
+    xarray.Dataset
+        As `sweep` returns, with NaN where ``n_done`` is still 0. The last one is complete.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> for grid in te.stream_sweep("A", selector="la1", estimator="linear", n_realizations=5):
+    ...     pass
+    >>> int(grid["n_done"])
+    5
+    """
+    return _start(**locals())
+
+
+def _start(
+    *,
+    system: Any,
+    n_samples: Any,
+    parameters: dict[str, Any],
+    n_realizations: int,
+    seed: int | None,
+    store: str | os.PathLike[str] | None,
+    workers: int | None,
+    executor: Any,
+    progress: bool | None,
+    interval: float | None,
+    **method: Any,
+) -> Generator[xr.Dataset, None, None]:
+    """Check the arguments now, not at the first result. Without an interval, one result comes."""
+    if store is not None and seed is None:
+        raise InputError("A sweep with seed=None cannot be resumed. Give a seed with store=.")
+    data = {"system": system, "n_samples": n_samples}
+    design = Design.of(data, method, parameters, n_realizations, resolve_seed(seed))
+    return _run(
+        design,
+        store,
+        interval,
+        workers=count_workers(workers),
+        executor=executor,
+        progress=progress,
+    )
+
+
+def _run(
+    design: Design, path: str | os.PathLike[str] | None, interval: float | None, **where: Any
+) -> Generator[xr.Dataset, None, None]:
+    tally = Tally(design)
+    runner = Runner(
+        design.settings, design.methods, realization_seeds(design.seed, design.n_realizations)
+    )
+    with ExitStack() as stack:
+        store = None if path is None else stack.enter_context(closing(Store(path, design)))
+        done = set() if store is None else _resume(store, runner, tally)
+        every = (
+            Job(s, r) for r in range(design.n_realizations) for s in range(len(design.settings))
+        )
+        jobs = [job for job in every if job not in done]
+        outcomes = run_jobs(runner, jobs, label="realizations", processes=True, **where)
+        last_shown = -math.inf
+        for count, (index, outcome) in enumerate(stack.enter_context(closing(outcomes)), 1):
+            if store is not None:
+                store.add(jobs[index], outcome)
+            tally.add(jobs[index], outcome)
+            is_due = interval is not None and time.monotonic() - last_shown >= interval
+            if is_due and count < len(jobs) and not tally.is_empty:
+                last_shown = time.monotonic()
+                yield tally.dataset()
+    if tally.is_empty:
+        raise InputError(tally.errors[0, 0][1])
+    result = tally.dataset()
+    if tally.errors:
+        _report(result)
+    yield result
+
+
+def _resume(store: Store, runner: Runner, tally: Tally) -> set[Job]:
+    """Enter the stored jobs. A user's system must still give the data that it gave then."""
+    done: set[Job] = set()
+    unchecked = {i for i, each in enumerate(runner.settings) if each.source.may_change}
+    for job, outcome in store:
+        if job.setting in unchecked:
+            unchecked.remove(job.setting)
+            if runner.simulate(job)[2] != outcome.checksum:
+                source = runner.settings[job.setting].source
+                store.refuse(f"the system {source} now gives other data for the same seed")
+        tally.add(job, outcome)
+        done.add(job)
+    return done
+
+
+def _report(result: xr.Dataset) -> None:
+    failed = result["error"] != ""
+    first = result.isel(failed.argmax(...)) if failed.dims else result
+    place = ", ".join(f"{dim}={first[dim].item()!r}" for dim in failed.dims) or "this sweep"
+    warn(
+        f"Realizations failed in {int(failed.sum())} of {failed.size} combinations and are left "
+        f"out; see 'error' and 'n_done' in the result. In {place}: {first['error'].item()}"
+    )

@@ -1,0 +1,130 @@
+"""Gather outcomes, in any order, into a sweep's Dataset."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.limits import check_memory
+from tetoolkit._runtime.provenance import provenance
+from tetoolkit.evaluation.scoring import count_links, pooled_scores
+from tetoolkit.evaluation.sweeps.design import Design, realization_seeds
+from tetoolkit.evaluation.sweeps.jobs import Job, Network, Outcome
+from tetoolkit.systems.base import channel_names
+
+_PAIR = ("source", "target")
+_TAKEN = {*_PAIR, "realization", "te", "truth", "evidence", "error", "precision", "sensitivity"}
+_TAKEN |= {"specificity", "significant", "f1", "tp", "fp", "fn", "tn"}
+_BYTES_PER_PAIR = 48  # of each network, here and in one snapshot
+
+
+class Tally:
+    """Arrays over (setting, method, realization, ...), which grow to the most channels seen."""
+
+    def __init__(self, design: Design) -> None:
+        for name in _TAKEN & {axis.name for axis in design.axes}:
+            raise InputError(f"A sweep's result has a {name!r} of its own. Rename that parameter.")
+        self._design = design
+        self._seeds = realization_seeds(design.seed, design.n_realizations)
+        shape = len(design.settings), len(design.methods), design.n_realizations
+        self._n_channels = np.zeros(shape, dtype=np.int32)  # 0 until the network is done
+        self._te, self._evidence = np.zeros((2, *shape, 0, 0))
+        self._significant, self._is_link = np.zeros((2, *shape, 0, 0), dtype=bool)
+        fixed_lags = [m.max_lag for m in design.methods if isinstance(m.max_lag, int)]
+        self._lag_counts = np.zeros((*shape[:2], 0, 0, max(fixed_lags, default=1)), dtype=np.int32)
+        self._channels: dict[int, list[Hashable]] = {}
+        #: By (setting, method): the first realization that failed, and why.
+        self.errors: dict[tuple[int, int], tuple[int, str]] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no network is done yet."""
+        return not self._channels
+
+    def add(self, job: Job, outcome: Outcome) -> None:
+        """Enter one job's networks and errors."""
+        for method, network in enumerate(outcome.networks):
+            cell = job.setting, method
+            if not isinstance(network, Network):
+                failure = job.realization, network
+                self.errors[cell] = min(failure, self.errors.get(cell, failure))
+                continue
+            n, _, n_lags = network.selected.shape
+            if n > self._lag_counts.shape[-2] or n_lags > self._lag_counts.shape[-1]:
+                self._grow(n, n_lags)
+            self._channels[job.setting] = outcome.channels or []
+            at = *cell, job.realization
+            self._n_channels[at] = n
+            self._te[at][:n, :n] = network.te
+            self._evidence[at][:n, :n] = network.evidence
+            self._significant[at][:n, :n] = network.significant
+            self._is_link[at][:n, :n] = outcome.truth
+            self._lag_counts[cell][:n, :n, :n_lags] += network.selected
+
+    def _grow(self, n_channels: int, n_lags: int) -> None:
+        n_bytes = _BYTES_PER_PAIR * self._n_channels.size * n_channels**2
+        check_memory(n_bytes, "This sweep's result", "Use fewer values, realizations or channels.")
+        more = (0, max(0, n_channels - self._lag_counts.shape[-2]))
+        more_lags = (0, max(0, n_lags - self._lag_counts.shape[-1]))
+        by_pair = [(0, 0)] * 3 + [more] * 2
+        self._evidence = np.pad(self._evidence, by_pair, constant_values=np.nan)
+        self._te, self._significant, self._is_link = (
+            np.pad(each, by_pair) for each in (self._te, self._significant, self._is_link)
+        )
+        self._lag_counts = np.pad(self._lag_counts, [*by_pair[1:], more_lags])
+
+    def dataset(self) -> xr.Dataset:
+        """The sweep so far. It shares no memory with the tally."""
+        swept = [axis for axis in self._design.axes if axis.is_swept]
+        dims, shape = [axis.name for axis in swept], [len(axis.values) for axis in swept]
+        lag = "selected_lag" if any(axis.name == "lag" for axis in self._design.axes) else "lag"
+        variables = {
+            name: ([*dims, *extra], values.reshape([*shape, *values.shape[2:]]))
+            for name, (extra, values) in self._variables(lag).items()
+        }
+        fixed = {a.name: a.labels[0] for a in self._design.axes if a.is_one_label}
+        coords: dict[str, Any] = {
+            **{axis.name: axis.labels for axis in swept},
+            **dict.fromkeys(_PAIR, self._channel_labels()),
+            lag: np.arange(1, self._lag_counts.shape[-1] + 1),
+            "realization": np.arange(len(self._seeds)),
+            "realization_seed": ("realization", self._seeds),
+            **fixed,
+        }
+        attrs = provenance(**fixed, n_realizations=len(self._seeds), seed=self._design.seed)
+        return xr.Dataset(variables, coords, attrs)
+
+    def _variables(self, lag: str) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
+        """Each variable's dimensions after (setting, method), and its values."""
+        position = np.arange(self._te.shape[-1])
+        exists = np.maximum.outer(position, position) < self._n_channels[..., None, None]
+        is_pair = exists & (position[:, None] != position)
+        is_link = self._is_link & is_pair
+        n_seen = exists.sum(axis=2)
+        divisor = np.where(n_seen > 0, n_seen, np.nan)
+        errors = np.full(self._n_channels.shape[:2], "", dtype=object)
+        for cell, (_, message) in self.errors.items():
+            errors[cell] = message
+        scores = pooled_scores(count_links(self._significant, is_link, is_pair))
+        each = ("realization", *_PAIR)
+        return {
+            **{name: ((), values) for name, values in scores.items()},
+            "n_done": ((), (self._n_channels > 0).sum(axis=2)),
+            "error": ((), errors.astype(str)),
+            "te": (_PAIR, self._te.sum(axis=2) / divisor),
+            "detection_rate": (_PAIR, self._significant.sum(axis=2) / divisor),
+            "truth": (_PAIR, is_link.sum(axis=2) == divisor),
+            "lag_rate": ((*_PAIR, lag), self._lag_counts / divisor[..., None]),
+            "evidence": (each, self._evidence.copy()),
+            "significant": (each, self._significant.copy()),
+            "is_link": (each, is_link),
+        }
+
+    def _channel_labels(self) -> list[Hashable]:
+        """The channels' names, or numbered ones if the settings disagree about them."""
+        longest = max(self._channels.values(), key=len)
+        if all(names == longest[: len(names)] for names in self._channels.values()):
+            return longest
+        return list(channel_names(self._te.shape[-1]))

@@ -1,0 +1,185 @@
+"""Every measure asks one estimand of a recording: I(x; y | given), over lagged channels."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from tetoolkit._runtime.cores import all_cores
+from tetoolkit._runtime.errors import lookup
+from tetoolkit._runtime.limits import check_memory
+from tetoolkit._runtime.provenance import provenance, resolve_seed
+from tetoolkit.data import Recording, require_rows, screen_channels, warn_undersampled
+from tetoolkit.estimators import Estimator, as_estimator
+from tetoolkit.estimators.embedding import complete_rows, has_missing, lagged, row_times
+
+Lags = int | Sequence[int]
+#: Variables, each a channel's position and a lag.
+Terms = list[tuple[int, int]]
+
+PER_NAT = {"nats": 1.0, "bits": 1 / math.log(2)}
+_GLANCE = 1024  # samples that tell the size of an alphabet
+
+
+def terms(channels: Iterable[int], lags: Sequence[int]) -> Terms:
+    """Each of ``channels`` at each of ``lags``."""
+    return [(channel, lag) for channel in channels for lag in lags]
+
+
+def over_time(recording: Recording, values: np.ndarray, *leading: Hashable) -> xr.DataArray:
+    """``(*leading, trial, time)`` values on the coordinates that the input had."""
+    clock, n_times = recording.clock, values.shape[-1]
+    is_counted = clock is None and recording.sampling_rate is None
+    coords: dict[str, Any] = {
+        "time": pd.RangeIndex(n_times) if is_counted else recording.time_coordinate
+    }
+    if recording.trials is None:
+        result = xr.DataArray(values[..., 0, :], coords, (*leading, "time"))
+    else:
+        result = xr.DataArray(
+            values, coords | {"trial": recording.trials}, (*leading, "trial", "time")
+        )
+    return (
+        result if clock is None or len(clock.places) == n_times else result.isel(time=clock.places)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedRecording:
+    """A recording, prepared once for one estimator."""
+
+    recording: Recording
+    estimator: Estimator
+    series: np.ndarray  # (channel, trial, time), as handed to the estimator
+    prepared: np.ndarray
+    flat: list[int]
+    units: str
+    seed: int
+
+    @classmethod
+    def of(
+        cls, recording: Recording, estimator: str | Estimator, units: str, seed: int | None
+    ) -> "PreparedRecording":
+        """Check the options and the channels, and prepare them."""
+        estimator, seed = as_estimator(estimator), resolve_seed(seed)
+        lookup("units", units, PER_NAT)
+        series = recording.series_for(estimator)
+        flat = screen_channels(recording).flat
+        prepared = estimator.prepare(series, np.random.default_rng([seed, *b"prepare"]))
+        return cls(recording, estimator, series, prepared, flat, units, seed)
+
+    def estimand(self, x: Terms, y: Terms, given: Terms, start: int = 0) -> "Estimand":
+        """I(x; y | given), on the rows from the largest lag on, or from a later ``start``."""
+        start = max(start, *(lag for _, lag in (*x, *y, *given)))
+        return Estimand(self, x, y, [term for term in given if term[0] not in self.flat], start)
+
+    def attrs(self, **settings: Any) -> dict[str, Any]:
+        """What a result records."""
+        shared = {"units": self.units, "estimator": self.estimator, "seed": self.seed}
+        return provenance(**settings, **shared, **self.recording.provenance(self.estimator))
+
+    @cached_property
+    def alphabets(self) -> list[int]:
+        """How many symbols each channel uses."""
+        series = self.prepared.reshape(len(self.prepared), -1)
+        glance = series[:, :: max(1, series.shape[1] // _GLANCE)]
+        counts = (np.bincount(each[each >= 0].astype(np.intp)) for each in glance)
+        return [max(1, int(np.count_nonzero(each))) for each in counts]
+
+
+@dataclass(frozen=True, eq=False)
+class Estimand:
+    """One conditional mutual information, in the units of its study."""
+
+    study: PreparedRecording
+    x: Terms
+    y: Terms
+    given: Terms
+    start: int
+
+    def rows_of(self, series: np.ndarray, variables: Terms) -> np.ndarray:
+        """``variables`` as ``(variable, row)``, incomplete rows included."""
+        rows = [lagged(series, channel, [lag], self.start) for channel, lag in variables]
+        if len(rows) == 1:
+            return rows[0]
+        return np.concatenate([lagged(series, 0, [], self.start), *rows])
+
+    @cached_property
+    def parts(self) -> tuple[np.ndarray, ...]:
+        """The prepared rows of x, y and given."""
+        prepared, groups = self.study.prepared, (self.x, self.y, self.given)
+        n_bytes = 3 * prepared[0].nbytes * sum(map(len, groups))
+        check_memory(n_bytes, "This estimate", "Use fewer lags or a shorter stretch.")
+        return tuple(self.rows_of(prepared, group) for group in groups)
+
+    @cached_property
+    def complete(self) -> np.ndarray:
+        """Which rows have every variable, as ``(trial, time)``."""
+        return complete_rows(*self.parts).reshape(self.study.prepared.shape[1], -1)
+
+    def where_complete(self, rows: np.ndarray) -> np.ndarray:
+        """``rows``, the last axis, without the incomplete ones."""
+        return rows if self.complete.all() else rows.compress(self.complete.ravel(), axis=-1)
+
+    @cached_property
+    def complete_parts(self) -> tuple[np.ndarray, ...]:
+        """The complete rows of `parts`."""
+        return tuple(map(self.where_complete, self.parts))
+
+    @property
+    def n_rows(self) -> int:
+        """The number of complete rows."""
+        has_gaps = any(map(has_missing, self.parts))
+        return int(np.count_nonzero(self.complete)) if has_gaps else self.parts[0].shape[-1]
+
+    @property
+    def min_rows(self) -> int:
+        """The fewest rows that the estimator can work with."""
+        return self.study.estimator.min_rows(len(self.x) + len(self.y) + len(self.given))
+
+    @property
+    def scale(self) -> float:
+        """The factor from the estimator's nats to the result. It is 0 if a side is flat."""
+        sides, flat = (self.x, self.y), self.study.flat
+        is_void = any(all(channel in flat for channel, _ in side) for side in sides)
+        return 0.0 if is_void else PER_NAT[self.study.units]
+
+    def check(self, n_rows: int | None = None, what: str = "This estimate") -> "Estimand":
+        """Refuse too few rows, and warn where they cannot fill the states of symbols."""
+        n_rows = self.n_rows if n_rows is None else n_rows
+        require_rows(n_rows, self.min_rows, what)
+        if self.study.estimator.symbolic:
+            sizes = [self.study.alphabets[c] for c, _ in (*self.x, *self.y, *self.given)]
+            warn_undersampled(n_rows, math.prod(sizes))
+        return self
+
+    def value(self) -> float:
+        """The estimate."""
+        x, y, given = self.parts
+        with self._cores():
+            nats = self.study.estimator.cmi(x[None], y[None], given, self._times())[0]
+        return float(nats) * self.scale + 0.0
+
+    def local_values(self) -> np.ndarray:
+        """The local values as ``(trial, time)``, NaN where there is no complete row."""
+        x, y, given = self.parts
+        with self._cores():
+            nats = self.study.estimator.local_cmi(x, y, given, self._times())
+        local = np.empty(self.study.prepared.shape[1:])
+        local[:, : self.start] = np.nan
+        np.multiply(nats.reshape(len(local), -1), self.scale, local[:, self.start :])
+        return local
+
+    def _cores(self) -> AbstractContextManager:
+        """Counting symbols once is over before threads would pay."""
+        return nullcontext() if self.study.estimator.symbolic else all_cores()
+
+    def _times(self) -> np.ndarray | None:
+        series = self.study.prepared
+        return row_times(series, self.start) if series.shape[1] > 1 else None

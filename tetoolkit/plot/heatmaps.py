@@ -1,0 +1,210 @@
+"""Tables of coloured cells, on which every matrix and map is built."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import xarray as xr
+from bokeh.models import NoOverlap
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.plot import captions, facets, style
+
+Limits = tuple[float, float]
+
+_LONGEST_TICK = 18  # characters; the tooltip has the whole name
+_MOST_BLANK_CELLS = 10_000  # a larger table leaves them out, and so their tooltips
+_PAGE_WIDTH = 1100  # pixels
+_MARGINS = 70  # pixels beside each table
+
+
+def heatmap(
+    values: xr.DataArray,
+    *,
+    title: str = "",
+    label: str | None = None,
+    limits: Limits | None = None,
+    size: int | None = None,
+    colorbar: bool = True,
+) -> hv.Rectangles | hv.Layout:
+    """Any array as coloured cells: its last dimension runs across, the one before downwards.
+
+    Parameters
+    ----------
+    values
+        The array. Missing values are grey. Further dimensions give several maps on one scale.
+    title, label
+        Text above the plot, and beside the colour bar (by default the array's name).
+    limits
+        The ends of the colour scale. Limits of opposite sign give a diverging scale; the
+        default is symmetric where the values have both signs, and starts at 0 otherwise.
+    size
+        The longer side of the table, in pixels.
+    colorbar
+        Whether to draw the colour bar.
+
+    Returns
+    -------
+    holoviews.Rectangles or holoviews.Layout
+        The cell of row ``i`` and column ``j`` is centred on ``x=j, y=i``.
+
+    Examples
+    --------
+    >>> change = xr.DataArray([[0, 2], [-1, 0]], dims=("source", "target"), name="change")
+    >>> heatmap(change).dimension_values("value")
+    array([ 0.,  2., -1.,  0.])
+    """
+    if not isinstance(values, xr.DataArray) or values.ndim < 2 or not values.size:
+        raise InputError(
+            "A heat map needs a DataArray with two or more dimensions, none of them empty. "
+            "From a Dataset pick one variable, such as result['difference']."
+        )
+    label = captions.array_label(values) if label is None else label
+    limits = limits or color_limits(values)
+    pieces, row_length = facets.split(values, values.dims[:-2], title)
+    size, columns = side_by_side(values.shape[-2:], size, row_length)
+    plots = [
+        table(
+            piece, label, limits, colorbar=colorbar and facets.ends_row(i, columns, len(pieces))
+        ).opts(**table_figure(piece, caption, size))
+        for i, (caption, piece) in enumerate(pieces)
+    ]
+    return facets.arrange(plots, columns)
+
+
+def side_by_side(shape: Sequence[int], size: int | None, row_length: int) -> tuple[int | None, int]:
+    """The size of each table in rows of ``row_length``, and how many fit across a page."""
+    if size is None and row_length > 1:
+        size = max(190, max(table_size(shape, None)) // 2)
+    width, _ = table_size(shape, size)
+    return size, facets.fit(row_length, max(1, _PAGE_WIDTH // (width + _MARGINS)))
+
+
+def color_limits(*arrays: np.ndarray | xr.DataArray, signed: bool = True) -> Limits:
+    """One colour scale for all ``arrays``: from 0, or symmetric if ``signed`` and any is below.
+
+    Estimates of a positive quantity may fall a little below 0, which does not count.
+    """
+    values = np.concatenate([np.ravel(array) for array in arrays]).astype(float)
+    values = values[np.isfinite(values)]
+    if signed and values.min(initial=0) < -0.03 * values.max(initial=0):
+        return -float(np.abs(values).max()), float(np.abs(values).max())
+    return 0.0, float(values.max(initial=0)) or 1.0
+
+
+def table(values: xr.DataArray, label: str, limits: Limits, **options: Any) -> hv.Rectangles:
+    """The `cells` of a two-dimensional array."""
+    row, column = np.indices(values.shape).reshape(2, -1)
+    where = {
+        str(dim): captions.names(values, dim)[at]
+        for dim, at in zip(values.dims, (row, column), strict=True)
+    }
+    return cells(column, row, where, values.values, label, limits, **options)
+
+
+def cells(
+    x: np.ndarray,
+    y: np.ndarray,
+    where: Mapping[str, np.ndarray],
+    values: np.ndarray,
+    label: str,
+    limits: Limits,
+    *,
+    opacity: np.ndarray | float = 1.0,
+    details: Mapping[str, np.ndarray] | None = None,
+    palette: list[str] = style.SEQUENTIAL,
+    colorbar: bool = True,
+) -> hv.Rectangles:
+    """A unit square for each value. Its tooltip lists ``where``, the value and ``details``."""
+    data = {"x0": x - 0.5, "y0": y - 0.5, "x1": x + 0.5, "y1": y + 0.5}
+    tooltips = []
+    for key, name, column in (
+        *((key, *item) for key, item in zip(("row", "column"), where.items(), strict=False)),
+        ("value", label, values.astype(float)),
+        *((re.sub(r"\W", "_", name), name, each) for name, each in (details or {}).items()),
+    ):
+        data[key] = np.ravel(column)
+        tooltips.append(
+            (captions.plain(name), f"@{{{key}}}" + ("{%.3g}" if column.dtype.kind == "f" else ""))
+        )
+    data["opacity"] = np.broadcast_to(opacity, values.shape).ravel()
+    if values.size > _MOST_BLANK_CELLS:
+        data = {key: column[data["opacity"] > 0] for key, column in data.items()}
+    return style.element(
+        hv.Rectangles,
+        data,
+        fill_color="value",
+        fill_alpha="opacity",
+        line_color=style.FAINT,
+        line_width=1 if max(x.max(), y.max()) < 24 else 0,
+        cmap=style.DIVERGING if limits[0] < 0 < limits[1] else palette,
+        clim=tuple(limits),
+        clipping_colors={"NaN": style.FAINT},
+        colorbar=colorbar,
+        clabel=captions.plain(label),
+        colorbar_opts={
+            "width": 10,
+            "padding": 6,
+            "bar_line_color": None,
+            "major_tick_line_color": None,
+            "title_text_font_style": "normal",
+        },
+        hover_tooltips=tooltips,
+        hover_formatters={f"@{{{key}}}": "printf" for key in data if data[key].dtype.kind == "f"},
+    )
+
+
+def table_size(shape: Sequence[int], size: int | None) -> tuple[int, int]:
+    """The width and height of a table of square cells, unless that would be a sliver."""
+    longest = max(shape)
+    size = size or int(np.clip(120 + 28 * longest, 240, 840))
+    height, width = (max(size * n // longest, min(size // 3, 40 * n)) for n in shape)
+    return width, height
+
+
+def table_figure(values: xr.DataArray, title: str, size: int | None) -> dict[str, Any]:
+    """The options of a figure that holds the cells of ``values``."""
+    n_rows, n_columns = values.shape
+    width, height = table_size(values.shape, size)
+    rows, columns = (dict(enumerate(captions.names(values, dim))) for dim in values.dims)
+
+    def label_axes(plot: Any, _element: Any) -> None:
+        label_axis(plot, "xaxis", columns, width / n_columns, may_turn=True)
+        label_axis(plot, "yaxis", rows, height / n_rows)
+
+    return style.figure(
+        title,
+        width,
+        height,
+        label_axes,
+        xlim=(-0.5, n_columns - 0.5),
+        ylim=(-0.5, n_rows - 0.5),
+        invert_yaxis=True,
+        xlabel=captions.plain(values.dims[1]),
+        ylabel=captions.plain(values.dims[0]),
+    )
+
+
+def label_axis(
+    plot: Any, which: str, labels: Mapping[int, str], cell: float, *, may_turn: bool = False
+) -> None:
+    """Name the cells along an axis. HoloViews' own ticks are rebuilt on every frame."""
+    axis = plot.handles[which]
+    ticks = {
+        at: captions.plain(text if len(text) <= _LONGEST_TICK else text[: _LONGEST_TICK - 1] + "…")
+        for at, text in labels.items()
+    }
+    if axis.major_label_overrides == ticks:
+        return
+    font = int(np.clip(cell - 2, 9, 12 * (plot.fontscale or 1)))
+    crowded = may_turn and 0.6 * font * max(map(len, ticks.values())) > cell - 2
+    axis.update(
+        ticker=sorted(ticks),
+        major_label_overrides=ticks,
+        major_label_policy=NoOverlap(min_distance=0 if cell >= font + 2 else font),
+        major_tick_out=3 if cell >= font else 0,
+        major_label_text_font_size=f"{font}px",
+        major_label_orientation=np.pi / 2 if crowded else 0,
+    )

@@ -1,0 +1,175 @@
+"""A whole network on plain arrays: plan the search, search each target, gather the links."""
+
+import functools
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tetoolkit.estimators.base import Estimator
+from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.selectors.base import Selection, Selector, Task, Testing
+
+
+@dataclass(frozen=True)
+class Links:
+    """A network as arrays over (source, target), or (source, target, lag) from lag 1 on."""
+
+    te: np.ndarray
+    significant: np.ndarray
+    contested: np.ndarray
+    p_value: np.ndarray
+    evidence: np.ndarray
+    selected: np.ndarray
+    te_lag: np.ndarray
+    selections: dict[int, Selection]  # by target
+
+
+@dataclass(frozen=True)
+class TargetResult:
+    """One target's selection, and the TE of each of its terms."""
+
+    selection: Selection
+    te_term: np.ndarray  # (term,)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that is needed to search the targets of one network, in any order and any process."""
+
+    series: np.ndarray
+    rows: LagRows
+    sources: np.ndarray
+    targets: list[int]
+    lags: np.ndarray  # of the sources; a target's own past has every lag
+    same_time: bool
+    original: np.ndarray  # (channel,): the channel that each is a copy of, or itself
+    selector: Selector
+    estimator: Estimator
+    testing: Testing
+    seed: int
+    shared: dict[Any, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        series: np.ndarray,
+        *,
+        max_lag: int,
+        selector: Selector,
+        estimator: Estimator,
+        testing: Testing,
+        seed: int,
+        sources: Sequence[int] | None = None,
+        targets: Sequence[int] | None = None,
+        lags: Sequence[int] | None = None,
+        same_time: bool = False,
+        copies: Mapping[int, int] | None = None,
+    ) -> "Plan":
+        """Plan the search of a ``(channel, trial, time)`` array.
+
+        Flat channels take no part, and none is a source for its own copy in ``copies``.
+        """
+        by_channel = series.reshape(len(series), -1)
+        varies = np.fmax.reduce(by_channel, axis=1) > np.fmin.reduce(by_channel, axis=1)
+
+        def usable(channels: Sequence[int] | None) -> list[int]:
+            return [c for c in (range(len(series)) if channels is None else channels) if varies[c]]
+
+        prepared = estimator.prepare(series, np.random.default_rng([seed, 0]))
+        return cls(
+            series,
+            LagRows.of(prepared, max_lag),
+            np.array(usable(sources), dtype=np.intp),
+            usable(targets),
+            np.arange(1, max_lag + 1) if lags is None else np.asarray(lags),
+            same_time,
+            np.array([(copies or {}).get(channel, channel) for channel in range(len(series))]),
+            selector,
+            estimator,
+            testing,
+            seed,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process starts with its own scratch space, since threads may be filling this."""
+        return vars(self) | {"shared": {}}
+
+    @functools.cached_property
+    def _is_source(self) -> np.ndarray:
+        """Which (source, target) pairs may be linked."""
+        allowed = np.zeros((self.rows.n_channels,) * 2, dtype=bool)
+        allowed[self.sources] = self.original[self.sources, None] != self.original
+        return allowed
+
+    def task(self, target: int) -> Task:
+        """What the selector is asked about ``target``."""
+        rows = self.rows
+        is_own = rows.channel == target
+        is_other = self._is_source[rows.channel, target]
+        is_source = is_other & (rows.lag[:, None] == self.lags).any(axis=1)
+        is_context = np.where(rows.lag == 0, is_other & self.same_time, is_own)
+        return Task(
+            self.series,
+            rows,
+            target,
+            np.flatnonzero(is_source),
+            np.flatnonzero(is_context),
+            self.estimator,
+            self.testing,
+            max(1, int(self._is_source[:, self.targets].sum())),
+            self.shared,
+        )
+
+    def search(self, target: int) -> TargetResult:
+        """Select the terms of ``target`` and estimate their TE."""
+        task = self.task(target)
+        selection = self.selector.select(task, np.random.default_rng([self.seed, 1, target]))
+        te_term = np.zeros(len(self.rows.values))
+        linking = sorted(set(selection.terms).intersection(task.source_terms.tolist()))
+        for source, terms in itertools.groupby(linking, self.rows.channel.item):
+            if selection.p_value[source] > self.testing.alpha:
+                continue
+            # Eq. 3 is split by the chain rule: what each lag adds to the longer ones (Faes 2014).
+            longest_first = list(terms)[::-1]
+            rest = [term for term in selection.terms if term not in longest_first]
+            running = [
+                self.selector.transfer(task, longest_first[:count], rest)
+                for count in range(1, len(longest_first) + 1)
+            ]
+            totals = [0.0, *(0.0 if math.isnan(value) else value for value in running)]
+            te_term[longest_first] = np.subtract(totals[1:], totals[:-1])
+        return TargetResult(selection, te_term)
+
+    def gather(self, results: dict[int, TargetResult]) -> Links:
+        """The network from each target's result. Untested pairs have no p-value or evidence."""
+        n = self.rows.n_channels
+        p_value, evidence = np.full((2, n, n), np.nan)
+        te_lag = np.zeros((n, n, self.rows.max_lag))
+        selected = np.zeros(te_lag.shape, dtype=bool)
+        for target, result in results.items():
+            p_value[:, target] = result.selection.p_value
+            evidence[:, target] = result.selection.evidence
+            te_lag[:, target] = result.te_term.reshape(n, -1)[:, 1:]
+            is_chosen = np.zeros(len(result.te_term), dtype=bool)
+            is_chosen[result.selection.terms] = True
+            selected[:, target] = is_chosen.reshape(n, -1)[:, 1:]
+        p_value = self.selector.adjust(p_value, self.testing)
+        would_pass, contested = p_value <= self.testing.alpha, np.zeros((n, n), dtype=bool)
+        for target, result in results.items():
+            for contest in result.selection.contests:
+                pair = contest.source, target
+                if would_pass[pair] and contest.p_value > self.testing.alpha:
+                    contested[[contest.source, *contest.rivals], target] = True
+                p_value[pair] = max(p_value[pair], contest.p_value)
+        is_own = np.eye(n, dtype=bool)
+        significant = selected.any(axis=2) & (p_value <= self.testing.alpha) & ~is_own
+        selected &= (significant | is_own)[..., None]
+        te_lag[~significant] = 0.0
+        selections = {target: results[target].selection for target in sorted(results)}
+        te = te_lag.sum(axis=2)
+        contested &= ~significant
+        return Links(te, significant, contested, p_value, evidence, selected, te_lag, selections)

@@ -1,0 +1,1 @@
+"""Surrogates, null distributions and corrections for multiple tests."""
