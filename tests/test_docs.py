@@ -6,10 +6,12 @@ import pytest
 import tetoolkit as te
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/extending.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide/getting-started.md", "docs/extending.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}

@@ -9,7 +9,7 @@ import tetoolkit as te
 from benchmarks.nulls import CASES, false_positive_rate
 from tetoolkit.significance import bridged_shift, surrogates
 
-pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 
 
 @pytest.mark.parametrize("estimator", ["linear", "binning", "discrete"])

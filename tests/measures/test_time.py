@@ -28,7 +28,7 @@ def test_across_trials_the_coupling_shows_when_it_is_on_despite_an_evoked_respon
     assert (flow["significant"] == runs[0]["coupled"]).all()
 
 
-@pytest.mark.filterwarnings("ignore::tetoolkit.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 @pytest.mark.parametrize("estimator", ["linear", te.Knn(k=4), te.Binning(bins=3)])
 def test_the_flow_of_each_link_averages_to_the_networks_value(estimator):
     sim = te.simulate("chain", n_samples=300)

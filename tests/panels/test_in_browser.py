@@ -21,7 +21,7 @@ from tests.panels.jupyter import (
 from tetoolkit.plot import signals
 
 pytestmark = [
-    pytest.mark.filterwarnings("ignore::tetoolkit.errors.DataWarning"),
+    pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning"),
     pytest.mark.flaky(reruns=1),  # JupyterLab has races of its own; the summary counts reruns
 ]
 

@@ -23,7 +23,7 @@ def grid():
     return te.sweep("F", coupling=[0.1, 0.4], n_samples=128, n_realizations=3, **methods)
 
 
-@pytest.mark.filterwarnings("ignore::tetoolkit.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 @pytest.mark.parametrize("selector", ["cmi", "la2", "calibrated"])
 def test_a_cell_is_what_the_plain_functions_give(grid, selector):
     cell = grid.sel(coupling=0.4, selector=selector, estimator="knn")
