@@ -16,7 +16,7 @@ from tetoolkit.plot.heatmaps import color_limits, label_axis
 from tetoolkit.plot.traces import ENDS, as_traces, drawable_time, reduced
 
 _MOST_COLUMNS = 1400  # two for each pixel
-_MOST_CELLS = 500_000
+_MOST_PIXELS = 500_000
 _SHADE = "#fff1cc"
 _LEFT_MARGIN = 130  # pixels, which the longest tick label fits in
 
@@ -144,7 +144,7 @@ def flow_map(
     """
     traces = as_traces(flow)
     n_rows = max(len(traces), 1)
-    time, means = reduced(traces, smooth, min(_MOST_COLUMNS, max(100, _MOST_CELLS // n_rows)))
+    time, means = reduced(traces, smooth, min(_MOST_COLUMNS, max(100, _MOST_PIXELS // n_rows)))
     half = (time[-1] - time[0]) / max(1, len(time) - 1) / 2 if len(time) > 1 else 1
     _, reach = color_limits(means)
     width, height = size or (700, int(np.clip(26 * n_rows, 80, 700)))

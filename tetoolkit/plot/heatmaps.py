@@ -95,16 +95,16 @@ def color_limits(*arrays: np.ndarray | xr.DataArray, signed: bool = True) -> Lim
 
 
 def table(values: xr.DataArray, label: str, limits: Limits, **options: Any) -> hv.Rectangles:
-    """The `cells` of a two-dimensional array."""
+    """The `squares` of a two-dimensional array."""
     row, column = np.indices(values.shape).reshape(2, -1)
     where = {
         str(dim): captions.names(values, dim)[at]
         for dim, at in zip(values.dims, (row, column), strict=True)
     }
-    return cells(column, row, where, values.values, label, limits, **options)
+    return squares(column, row, where, values.values, label, limits, **options)
 
 
-def cells(
+def squares(
     x: np.ndarray,
     y: np.ndarray,
     where: Mapping[str, np.ndarray],

@@ -9,7 +9,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.recording import channel_index
 from tetoolkit.plot import captions, facets, style
-from tetoolkit.plot.heatmaps import Limits, cells, color_limits
+from tetoolkit.plot.heatmaps import Limits, color_limits, squares
 
 
 def channel_grid(
@@ -79,7 +79,7 @@ def channel_grid(
     plots = []
     for position, (caption, piece) in enumerate(pieces):
         colorbar = facets.ends_row(position, columns, len(pieces))
-        tiles = cells(x, y, {"channel": placed}, piece.values, label, limits, colorbar=colorbar)
+        tiles = squares(x, y, {"channel": placed}, piece.values, label, limits, colorbar=colorbar)
         strength = np.abs(piece.values - max(limits[0], 0)) / (limits[1] - max(limits[0], 0))
         is_dark = strength > (0.65 if limits[0] < 0 else 0.55)
         texts = style.element(

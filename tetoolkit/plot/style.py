@@ -49,7 +49,7 @@ def load_extension() -> None:
 
 
 @cache
-def _load_once(_cell_run: int | None) -> None:
+def _load_once(_execution_count: int | None) -> None:
     hv.extension("bokeh", inline=True, logo=False)
 
 
