@@ -1,12 +1,13 @@
 """How kernels are compiled: serial, without the GIL, cached, and on first use."""
 
 import functools
-import logging
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from numba.core import event
+
+from tetoolkit._runtime.events import announce_compilation
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -30,21 +31,16 @@ def inlined(function: Callable[..., Any]) -> Any:
     return inner(function, forceinline=True)
 
 
-class _CompileNotice(event.Listener):
-    """Explains the wait, once, when a kernel is not in the cache."""
-
-    said = False
+class _CompilationListener(event.Listener):
+    """Announces each of the package's kernels that is not in the cache."""
 
     def on_start(self, compilation: Any) -> None:
         module = compilation.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("tetoolkit") and not self.said:
-            self.said = True
-            logging.getLogger("tetoolkit").warning(
-                "tetoolkit: compiling kernels for this machine. This takes some seconds, once."
-            )
+        if module.startswith("tetoolkit"):
+            announce_compilation()
 
     def on_end(self, compilation: Any) -> None:
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _CompilationListener())

@@ -7,7 +7,7 @@ pieces to `spread`; neither changes a result.
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -22,7 +22,8 @@ class Cancelled(BaseException):
 
 
 @contextmanager
-def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Set ``variable`` to ``value`` inside a ``with`` block."""
     token = variable.set(value)
     try:
         yield
@@ -33,7 +34,7 @@ def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
 @contextmanager
 def stop_when(condition: Callable[[], bool]) -> Iterator[None]:
     """Make `checkpoint` raise `Cancelled` once ``condition``, or an enclosing one, is true."""
-    with _holding(_stop_conditions, (*_stop_conditions.get(), condition)):
+    with holding(_stop_conditions, (*_stop_conditions.get(), condition)):
         yield
 
 
@@ -46,14 +47,19 @@ def checkpoint() -> None:
 @contextmanager
 def lend(pool: Executor | None) -> Iterator[None]:
     """Let `spread` use the threads of ``pool``; ``None`` takes them away."""
-    with _holding(_pool, pool):
+    with holding(_pool, pool):
         yield
 
 
 def spread(function: Callable[[T], R], pieces: Iterable[T]) -> list[R]:
     """``function`` of each piece, in order, on the lent threads if there are several pieces."""
     pool, work = _pool.get(), list(pieces)
-    results = (pool.map if pool is not None and len(work) > 1 else map)(function, work)
+    if pool is None or len(work) < 2:
+        results: Iterator[R] = map(function, work)
+    else:
+        with lend(None):  # a piece that waited for other pieces could block the pool
+            caller = copy_context()
+        results = pool.map(lambda piece: caller.copy().run(function, piece), work)
     finished = []
     for result in results:
         checkpoint()
