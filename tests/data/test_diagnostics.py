@@ -19,7 +19,8 @@ TROUBLE = {
 
 def test_a_clean_recording_has_no_findings():
     report = te.check({"x": X, "slow": lfilter([1], [1, -0.9], Y)})
-    assert repr(report) == "2 channels, 1,000 samples\n- Nothing stands in the way."
+    first, *_, last = repr(report).splitlines()
+    assert (first, last) == ("2 channels, 1,000 samples", "- Nothing stands in the way.")
 
 
 @pytest.mark.parametrize("kind", TROUBLE)

@@ -233,7 +233,9 @@ def test_a_stated_rate_settles_coarse_stamps(read, rate, decimals):
 def test_a_stated_rate_keeps_regular_losses_as_gaps(read):
     stamps = np.flatnonzero(np.arange(400) % 4 != 2)
     text = pd.DataFrame({"time_ms": stamps, "x": np.sin(stamps)}).to_csv(index=False)
-    assert te.check(read(text, sampling_rate=1000)).summary.endswith("400 samples at 1000 Hz")
+    report = te.check(read(text, sampling_rate=1000))
+    assert report.summary.endswith("300 samples at 1000 Hz")
+    assert "with 100 gaps" in repr(report)
 
 
 def test_dates_over_several_columns(read):

@@ -164,7 +164,9 @@ def _from_data_array(data: xr.DataArray) -> Unchecked:
     cells = values.reshape(len(channels), data.sizes.get("trial", 1), data.sizes["time"])
     time = data.indexes.get("time")
     unit = None if time is None else data.coords.variables["time"].attrs.get("units")
-    return Unchecked(cells, channels, time, unit, trials, dict(data.attrs))
+    has_conditions = "condition" in data.coords and data["condition"].dims == ("trial",)
+    conditions = data["condition"].values.tolist() if has_conditions else None
+    return Unchecked(cells, channels, time, unit, trials, dict(data.attrs), conditions)
 
 
 def _from_table(table: Table) -> Unchecked:
@@ -205,6 +207,9 @@ def _from_mne(data: Any) -> Unchecked:
     cells = values[:, None] if values.ndim == 2 else values.swapaxes(0, 1)
     trials: list[Hashable] | None = None if values.ndim == 2 else list(range(len(values)))
     attrs = {"sampling_rate": data.info["sfreq"]}
-    return Unchecked(
-        cells, [data.ch_names[i] for i in picks], pd.Index(data.times), "s", trials, attrs
-    )
+    conditions = None
+    if trials is not None and hasattr(data, "event_id"):
+        events = {code: name for name, code in data.event_id.items()}
+        conditions = [events[code] for code in data.events[:, 2]]
+    names = [data.ch_names[i] for i in picks]
+    return Unchecked(cells, names, pd.Index(data.times), "s", trials, attrs, conditions)

@@ -11,7 +11,7 @@ from tetoolkit._runtime.errors import whole_number
 from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.data.checks import Screening
-from tetoolkit.data.messages import duration, subject
+from tetoolkit.data.messages import subject
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import complete_rows, lagged
 
@@ -23,12 +23,23 @@ _FEW_LEVELS = 20
 
 
 @dataclass(frozen=True)
+class Remedy:
+    """A step that answers a finding: the function ``te.<function>`` with these options."""
+
+    label: str  # for a button, such as "Resample to 100 Hz"
+    function: str  # "select", "detrend", "difference", "resample" or "infer_network"
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Finding:
     """One thing to know, with what to do about it."""
 
     kind: str
     channels: list[Hashable]
     message: str
+    remedies: tuple[Remedy, ...] = ()
+    span: tuple[Any, Any] | None = None  # its first and last time, if it concerns only a part
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +47,7 @@ class Report:
     """A recording in one line, and the findings about it."""
 
     summary: str
+    reading: list[str]  # how the input was read
     findings: list[Finding]
 
     def _lines(self) -> list[str]:
@@ -43,13 +55,14 @@ class Report:
         return found or ["Nothing stands in the way."]
 
     def __repr__(self) -> str:
-        return "\n- ".join([self.summary, *self._lines()])
+        return "\n- ".join(["\n  ".join([self.summary, *self.reading]), *self._lines()])
 
     def _repr_html_(self) -> str:
         items = "".join(f"<li>{html.escape(line)}</li>" for line in self._lines())
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<b>{html.escape(self.summary)}</b><ul>{items}</ul></div>"
+            f"<b>{html.escape(self.summary)}</b><br>{html.escape(' '.join(self.reading))}"
+            f"<ul>{items}</ul></div>"
         )
 
 
@@ -75,6 +88,8 @@ def check(data: Any, *, max_lag: int = 5) -> Report:
     >>> x = np.random.default_rng(0).normal(size=500)
     >>> check({"x": x, "level": np.ones(500)})
     2 channels, 500 samples
+      Channels: 'x', 'level'.
+      No sampling rate is known, so lags count samples.
     - flat: Channel 'level' is flat (constant or empty), so it carries no information and has no...
     """
     max_lag = whole_number("max_lag", max_lag, 1, MAX_LAG)
@@ -88,16 +103,7 @@ def check(data: Any, *, max_lag: int = 5) -> Report:
     own = [i for i in recording.indices(None) if i not in {*screening.flat, *screening.copies}]
     if own:
         findings += _about_values(recording.pick(own))
-    return Report(_summary(recording), findings)
-
-
-def _summary(recording: Recording) -> str:
-    n_channels, n_trials, n_times = recording.values.shape
-    trials = "" if recording.trials is None else f"{n_trials:,} trials of up to "
-    speed = ""
-    if rate := recording.sampling_rate:
-        speed = f" at {rate:g} Hz" if rate >= 1 else f", every {duration(1 / rate)}"
-    return f"{n_channels} channel{'s' * (n_channels > 1)}, {trials}{n_times:,} samples{speed}"
+    return Report(recording.summary, recording.reading, findings)
 
 
 def _flagged(kind: str, recording: Recording, flags: Any, message: str) -> Iterator[Finding]:

@@ -22,6 +22,11 @@ def listed(labels: Iterable[object], most: int = 8) -> str:
     return ", ".join(shown[:most]) + rest
 
 
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 trial" or "2,000 samples"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def duration(seconds: float) -> str:
     """A length of time in the unit that suits it, such as "12 ms"."""
     units = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6}

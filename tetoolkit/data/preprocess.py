@@ -25,6 +25,7 @@ def select(
     start: Any = None,
     stop: Any = None,
     trials: Sequence[Hashable] | None = None,
+    condition: Hashable | Sequence[Hashable] | None = None,
     mask: Any = None,
 ) -> xr.DataArray:
     """Keep some channels, trials or a stretch of time, and mask artefacts.
@@ -39,6 +40,8 @@ def select(
         The first and last time to keep, as on the time axis: seconds, dates or sample numbers.
     trials : list, optional
         The trials to keep.
+    condition : label or list of labels, optional
+        Keep the trials of these conditions. As in MNE, "left" also matches "auditory/left".
     mask : array of bool, optional
         True where a value is bad, as in `numpy.ma`. It becomes missing, and no lag spans it.
         A DataArray, or an array that broadcasts against the kept channels' whole recording.
@@ -69,7 +72,10 @@ def select(
         if unknown := [trial for trial in wanted if trial not in (recording.trials or [])]:
             raise unknown_name("trial", unknown[0], recording.trials or [])
         signal = signal.sel(trial=wanted)
-    settings = {"channels": channels, "drop": drop, "start": start, "stop": stop, "trials": trials}
+    if condition is not None:
+        signal = _of_conditions(signal, as_list(condition))
+    settings = {"channels": channels, "drop": drop, "start": start, "stop": stop}
+    settings |= {"trials": trials, "condition": condition}
     shown = [f"{name}={value}" for name, value in settings.items() if value is not None]
     shown += [] if mask is None else [f"mask of {int(np.sum(mask))}"]
     return _recorded(_between(signal, start, stop), f"select({', '.join(shown)})")
@@ -222,6 +228,22 @@ def _with_values(recording: Recording, values: np.ndarray) -> xr.DataArray:
 def _recorded(signal: xr.DataArray, step: str) -> xr.DataArray:
     earlier = signal.attrs.get("preprocessing")
     return signal.assign_attrs(preprocessing=f"{earlier}; {step}" if earlier else step)
+
+
+def _of_conditions(signal: xr.DataArray, wanted: list[Hashable]) -> xr.DataArray:
+    if "condition" not in signal.coords:
+        raise InputError(
+            "The trials have no conditions. Give each its own, as in "
+            "data.assign_coords(condition=('trial', labels)), or choose them with trials=."
+        )
+    labels = [str(label) for label in signal["condition"].values]
+    kept = np.zeros(len(labels), bool)
+    for each in wanted:
+        matches = [set(str(each).split("/")) <= set(label.split("/")) for label in labels]
+        if not any(matches):
+            raise unknown_name("condition", each, dict.fromkeys(labels))
+        kept |= matches
+    return signal.isel(trial=kept)
 
 
 def _masked(signal: xr.DataArray, mask: Any) -> xr.DataArray:

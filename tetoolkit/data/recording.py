@@ -1,16 +1,18 @@
 """A checked recording."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
 from tetoolkit.data.clock import Clock
-from tetoolkit.data.messages import subject, warn
+from tetoolkit.data.messages import counted, duration, listed, subject, warn
 from tetoolkit.data.trials import TrialEffects
 from tetoolkit.estimators.base import Estimator
 
@@ -30,6 +32,48 @@ class Recording:
     attrs: dict[str, Any] = field(default_factory=dict)
     #: For each channel that held text, its symbols, by the codes that stand in ``values``.
     symbols: dict[Hashable, np.ndarray] = field(default_factory=dict)
+    #: The condition of each trial, such as the name of its event.
+    conditions: list[Hashable] | None = None
+
+    @property
+    def condition_codes(self) -> np.ndarray:
+        """Each trial's condition as 0, 1, ...; all 0 where there are no conditions."""
+        labels = self.conditions or [0] * self.values.shape[1]
+        return np.unique(np.array(labels, dtype=str), return_inverse=True)[1]
+
+    @property
+    def n_samples(self) -> int:
+        """The samples of the longest trial, without the stamps that the clock skipped."""
+        return self.values.shape[-1] if self.clock is None else len(self.clock.places)
+
+    @property
+    def summary(self) -> str:
+        """The counts and the rate in one line."""
+        trials = "" if self.trials is None else f"{counted(len(self.trials), 'trial')} of up to "
+        pace = ""
+        if rate := self.sampling_rate:
+            pace = f" at {rate:g} Hz" if rate >= 1 else f", every {duration(1 / rate)}"
+        channels = counted(len(self.channels), "channel")
+        return f"{channels}, {trials}{counted(self.n_samples, 'sample')}{pace}"
+
+    @property
+    def reading(self) -> list[str]:
+        """How the input was read, in sentences: its channels, clock, trials and missing codes."""
+        lines = [f"Channels: {listed(self.channels, most=12)}."]
+        lines += str(self.attrs.get("reading", "")).splitlines()
+        if self.clock is not None:
+            first, last = pd.Index(self.clock.stamps[[0, -1]])
+            unit = f" {self.clock.unit}" if self.clock.unit else ""
+            skips = int((np.diff(self.clock.places) > 1).sum())
+            gaps = f", with {counted(skips, 'gap')} that no lag spans" if skips else ""
+            lines.append(f"Time runs from {first} to {last}{unit}{gaps}.")
+        if self.sampling_rate is None:
+            lines.append("No sampling rate is known, so lags count samples.")
+        if self.conditions is not None:
+            counts = Counter(self.conditions).items()
+            shown = ", ".join(f"{label!r} ({counted(n, 'trial')})" for label, n in counts)
+            lines.append(f"Conditions: {shown}.")
+        return lines
 
     @property
     def stamps(self) -> np.ndarray | None:
@@ -93,7 +137,8 @@ class Recording:
 
     def provenance(self, estimator: Estimator) -> dict[str, Any]:
         """What a result should record about this input, as netCDF-safe attributes."""
-        attrs = {key: text for key, text in self.attrs.items() if key in ("file", "preprocessing")}
+        kept = ("file", "reading", "preprocessing")
+        attrs = {key: text for key, text in self.attrs.items() if key in kept}
         if self.sampling_rate is not None:
             attrs["sampling_rate"] = self.sampling_rate
         if estimator.name != "discrete" and self.trial_effects:
@@ -116,6 +161,8 @@ class Recording:
         data = xr.DataArray(values, coords, ("channel", "trial", "time"), "signal", attrs)
         if not skipped and self.clock is not None and len(self.clock.places) < values.shape[-1]:
             data = data.isel(time=self.clock.places)
+        if self.conditions is not None:
+            data = data.assign_coords(condition=("trial", self.conditions))
         return data.isel(trial=0) if self.trials is None else data.assign_coords(trial=self.trials)
 
 

@@ -27,6 +27,7 @@ class Unchecked:
     unit: str | None = None
     trials: list[Hashable] | None = None
     attrs: dict[str, Any] = field(default_factory=dict)
+    conditions: list[Hashable] | None = None
 
     @property
     def stated_rate(self) -> float | None:
@@ -83,7 +84,7 @@ def checked(raw: Unchecked, wanted: Any = None) -> Recording:
     if raw.time is not None and (rate or raw.unit or not _counts_from_zero(raw.time)):
         clock = Clock.of(raw.time, rate, raw.unit)
         values, rate = _with_gaps(values, clock), clock.sampling_rate
-    return Recording(values, channels, clock, raw.trials, rate, raw.attrs, symbols)
+    return Recording(values, channels, clock, raw.trials, rate, raw.attrs, symbols, raw.conditions)
 
 
 def _counts_from_zero(time: pd.Index) -> bool:
