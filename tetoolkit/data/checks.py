@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import MAX_LAG
-from tetoolkit.data.messages import listed, subject, warn
+from tetoolkit.data.messages import listed, subject
 from tetoolkit.data.recording import Recording, as_list
 from tetoolkit.estimators.embedding import has_missing
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import MAX_LAG, check_memory
 from tetoolkit.data.dates import parse_stamps
-from tetoolkit.data.messages import warn
 from tetoolkit.data.rounding import round_rate_period, unrounded
 
 SECONDS_PER_UNIT = {

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import check_memory, check_size
 from tetoolkit.data.clock import plain_stamps
 from tetoolkit.data.columns import are_labels, column_named, trial_labels
-from tetoolkit.data.messages import listed, warn
+from tetoolkit.data.messages import listed
 from tetoolkit.data.tables import Table
 
 _FEWEST_SHARED = 0.25  # of the rows; fewer repeated stamps are a fault

@@ -1,18 +1,6 @@
 """Wording shared by the errors and warnings about a recording."""
 
-import inspect
-import warnings
 from collections.abc import Iterable
-
-from tetoolkit._runtime.errors import DataWarning
-
-
-def warn(message: str) -> None:
-    """Issue a `DataWarning` that points at the user's own line."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("tetoolkit."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 def listed(labels: Iterable[object], most: int = 8) -> str:

@@ -11,8 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit._runtime.events import warn
 from tetoolkit.data.clock import Clock
-from tetoolkit.data.messages import counted, duration, listed, subject, warn
+from tetoolkit.data.messages import counted, duration, listed, subject
 from tetoolkit.data.trials import TrialEffects
 from tetoolkit.estimators.base import Estimator
 

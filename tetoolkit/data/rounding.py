@@ -6,7 +6,8 @@ spreads the odd steps evenly, and losses do not.
 
 import numpy as np
 
-from tetoolkit.data.messages import duration, warn
+from tetoolkit._runtime.events import warn
+from tetoolkit.data.messages import duration
 
 _FEWEST_ODD_STEPS = 16
 _SPAN = 6  # odd steps; a steady clock takes the same number of samples for each such run
