@@ -2,16 +2,17 @@
 
 import inspect
 import math
-import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
 from tetoolkit._runtime.limits import MAX_POINTS
+from tetoolkit.systems.flaws import FLAWS, flaw_sizes, samples_needed, with_flaws
+from tetoolkit.systems.parameters import Slider, real_number
 
 #: A ``(channel, time)`` signal, and which ``(source, target)`` pairs are linked.
 Realization = tuple[np.ndarray, np.ndarray]
@@ -20,14 +21,6 @@ Realization = tuple[np.ndarray, np.ndarray]
 _MAX_DRAWS = 1000
 _MAX_REDRAWN_POINTS = 1_000_000
 _LARGEST_VALUE = 1e100
-
-
-class Slider(NamedTuple):
-    """A parameter's default, and a range that is worth exploring and does not diverge."""
-
-    default: float
-    low: float
-    high: float
 
 
 _COUPLING = Slider(1.0, 0.0, 2.0)
@@ -56,25 +49,26 @@ class System:
         parameters = inspect.signature(self.generate).parameters.values()
         options = {each.name: each.default for each in parameters if each.default is not each.empty}
         common = {"coupling": self.coupling.default, "noise": self.noise.default}
-        return options | common | {"observation_noise": 0.0}
+        return options | common | dict.fromkeys(FLAWS, 0.0)
 
     def settings(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """``parameters`` checked, with defaults for those that are absent or ``None``."""
         for name in parameters.keys() - self.defaults.keys():
             raise unknown_name("system parameter", name, self.defaults)
         settings = self.defaults | {k: v for k, v in parameters.items() if v is not None}
-        for name, low in (("coupling", -math.inf), ("noise", 0), ("observation_noise", 0)):
+        for name, low in (("coupling", -math.inf), ("noise", 0)):
             settings[name] = real_number(name, settings[name], low)
-        return settings
+        return settings | flaw_sizes(settings)
 
     def draw(self, n_samples: int, seed: int, **parameters: Any) -> Realization:
         """One realization as plain arrays."""
         n_samples = whole_number("n_samples", n_samples, 1, MAX_POINTS)
         settings = self.settings(parameters)
-        observation_noise = settings.pop("observation_noise")
+        flaws = {name: settings.pop(name) for name in FLAWS}
+        length = samples_needed(n_samples, flaws)
         rng = simulation_rng(seed)
-        for _ in range(max(1, min(_MAX_DRAWS, _MAX_REDRAWN_POINTS // n_samples))):
-            signal, truth = self.generate(n_samples, rng, **settings)
+        for _ in range(max(1, min(_MAX_DRAWS, _MAX_REDRAWN_POINTS // length))):
+            signal, truth = self.generate(length, rng, **settings)
             if is_bounded(signal):
                 break
         else:
@@ -84,7 +78,7 @@ class System:
                 f"within {self.coupling.low:g} to {self.coupling.high:g} and the noise at most "
                 f"{self.noise.high:g}, lower still for long runs, or use observation_noise."
             )
-        return observed(signal, observation_noise, rng), truth
+        return with_flaws(signal, flaws, rng)[:, :n_samples], truth
 
 
 def simulation_rng(seed: int) -> np.random.Generator:
@@ -92,25 +86,9 @@ def simulation_rng(seed: int) -> np.random.Generator:
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(b"sim")))
 
 
-def observed(signal: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
-    """``signal`` plus white noise of ``noise`` times each channel's standard deviation."""
-    if not noise:
-        return signal
-    spread = np.nanstd(signal, axis=tuple(range(1, signal.ndim)), keepdims=True)
-    return signal + noise * spread * rng.standard_normal(signal.shape)
-
-
 def is_bounded(signal: np.ndarray) -> bool:
     """Whether no value is NaN, infinite or on its way there."""
     return bool(np.abs(signal).max() < _LARGEST_VALUE)
-
-
-def real_number(name: str, value: Any, low: float) -> float:
-    """``value`` as a float, refused unless it is finite and at least ``low``."""
-    if not isinstance(value, numbers.Real) or not math.isfinite(value) or value < low:
-        bound = f" of at least {low:g}" if math.isfinite(low) else ""
-        raise InputError(f"{name} must be a finite number{bound}, not {value!r}.")
-    return float(value)
 
 
 def channel_names(n_channels: int) -> list[str]:
@@ -122,3 +100,8 @@ def aligned(*lines: str) -> str:
     """LaTeX lines, each with one ``=``, set under one another."""
     body = r" \\ ".join(line.replace("=", "&=", 1) for line in lines)
     return rf"\begin{{aligned}} {body} \end{{aligned}}"
+
+
+def observed(signal: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
+    """``signal`` plus white noise of ``noise`` times each channel's standard deviation."""
+    return with_flaws(signal, {"observation_noise": noise}, rng)

@@ -78,9 +78,7 @@ def _random_network(
 ) -> Realization:
     n = whole_number("n_channels", n_channels, 2, MAX_CHANNELS)
     n_links = min(round(n * real_number("in_degree", in_degree, 0)), n * (n - 1))
-    wiring = rng
-    if wiring_seed is not None:
-        wiring = np.random.default_rng(whole_number("wiring_seed", wiring_seed, 0))
+    wiring = _wiring(wiring_seed, rng)
     terms = [term for channel in range(n) for term in _own_past(channel, 0.4)]
     for pair in wiring.choice(n * (n - 1), n_links, replace=False):
         target, offset = divmod(pair, n - 1)
@@ -89,6 +87,39 @@ def _random_network(
         factor = Factor((target + 1 + offset) % n, lag, shape, gain)
         terms.append(Term(target, -weight if is_negative else weight, [factor], coupled=True))
     return Map(n, terms).run(n_samples, rng, coupling, noise)
+
+
+def _oscillators(
+    n_samples: int,
+    rng: np.random.Generator,
+    *,
+    coupling: float,
+    noise: float,
+    n_channels: int = 6,
+    n_links: int | None = None,
+    wiring_seed: int | None = None,
+) -> Realization:
+    """Damped oscillators with linear links and no loops, so that every wiring is stable."""
+    n = whole_number("n_channels", n_channels, 2, MAX_CHANNELS)
+    earlier, later = np.triu_indices(n, 1)
+    n_links = whole_number("n_links", n - 1 if n_links is None else n_links, 0, len(earlier))
+    wiring = _wiring(wiring_seed, rng)
+    radii, angles = wiring.uniform(0.6, 0.85, n), 2 * np.pi / wiring.uniform(6, 20, n)
+    first, second = 2 * radii * np.cos(angles), -(radii**2)
+    spread = np.sqrt((1 - second) / ((1 + second) * ((1 - second) ** 2 - first**2)))
+    terms = [term for c in range(n) for term in _own_past(c, first[c], second[c])]
+    order = wiring.permutation(n)
+    for pair in wiring.choice(len(earlier), n_links, replace=False):
+        source, target = order[earlier[pair]], order[later[pair]]
+        weight = wiring.choice([-1, 1]) * wiring.uniform(0.35, 0.55) / spread[source]
+        terms.append(Term(target, weight, [Factor(source, wiring.integers(1, 4))], coupled=True))
+    return Map(n, terms).run(n_samples, rng, coupling, noise)
+
+
+def _wiring(wiring_seed: int | None, rng: np.random.Generator) -> np.random.Generator:
+    if wiring_seed is None:
+        return rng
+    return np.random.default_rng(whole_number("wiring_seed", wiring_seed, 0))
 
 
 def _autoregression(
@@ -170,6 +201,16 @@ NETWORKS = {
         ),
         _random_network,
         max_lag=3,
+    ),
+    "oscillators": System(
+        "Damped oscillators with random links",
+        aligned(
+            r"x_i(t) = 2 r_i \cos(2\pi/T_i)\,x_i(t-1) - r_i^2 x_i(t-2) + c \textstyle"
+            rf"\sum_{{j \to i}} a_{{ji}}\,x_j(t-l_{{ji}}) + {_NOISE}"
+        ),
+        _oscillators,
+        max_lag=5,
+        noise_rescales=True,
     ),
     "var": System(
         "A vector autoregression with your coefficients",

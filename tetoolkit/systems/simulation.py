@@ -8,6 +8,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import lookup
 from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.systems.base import System, channel_names
+from tetoolkit.systems.flaws import FLAWS, samples_needed
 from tetoolkit.systems.flows import ROSSLER
 from tetoolkit.systems.models import MODELS
 from tetoolkit.systems.motifs import MOTIFS
@@ -47,6 +48,11 @@ def simulate(
     **options
         ``n_channels`` for independent channels; ``n_channels``, ``in_degree`` and ``wiring_seed``
         for ``"random"``; ``coefficients`` of shape (lag, source, target) for ``"var"``.
+        Every system also takes the flaws of a recording, each off at 0: ``trend``, ``swing``,
+        ``season``, ``hum``, ``level_shift``, ``blinks``, ``volatility``, ``mixing``,
+        ``reference_noise``, ``average_reference``, ``hidden_factors``, ``pink_noise``,
+        ``low_pass``, ``high_pass``, ``undersampling`` and ``oversampling``.
+        ``tetoolkit.systems.FLAWS`` describes them. The truth stays that of the dynamics.
 
     Returns
     -------
@@ -69,14 +75,17 @@ def simulate(
     seed = resolve_seed(seed)
     signal, truth = definition.draw(n_samples, seed, **settings)
     names = channel_names(len(signal))
-    scalars = {name: value for name, value in settings.items() if np.isscalar(value)}
+    unused = {name for name in FLAWS if not settings[name]} - common.keys()
+    scalars = {k: v for k, v in settings.items() if np.isscalar(v) and k not in unused}
     attrs = provenance(system=system, n_samples=n_samples, seed=seed, units=None, **scalars)
     variables: dict[str, Any] = {
         "signal": (("channel", "time"), signal),
         "truth": (("source", "target"), truth),
     }
     if definition.schedule is not None:
-        variables["coupled"] = (("time",), definition.schedule(n_samples, **settings))
+        length = samples_needed(n_samples, settings)
+        coupled = definition.schedule(length, **settings)
+        variables["coupled"] = (("time",), coupled[np.arange(n_samples) * length // n_samples])
     return xr.Dataset(
         variables,
         {"channel": names, "time": np.arange(n_samples), "source": names, "target": names},
