@@ -1,0 +1,110 @@
+"""Confidence intervals from halves of a recording. See docs/methods/findings.md.
+
+Two disjoint halves give independent estimates, so their difference shows the estimate's standard
+error. No row is repeated, which would break the nearest-neighbour estimator, and the halves are
+made of long blocks, which keeps the autocorrelation.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import hadamard
+from scipy.special import stdtrit
+
+from tetoolkit.estimators.base import Estimator
+from tetoolkit.estimators.embedding import complete_rows
+from tetoolkit.estimators.linear import Linear
+
+N_BLOCKS = 16
+
+Interval = tuple[np.ndarray, np.ndarray]
+
+
+def half_samples(usable: np.ndarray) -> np.ndarray:
+    """Masks, as ``(split, 2, *usable.shape)``, that halve the usable rows in 15 ways.
+
+    The rows are cut into 16 consecutive blocks. Any two blocks share a half equally often: this
+    is balanced repeated replication (McCarthy 1969).
+    """
+    position = np.cumsum(usable).reshape(usable.shape) - 1
+    block = N_BLOCKS * np.maximum(position, 0) // max(1, np.count_nonzero(usable))
+    in_first = (hadamard(N_BLOCKS)[1:] > 0)[:, block]
+    return np.stack([in_first & usable, ~in_first & usable], axis=1)
+
+
+def on_halves(
+    statistic: Callable[[np.ndarray], np.ndarray | float], usable: np.ndarray
+) -> np.ndarray:
+    """``statistic(mask)`` for each of the `half_samples`, as ``(split, 2, ...)``."""
+    return np.array([[statistic(half) for half in split] for split in half_samples(usable)])
+
+
+def is_plug_in(estimator: Estimator) -> bool:
+    """Whether estimates are log-likelihood ratios: never negative, and biased by about 1 / rows."""
+    return estimator.symbolic or isinstance(estimator, Linear)
+
+
+def half_sample_interval(
+    value: np.ndarray | float, halves: np.ndarray, level: float, *, plug_in: bool = False
+) -> Interval:
+    """The interval of an information ``value``, from its ``(split, 2, ...)`` values on halves.
+
+    It never reaches below 0, and is NaN if a half has no value. For a ``plug_in`` estimate it
+    allows for the bias and the skew, and so may lie below a heavily biased ``value``.
+    """
+    error = np.sqrt(np.mean((halves[:, 0] - halves[:, 1]) ** 2, axis=0)) / 2
+    reach = stdtrit(len(halves), (1 + level) / 2) * np.stack([-error, error])
+    if plug_in:
+        # The estimate is a scaled non-central chi-square. Less half its bias, its root is close
+        # to normal, with a variance that does not depend on the true value (Sankaran 1963).
+        slope = 2 * np.sqrt(np.maximum(value, np.finfo(float).tiny))
+        offset = np.maximum(halves.mean(axis=(0, 1)) - value - (error / slope) ** 2, 0) / 2
+        root = np.sqrt(np.maximum(value - offset, 0))
+        limits = np.maximum(root + reach / slope, 0) ** 2 - offset
+    else:
+        limits = value + reach
+    # An estimate that chance put below 0 must not make the interval shrink to nothing.
+    return np.maximum(limits[0], 0), np.maximum(limits[1], error)
+
+
+def cmi_interval(
+    estimator: Estimator,
+    x: np.ndarray,
+    y: np.ndarray,
+    given: np.ndarray,
+    times: np.ndarray | None,
+    value: float,
+    level: float,
+) -> tuple[float, float]:
+    """The interval, in nats, of ``value`` = I(x; y | given). Arrays are (variable, row).
+
+    It costs about as much as 15 estimates.
+    """
+    clock = np.arange(x.shape[-1]) if times is None else times
+
+    def estimate(half: np.ndarray) -> float:
+        some_x, some_y, some_given = (part.compress(half, axis=-1) for part in (x, y, given))
+        return estimator.cmi(some_x[None], some_y[None], some_given, clock[half])[0]
+
+    halves = on_halves(estimate, complete_rows(x, y, given))
+    low, high = half_sample_interval(value, halves, level, plug_in=is_plug_in(estimator))
+    return float(low), float(high)
+
+
+def difference_interval(
+    first: np.ndarray, second: np.ndarray, level: float, *, paired: bool
+) -> Interval:
+    """The interval of the mean of ``second`` less that of ``first``, each ``(recording, ...)``.
+
+    Recordings are independent, so this is Student's interval, or Welch's if they are not paired.
+    """
+    groups = [second - first] if paired else [second, first]
+    variances = [group.var(axis=0, ddof=1) / len(group) for group in groups]
+    total = np.sum(variances, axis=0)
+    shares = [
+        np.divide(each, total, out=np.ones_like(total), where=total > 0) for each in variances
+    ]
+    freedom = 1 / sum(s**2 / (len(group) - 1) for s, group in zip(shares, groups, strict=True))
+    reach = stdtrit(freedom, (1 + level) / 2) * np.sqrt(total)
+    difference = second.mean(axis=0) - first.mean(axis=0)
+    return difference - reach, difference + reach
