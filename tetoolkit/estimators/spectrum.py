@@ -1,0 +1,87 @@
+"""Linear transfer entropy by frequency, from one vector autoregression (VAR).
+
+The decomposition is that of Geweke 1984. The model without the source is derived from the full
+one by a Kalman filter, as in Barnett and Seth 2015, since fitting it anew would add a bias.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_discrete_are, solve_triangular
+
+from tetoolkit.estimators.embedding import complete_rows, lagged
+
+_MOST_ORDER = 30
+_ROWS_PER_COEFFICIENT = 10
+_RIDGE = 1e-10  # of a standardised channel's variance, for channels that are sums of others
+
+
+@dataclass(frozen=True)
+class Var:
+    """``x[t] = sum(coefficients[k] @ x[t - 1 - k]) + noise``."""
+
+    coefficients: np.ndarray  # (lag, to, from)
+    noise: np.ndarray  # its covariance
+
+    @classmethod
+    def fit(
+        cls, series: np.ndarray, where: np.ndarray, least: int, most: int | None = None
+    ) -> "Var | None":
+        """Fit standardised ``(channel, trial, time)`` series at the times ``where``.
+
+        The order is the best by AIC from ``least`` to ``most``, by default to as far as the rows
+        bear. There is no model if they do not bear ``least``.
+        """
+        n = len(series)
+        most = most or _highest_order(series, where, least)
+        by_lag = np.stack([lagged(series, c, range(most + 1), most) for c in range(n)], axis=1)
+        rows = np.roll(by_lag, -1, axis=0).reshape(n * (most + 1), -1)  # the present comes last
+        rows = rows.compress(complete_rows(rows) & where[:, most:].ravel(), axis=1)
+        n_rows = rows.shape[1]
+        if n_rows <= len(rows) + 1:
+            return None
+        rows -= rows.mean(axis=1, keepdims=True)
+        # One Cholesky factor holds the regressions of every order.
+        factor = np.linalg.cholesky(rows @ rows.T / n_rows + _RIDGE * np.eye(len(rows)))
+        orders = np.arange(least, most + 1)
+        noise = np.array([left @ left.T for left in (factor[-n:, n * p :] for p in orders)])
+        best = int(np.argmin(np.linalg.slogdet(noise)[1] + 2 * n * n * orders / n_rows))
+        past = slice(n * orders[best])
+        weights = solve_triangular(factor[past, past].T, factor[-n:, past].T)
+        return cls(weights.reshape(-1, n, n).mT, noise[best])
+
+    def transfer(
+        self, source: int, target: int, frequencies: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """TE given all other channels: at ``frequencies``, in cycles a sample, and in all."""
+        order, n, _ = self.coefficients.shape
+        seen = np.delete(np.arange(n), source)
+        place = target - (target > source)
+        # The state is the source's past, which is hidden and acts on the channels that are seen.
+        step = np.eye(order, k=-1)
+        step[0] = self.coefficients[:, source, source]
+        effect = self.coefficients[:, seen, source].T
+        entry = np.outer(np.eye(order)[0], np.eye(n)[source])
+        cross, seen_noise = entry @ self.noise[:, seen], self.noise[np.ix_(seen, seen)]
+        hidden_noise = entry @ self.noise @ entry.T
+        error = solve_discrete_are(step.T, effect.T, hidden_noise, seen_noise, s=cross)
+        innovations = effect @ error @ effect.T + seen_noise
+        gain = np.linalg.solve(innovations, (step @ error @ effect.T + cross).T).T
+        # The filter's prediction error is white. The part of it that the target's own noise makes
+        # is not, and the rest comes from the source.
+        own = self.noise[:, target] / self.noise[target, target]
+        shift = np.exp(2j * np.pi * frequencies)[:, None, None] * np.eye(order)
+        state = np.linalg.solve(shift - step + gain @ effect, entry @ own - gain @ own[seen])
+        total = np.log(innovations[place, place] / self.noise[target, target]) / 2
+        return np.maximum(total - np.log(np.abs(1 + state @ effect[place])), 0), float(total)
+
+
+def _highest_order(series: np.ndarray, where: np.ndarray, least: int) -> int:
+    """The highest order that has enough rows, and loses at most half of them to gaps and edges."""
+    time = np.arange(series.shape[-1])
+    last_gap = np.maximum.accumulate(np.where(np.isnan(series).any(axis=0), time, -1), axis=1)
+    history = (time - last_gap - 1)[where]
+    orders = np.arange(least, max(least, _MOST_ORDER) + 1)
+    n_rows = np.array([np.count_nonzero(history >= order) for order in orders])
+    needed = np.maximum(_ROWS_PER_COEFFICIENT * len(series) * orders, n_rows[0] / 2)
+    return int(orders[n_rows >= needed].max(initial=least))
