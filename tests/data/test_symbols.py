@@ -42,3 +42,28 @@ def test_ordinal_patterns_name_each_order_once(length):
     assert np.isnan(symbols[: length - 1]).all()
     pairs = set(zip(orders, symbols[length - 1 :], strict=True))
     assert len(pairs) == len(set(orders)) == np.nanmax(symbols) + 1
+
+
+def test_quantiles_cut_the_tails_of_each_channel():
+    returns = RNG.standard_t(3, size=(2, 1000)) * [[1], [50]]
+    symbols = te.symbolize(returns, quantiles=[0.05, 0.95])
+    for values, coded in zip(returns, symbols.values, strict=True):
+        assert (coded == np.digitize(values, np.quantile(values, [0.05, 0.95]))).all()
+
+
+def test_edges_keep_their_numbers_and_gaps_and_cut_counts_too():
+    np.testing.assert_array_equal(
+        te.symbolize([0.5, np.nan, 7, 1], edges=[-1, 0, 1]), [[2, np.nan, 3, 2]]
+    )
+    assert te.symbolize([0, 1, 2, 0, 1, 0], edges=0).values.tolist() == [[0, 1, 1, 0, 1, 0]]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"quantiles": [5, 95]}, {"edges": [1, 0]}, {"edges": []}, {"edges": ["a"]}, {"edges": np.nan}],
+)
+def test_bad_cuts_are_refused(options):
+    with pytest.raises(te.InputError, match="rising numbers"):
+        te.symbolize(RNG.normal(size=50), **options)
+    with pytest.raises(te.InputError, match="not both"):
+        te.symbolize(RNG.normal(size=50), n_symbols=3, **options)

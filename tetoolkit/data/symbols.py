@@ -1,6 +1,8 @@
-"""From numbers to symbols: equally filled bins of segment means, or ordinal patterns."""
+"""From numbers to symbols: bins of segment means, or ordinal patterns."""
 
 import math
+import numbers
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,18 +11,25 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.provenance import provenance
-from tetoolkit.data import Recording, as_recording
+from tetoolkit.data import Recording, as_list, as_recording
 from tetoolkit.estimators.embedding import lagged
 from tetoolkit.estimators.symbols import number_symbols
 
 __all__ = ["symbolize"]
 
 _DEFAULT_SYMBOLS = 4
+_MOST_BINS = 256
 _LARGEST_ALPHABET = 64  # of numbers that are taken for symbols unasked
 
 
 def symbolize(
-    data: Any, *, n_symbols: int | None = None, segment: int = 1, ordinal: int | None = None
+    data: Any,
+    *,
+    n_symbols: int | None = None,
+    quantiles: Sequence[float] | float | None = None,
+    edges: Sequence[float] | float | None = None,
+    segment: int = 1,
+    ordinal: int | None = None,
 ) -> xr.DataArray:
     """Turn each channel into the symbols 0, 1, 2, ...
 
@@ -31,6 +40,12 @@ def symbolize(
     n_symbols : int, optional
         The number of equally filled bins. By default 4, but channels that are symbols already
         (text, or up to 64 values that recur) stay as they are.
+    quantiles : list of float, optional
+        Cut each channel at these of its own quantiles. ``[0.05, 0.95]`` gives 0 for the lowest 5%,
+        2 for the highest 5% and 1 for the rest. Equal values share the bin of their middle rank.
+    edges : list of float, optional
+        Cut every channel at these values. The symbol is the number of edges below the value, so
+        ``edges=0`` tells positive values from the others. Channels of text stay as they are.
     segment : int
         First average over segments of this many samples (piecewise aggregate approximation).
     ordinal : int, optional
@@ -41,13 +56,19 @@ def symbolize(
     xarray.DataArray
         A recording for ``estimator="discrete"``, with each segment at the time of its first sample.
 
+    References
+    ----------
+    Bandt and Pompe, Physical Review Letters 88, 174102 (2002), for ordinal patterns.
+
     Examples
     --------
     >>> import tetoolkit as te
+    >>> te.symbolize([-0.07, 0.01, 0.0, 0.09], edges=[-0.05, 0.05]).values
+    array([[0, 1, 1, 2]])
     >>> te.symbolize([0.3, 0.1, 7.5, 9.9, 2.0, 4.0, -5.0, 0.2], n_symbols=2, segment=2).values
     array([[0, 1, 1, 0]])
     """
-    recording, coding = as_recording(data), Coding.of(n_symbols, segment, ordinal)
+    recording, coding = as_recording(data), Coding.of(n_symbols, segment, ordinal, quantiles, edges)
     symbols = coding.apply(recording.values, coding.passes_through(recording))
     symbols = symbols.astype(np.float64 if np.isnan(symbols).any() else np.int64)
     result = replace(recording, symbols={}).to_xarray()
@@ -65,16 +86,28 @@ class Coding:
     n_symbols: int | None
     segment: int
     ordinal: int | None
+    quantiles: tuple[float, ...] | None = None
+    edges: tuple[float, ...] | None = None
 
     @classmethod
-    def of(cls, n_symbols: int | None, segment: int, ordinal: int | None) -> "Coding":
+    def of(
+        cls,
+        n_symbols: int | None,
+        segment: int,
+        ordinal: int | None,
+        quantiles: Any = None,
+        edges: Any = None,
+    ) -> "Coding":
         """The options, checked."""
-        if n_symbols is not None and ordinal is not None:
-            raise InputError("Give n_symbols for bins or ordinal for patterns, not both.")
+        ways = {"n_symbols": n_symbols, "quantiles": quantiles, "edges": edges, "ordinal": ordinal}
+        if len(given := [name for name, value in ways.items() if value is not None]) > 1:
+            raise InputError(f"Give {given[0]} or {given[1]}, not both.")
         return cls(
-            None if n_symbols is None else whole_number("n_symbols", n_symbols, 2, 256),
+            None if n_symbols is None else whole_number("n_symbols", n_symbols, 2, _MOST_BINS),
             whole_number("segment", segment, 1),
             None if ordinal is None else whole_number("ordinal", ordinal, 2, 7),
+            None if quantiles is None else _cuts("quantiles", quantiles, 0, 1),
+            None if edges is None else _cuts("edges", edges, -math.inf, math.inf),
         )
 
     def passes_through(self, recording: Recording) -> np.ndarray:
@@ -88,6 +121,8 @@ class Coding:
                     "order. Leave out segment and ordinal."
                 )
             return np.zeros(len(recording.channels), bool)
+        if self.quantiles or self.edges:
+            return np.array([name in recording.symbols for name in recording.channels])
         if self.n_symbols is None and recording.attrs.get("units") == "symbols":
             return np.ones(len(recording.channels), bool)
         pairs = zip(recording.channels, recording.values, strict=True)
@@ -105,20 +140,43 @@ class Coding:
         for out, values, as_it_is in zip(symbols, series, passes_through, strict=True):
             if not as_it_is:
                 values = values[:, : n_segments * self.segment].reshape(*out.shape, -1).mean(axis=2)
-                if self.ordinal is None:
-                    values = _equally_filled(values, self.n_symbols or _DEFAULT_SYMBOLS)
-                else:
-                    values = _ordinal_patterns(values, self.ordinal)
-            out[:] = number_symbols(values.ravel()).reshape(out.shape)
+                values = self._coded(values)
+            # A bin that the user defined keeps its number, even if a lower one is empty.
+            is_numbered = self.quantiles or self.edges
+            out[:] = values if is_numbered else number_symbols(values.ravel()).reshape(out.shape)
         return symbols
 
+    def _coded(self, values: np.ndarray) -> np.ndarray:
+        if self.ordinal is not None:
+            return _ordinal_patterns(values, self.ordinal)
+        if self.edges is not None:
+            return np.where(np.isnan(values), np.nan, np.searchsorted(self.edges, values))
+        n_bins = self.n_symbols or _DEFAULT_SYMBOLS
+        return _by_rank(values, self.quantiles or np.arange(1, n_bins) / n_bins)
 
-def _equally_filled(values: np.ndarray, n_symbols: int) -> np.ndarray:
-    """Bins by rank. Equal values share the bin of their middle rank."""
+
+def _cuts(name: str, cuts: Any, low: float, high: float) -> tuple[float, ...]:
+    """The inner borders of bins, checked."""
+    listed = as_list(cuts)
+    are_numbers = all(isinstance(cut, numbers.Real) for cut in listed)
+    if not (
+        are_numbers and 0 < len(listed) < _MOST_BINS and all(np.diff([low, *listed, high]) > 0)
+    ):
+        kind = "between 0 and 1, such as [0.05, 0.95]" if high == 1 else "such as [-1, 1]"
+        raise InputError(
+            f"{name} must be up to {_MOST_BINS - 1} rising numbers {kind}, not {cuts!r}. "
+            "Give only the borders between bins: the outer bins are open."
+        )
+    return tuple(map(float, listed))
+
+
+def _by_rank(values: np.ndarray, quantiles: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Bins between quantiles. Equal values share the bin of their middle rank."""
     present = ~np.isnan(values)
     _, level, counts = np.unique(values[present], return_inverse=True, return_counts=True)
     symbols = np.full(values.shape, np.nan)
-    symbols[present] = ((2 * np.cumsum(counts) - counts) * n_symbols // (2 * len(level)))[level]
+    middle_rank = (2 * np.cumsum(counts) - counts) / (2 * len(level))
+    symbols[present] = np.searchsorted(quantiles, middle_rank, side="right")[level]
     return symbols
 
 
