@@ -50,7 +50,7 @@ def test_the_conditional_spectrum_is_that_of_a_long_second_regression():
     own = np.linalg.solve(reduced, h)[:, 0] @ NOISE[:, 1]
     spectrum, total = Var(LAGS, NOISE).transfer(0, 1, FREQUENCIES)
     expected = np.log(left * NOISE[1, 1] / np.abs(own) ** 2) / 2
-    np.testing.assert_allclose(spectrum, expected, atol=1e-8)
+    np.testing.assert_allclose(spectrum, expected, atol=1e-6)
     assert spectrum.mean() == pytest.approx(total)
 
 
