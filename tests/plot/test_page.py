@@ -131,6 +131,6 @@ def test_saving_never_replaces_a_file_unasked(tmp_path):
     assert path.read_text() == "mine"
     assert "Bokeh" in plot.save(matrix, path, overwrite=True).read_text(encoding="utf-8")
     with pytest.raises(te.InputError, match=r"\.html"):
-        plot.save(matrix, tmp_path / "plot.png")
+        plot.save(matrix, tmp_path / "plot.docx")
     with pytest.raises(te.InputError, match="not a Dataset"):
         plot.save(chain(), tmp_path / "network.html")

@@ -1,4 +1,4 @@
-"""Plots as web pages."""
+"""Plots as files."""
 
 import os
 from pathlib import Path
@@ -11,23 +11,28 @@ from bokeh.embed import file_html
 from bokeh.models import Toolbar
 from bokeh.resources import INLINE
 
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit.io.writing import atomic
 
 _TEMPLATE = Path(__file__).with_name("page.html").read_text("utf-8")
 
 
-def save(plot: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-    """Write a plot as one HTML file that opens anywhere, offline too.
+def save(
+    plot: Any, path: str | os.PathLike[str], *, dpi: int = 600, overwrite: bool = False
+) -> Path:
+    """Write a plot as a figure for a paper, or as an interactive page that opens offline.
 
-    The page has buttons that save the figure as SVG or PNG, for slides and papers.
+    Figures need no browser. They have the plot's own size, at 96 pixels to the inch, so the plot's
+    ``size`` fits one to a column. PDF embeds its fonts, and SVG keeps text that can be edited.
 
     Parameters
     ----------
     plot
-        Any HoloViews object.
+        A result of any function of `tetoolkit.plot`, or several joined with ``+``.
     path
-        Where to write; it must end in ``.html``.
+        Where to write. It ends in ``.pdf``, ``.svg``, ``.png`` or ``.html``.
+    dpi
+        The resolution of a PNG.
     overwrite
         Whether to replace a file that exists.
 
@@ -41,25 +46,32 @@ def save(plot: Any, path: str | os.PathLike[str], *, overwrite: bool = False) ->
     >>> import tempfile, tetoolkit as te
     >>> truth = te.plot.network_graph(te.simulate("A")["truth"])
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save(truth, f"{folder}/truth.html").name
-    'truth.html'
+    ...     save(truth, f"{folder}/truth.pdf").name
+    'truth.pdf'
     """
     if not isinstance(plot, hv.core.Dimensioned):
         raise InputError(
-            f"Only a plot can be saved as a page, not a {type(plot).__name__}. Draw a result, or a "
+            f"Only a plot can be saved here, not a {type(plot).__name__}. Draw a result, or a "
             "panel's .result, with a function of te.plot; te.save stores the result itself."
         )
     path = Path(path).expanduser()
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(
-            f"Plots are saved as web pages, so {path.name!r} must end in .html. "
-            "Open that page, and its buttons save the figure as SVG or PNG."
-        )
+    kind = path.suffix.lower()[1:]
+    if kind not in ("pdf", "svg", "png", "html", "htm"):
+        raise InputError(f"{path.name!r} must end in .pdf, .svg, .png or .html.")
+    dpi = whole_number("dpi", dpi, 10, 1200)
+    with atomic(path, overwrite) as temporary:
+        if kind.startswith("htm"):
+            temporary.write_text(_page(plot, path.stem), encoding="utf-8")
+        else:
+            from tetoolkit.plot.static import picture  # Matplotlib is slow to import
+
+            temporary.write_bytes(picture(plot, kind, dpi))
+    return path
+
+
+def _page(plot: Any, title: str) -> str:
     figure = hv.render(plot, backend="bokeh")
     for toolbar in figure.select({"type": Toolbar}):
         toolbar.logo = None
     with silenced(FIXED_SIZING_MODE):  # a false alarm for figures sized by their frame
-        page = file_html(figure, INLINE, title=path.stem, template=_TEMPLATE)
-    with atomic(path, overwrite) as temporary:
-        temporary.write_text(page, encoding="utf-8")
-    return path
+        return file_html(figure, INLINE, title=title, template=_TEMPLATE)

@@ -1,0 +1,62 @@
+from xml.etree import ElementTree
+
+import holoviews as hv
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import tetoolkit as te
+from tests.networks import ODD_NAMES, chain
+from tetoolkit import plot
+from tetoolkit.plot import style
+
+
+def texts(drawn, folder):
+    svg = ElementTree.parse(plot.save(drawn, folder / "plot.svg", overwrite=True))
+    return [each.text for each in svg.iter("{http://www.w3.org/2000/svg}text")]
+
+
+def test_names_stay_text_and_the_users_settings_stay_out(tmp_path):
+    network = chain(ODD_NAMES)
+    with matplotlib.rc_context({"text.usetex": True}):
+        shown = texts(plot.causal_matrix(network) + plot.network_graph(network), tmp_path)
+        assert matplotlib.rcParams["text.usetex"]
+    assert [shown.count(name) for name in ODD_NAMES] == [3] * 5
+    assert {"source", "target", "TE (nats)"} <= set(shown)
+
+
+def test_a_link_is_painted_in_its_row_and_column_at_the_plots_size(tmp_path):
+    matrix = plot.causal_matrix(chain("ab"), color="#ff0000", size=200)
+    with Image.open(plot.save(matrix, tmp_path / "plot.png", dpi=192)) as image:
+        pixels = np.array(image.convert("RGB"))
+    link = np.argwhere((pixels == [255, 0, 0]).all(axis=2))
+    diagonal = np.argwhere((pixels == int(style.FAINT[1:3], 16)).all(axis=2))
+    assert np.ptp(link, axis=0) == pytest.approx([200, 200], abs=5)
+    assert link.mean(axis=0) - np.median(diagonal, axis=0) == pytest.approx([-100, 100], abs=15)
+
+
+def test_a_pdf_embeds_outline_fonts_and_is_the_same_each_time(tmp_path):
+    first, second = (
+        plot.save(plot.network_graph(chain()), tmp_path / name).read_bytes()
+        for name in ("a.pdf", "b.pdf")
+    )
+    assert first == second
+    assert b"/FontFile2" in first
+    assert b"/Type3" not in first
+
+
+def test_legends_dates_and_images_are_drawn(tmp_path, grid):
+    assert {"cmi", "la1", "n_samples = 64"} <= set(texts(plot.score_curves(grid), tmp_path))
+    days = pd.date_range("2020-01-01", periods=300)
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), days, ["x", "y"])
+    flow = te.transfer_entropy(data, source="x", target="y", local=True, estimator="linear")
+    assert "Jul" in texts(plot.local_flow(flow, data), tmp_path)
+    assert "x → y" in texts(plot.flow_map(flow), tmp_path)
+
+
+def test_what_needs_a_browser_is_refused_and_leaves_no_file(tmp_path):
+    with pytest.raises(te.InputError, match=r"\.html"):
+        plot.save(hv.Bars([("a", 1)]), tmp_path / "bars.pdf")
+    assert not list(tmp_path.iterdir())
