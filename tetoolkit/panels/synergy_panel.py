@@ -1,0 +1,119 @@
+"""Two sources and a target: what they tell it alone, twice, and only together."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.measures.decomposition import REDUNDANCIES, decompose
+from tetoolkit.panels import calls, controls, text
+from tetoolkit.panels.base import Panel
+from tetoolkit.panels.canvas import Canvas
+from tetoolkit.panels.worker import Frame, Frames
+from tetoolkit.plot.synergy import decomposition
+
+# Each rule's label, and the rule as a function and as the source that the panel shows.
+_RULES = {
+    "xor": ("a XOR b", lambda a, b: a ^ b, "a ^ b"),
+    "and": ("a AND b", lambda a, b: a & b, "a & b"),
+    "sum": ("a + b", lambda a, b: a + b, "a + b"),
+    "copy": ("a copy of a", lambda a, b: a, "a"),
+    "both": ("a copy of both", lambda a, b: 2 * a + b, "2 * a + b"),
+}
+_SIMULATION = """import numpy as np
+coin, other, same, lapse = np.random.default_rng({seed}).random((4, {n_samples}))
+a = 1 * (coin < 0.5)
+b = np.where(same < {overlap}, a, other < 0.5)
+c = np.roll({rule}, 1)
+c = np.where(lapse < {noise}, np.roll(c, {n_samples} // 2), c)
+"""
+
+
+def synergy(
+    rule: str = "and",
+    *,
+    overlap: float = 0.0,
+    noise: float = 0.0,
+    redundancy: str = "broja",
+    n_samples: int = 4096,
+    seed: int | None = 0,
+) -> Panel:
+    """Watch the transfer from two coins to a target split into its four parts.
+
+    Parameters
+    ----------
+    rule : {"xor", "and", "sum", "copy", "both"}
+        How the target ``c`` follows from the last tosses of the coins ``a`` and ``b``.
+    overlap
+        The share of tosses in which ``b`` just repeats ``a``.
+    noise
+        The share of steps in which ``c`` ignores the coins.
+    redundancy
+        As in `te.decompose`.
+    n_samples, seed
+        The number of tosses, and their seed.
+
+    Returns
+    -------
+    Panel
+        Its ``result`` is that of `te.decompose`, in bits.
+
+    Examples
+    --------
+    >>> round(float(synergy("xor").result["synergistic"]), 2)
+    1.0
+    """
+    inputs = {
+        "rule": controls.choice("The target is", rule, {k: v[0] for k, v in _RULES.items()}),
+        "overlap": controls.slider("Overlap of a and b", overlap, 0.0, 0.99),
+        "noise": controls.slider("Noise", noise, 0.0, 1.0),
+        "redundancy": controls.choice("Redundancy", redundancy, REDUNDANCIES),
+        "n_samples": controls.steps("Data length", n_samples, controls.LENGTHS),
+    }
+    return Synergy(inputs, resolve_seed(seed))
+
+
+class Synergy(Panel):
+    """The panel of `synergy`."""
+
+    def __init__(self, inputs: dict[str, Any], seed: int) -> None:
+        self._seed = seed
+        self._bars, self._table = Canvas("parts", 280, zooms=False), text.Readout("parts")
+        super().__init__(
+            "Synergy and redundancy",
+            "Two coins, a and b, drive c. Change the rule, or make the coins alike, and see what "
+            "each tells alone and what they tell only together.",
+            inputs=inputs,
+            side=list(inputs.values()),
+            main=[self._bars, self._table],
+        )
+
+    def _write_call(self, rule: str, redundancy: str, **settings: Any) -> str:
+        simulation = _SIMULATION.format(seed=self._seed, rule=_RULES[rule][2], **settings)
+        data = "dict(a=a, b=b, c=c)"
+        return simulation + calls.write("result", "decompose", data, **_options(redundancy))
+
+    def _compute(
+        self, rule: str, overlap: float, noise: float, redundancy: str, n_samples: int
+    ) -> Frames:
+        coin, other, same, lapse = np.random.default_rng(self._seed).random((4, n_samples))
+        a = 1 * (coin < 0.5)
+        b = np.where(same < overlap, a, other < 0.5)
+        c = np.roll(_RULES[rule][1](a, b), 1)
+        c = np.where(lapse < noise, np.roll(c, n_samples // 2), c)
+        yield Frame(decompose({"a": a, "b": b, "c": c}, **_options(redundancy)), "")
+
+    def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
+        self._bars.show(decomposition(frame.result))
+        self._table.show(_table(frame.result))
+
+
+def _options(redundancy: str) -> dict[str, Any]:
+    return {"sources": ["a", "b"], "target": "c", "redundancy": redundancy, "units": "bits"}
+
+
+def _table(parts: xr.Dataset) -> str:
+    values = [*parts["unique"].values, *(parts[n] for n in ("redundant", "synergistic", "total"))]
+    header = ["", "unique to a", "unique to b", "redundant", "synergistic", "total"]
+    return text.table(header, [["bits", *(text.number(float(v), "z.3f") for v in values)]])
