@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from tetoolkit._runtime import context, pools
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime import context, events
+from tetoolkit._runtime.errors import DataWarning, InputError
 from tetoolkit._runtime.execution import run_jobs
 
 
@@ -53,19 +53,30 @@ def test_an_error_is_raised_and_stops_the_rest():
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
-def test_work_that_leaves_cores_idle_moves_to_a_process():
-    results = run_jobs(
-        lambda _: time.sleep(0.02) or os.getpid(), range(10_000), workers=2, processes=True
-    )
-    assert any(pid != os.getpid() for _, pid in results)
+def test_long_python_work_runs_in_processes_whose_warnings_come_back():
+    def job(_):
+        events.warn("From a worker.")
+        return os.getpid()
+
+    results = run_jobs(job, range(10_000), workers=2, python_seconds=60)
+    with pytest.warns(DataWarning, match="From a worker"):
+        assert next(results)[1] != os.getpid()
     results.close()
 
 
-def test_a_function_that_cannot_travel_stays_on_threads(monkeypatch):
-    monkeypatch.setattr(pools, "_PROCESS_SECONDS", 0)
+def test_a_dead_worker_gives_a_clear_error_after_the_finished_results():
+    finished = []
+    with pytest.raises(RuntimeError, match="worker process died"):
+        finished.extend(
+            run_jobs(lambda job: job == 20 and os._exit(9), range(40), workers=2, python_seconds=60)
+        )
+    assert 16 < len(finished) < 40
+
+
+def test_a_function_that_cannot_be_pickled_runs_on_threads():
     lock = threading.Lock()
-    results = run_jobs(lambda _: time.sleep(0.02) or lock, range(100), workers=2, processes=True)
-    assert [result for _, result in results] == [lock] * 100
+    results = run_jobs(lambda _: lock, range(4), workers=2, python_seconds=60)
+    assert [result for _, result in results] == [lock] * 4
 
 
 @pytest.mark.parametrize(("progress", "shown"), [(True, True), (None, False), (False, False)])

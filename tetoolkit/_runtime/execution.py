@@ -1,20 +1,28 @@
-"""Run independent jobs on threads, processes or a user's executor."""
+"""Run independent jobs on threads, processes or a user's executor, chosen before the work."""
 
+import itertools
+import queue
 import time
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any, TypeVar
 
-from tetoolkit._runtime import context
+from tetoolkit._runtime import context, events
 from tetoolkit._runtime.cores import all_cores, count_workers
 from tetoolkit._runtime.errors import InputError
-from tetoolkit._runtime.pools import Results, Scheduler
+from tetoolkit._runtime.workers import WorkerFunction, call_in_process, process_pool
 
 T = TypeVar("T")
 R = TypeVar("R")
+Results = Generator[tuple[int, Any], None, None]
 
 _QUIET_SECONDS = 2.0  # work that ends sooner shows no progress bar unless one is asked for
+_POLL_SECONDS = 0.05
+_JOBS_ON_EXECUTOR = 256  # submitted at a time, since the number of its workers is unknown
+# A process takes about two seconds to start, so shorter work is done sooner on threads.
+_PROCESS_SECONDS = 8.0
 
 
 def run_jobs(
@@ -25,22 +33,28 @@ def run_jobs(
     executor: Any = None,
     progress: bool | None = None,
     label: str = "",
+    python_seconds: float = 0.0,
     processes: bool = False,
 ) -> Generator[tuple[int, R], None, None]:
     """Yield ``(index, function(job))`` for each job, as they finish.
 
-    Jobs run on ``workers`` threads, or on ``executor``: a `concurrent.futures.Executor` or a
-    ``dask.distributed.Client``. With ``processes``, long work that the GIL holds back moves from
-    the threads to processes. An error, an interrupt or closing the iterator stops the rest.
-    With ``progress=None`` a bar appears once the work has taken a few seconds.
+    Jobs run on ``executor``, a `concurrent.futures.Executor` or a ``dask.distributed.Client``, or
+    else on ``workers`` threads. Threads share the GIL, so processes take their place if
+    ``python_seconds``, a rough estimate of the time for which all the jobs hold it, is long.
+
+    An error, an interrupt or closing the iterator stops the rest. With ``progress=None`` a bar
+    appears once the work has taken a few seconds.
     """
     work, n_workers = list(jobs), count_workers(workers)
+    in_worker = WorkerFunction(function)
     if executor is not None:
-        results = Scheduler(function, work).on_executor(_as_executor(executor))
-    elif n_workers > 1 and len(work) > 1:
-        results = Scheduler(function, work).on_cores(n_workers, processes)
+        results = _on_executor(in_worker, work, _as_executor(executor), _JOBS_ON_EXECUTOR)
+    elif n_workers == 1 or len(work) < 2:
+        results = _inline(function, work, n_workers)
+    elif python_seconds > _PROCESS_SECONDS and in_worker.can_be_pickled():
+        results = _on_processes(in_worker, work, min(n_workers, len(work)))
     else:
-        results = _run_inline(function, work, n_workers)
+        results = _on_threads(in_worker, work, n_workers)
     return _with_progress(results, len(work), progress, label)
 
 
@@ -55,12 +69,66 @@ def _as_executor(executor: Any) -> Executor:
     return executor
 
 
-def _run_inline(function: Callable[[Any], Any], jobs: list[Any], n_workers: int) -> Results:
+def _inline(function: Callable[[Any], Any], jobs: list[Any], n_workers: int) -> Results:
     for index, job in enumerate(jobs):
         context.checkpoint()
         with all_cores(n_workers):
             result = function(job)
         yield index, result
+
+
+def _on_threads(function: WorkerFunction, jobs: list[Any], n_workers: int) -> Results:
+    with ThreadPoolExecutor(n_workers, "tetoolkit") as pool:
+        yield from _on_executor(function, jobs, pool, 2 * n_workers)
+
+
+def _on_processes(function: WorkerFunction, jobs: list[Any], n_workers: int) -> Results:
+    # No job is cancelled here, because loky then fails to kill the pool.
+    with process_pool(function, n_workers) as pool:
+        yield from _as_finished(partial(pool.submit, call_in_process), jobs, 2 * n_workers, {})
+
+
+def _on_executor(
+    function: WorkerFunction, jobs: list[Any], executor: Executor, at_a_time: int
+) -> Results:
+    submitted: dict[Future, int] = {}
+    try:
+        yield from _as_finished(partial(executor.submit, function), jobs, at_a_time, submitted)
+    finally:
+        function.stop.set()
+        for future in submitted:
+            future.cancel()
+
+
+def _as_finished(
+    submit: Callable[[Any], Future], jobs: list[Any], at_a_time: int, submitted: dict[Future, int]
+) -> Results:
+    """Keep ``at_a_time`` jobs in ``submitted``, and yield the result of each as it finishes."""
+    waiting = enumerate(jobs)
+    finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+    try:
+        while True:
+            context.checkpoint()
+            if finished.empty():  # a broken pool refuses jobs, so finished ones are taken first
+                for index, job in itertools.islice(waiting, at_a_time - len(submitted)):
+                    submitted[future := submit(job)] = index
+                    future.add_done_callback(finished.put)
+            if not submitted:
+                return
+            try:
+                future = finished.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                continue
+            result, messages = future.result()
+            for message in messages:
+                events.warn(message)
+            yield submitted.pop(future), result
+    except BrokenExecutor as error:
+        raise RuntimeError(
+            "A worker process died before its work was done. The usual cause is a lack of memory: "
+            "use fewer workers, or workers=1 to compute in this process. A sweep's store keeps "
+            "what was finished, and the same call resumes it."
+        ) from error
 
 
 def _with_progress(results: Results, total: int, progress: bool | None, label: str) -> Results:
