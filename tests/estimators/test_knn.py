@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 import tetoolkit as te
 from tests.naive import knn_local_cmi
 from tetoolkit._runtime import execution
-from tetoolkit.estimators import knn
 from tetoolkit.estimators.knn import _boxes, long_series, many_conditions
+from tetoolkit.estimators.knn import estimator as knn
 
 SHAPES = {
     "gaussian": lambda values: values,

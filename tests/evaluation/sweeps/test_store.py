@@ -11,6 +11,7 @@ import xarray as xr
 import tetoolkit as te
 
 CALL = {"coupling": [0.5, 1], "n_samples": 100, "selector": "cmi", "estimator": "linear"}
+CALL["max_lag"] = 2
 
 
 def counted(calls, gain=1.0):
@@ -33,14 +34,24 @@ def test_only_unfinished_work_is_done_again(tmp_path):
     xr.testing.assert_identical(resumed, te.sweep(counted([]), **options))
 
 
+def test_a_store_serves_more_realizations_and_fewer(tmp_path):
+    calls, options = [], CALL | {"workers": 1}
+    fewer = te.sweep(counted([]), store=tmp_path, n_realizations=3, **options)
+    more = te.sweep(counted(calls), store=tmp_path, n_realizations=5, **options)
+    assert len(calls) == 4 + 2
+    xr.testing.assert_identical(more, te.sweep(counted([]), n_realizations=5, **options))
+    again = te.sweep(counted([]), store=tmp_path, n_realizations=3, **options)
+    xr.testing.assert_identical(again, fewer)
+
+
 SCRIPT = """
 import os, sys, time
 import tetoolkit as te
 
 def slow(n_samples, seed, coupling):
-    time.sleep(1)
+    time.sleep(0.05)
     if os.getpid() != int(os.environ["MAIN"]):
-        print("in a worker", flush=True)
+        os.write(1, b"in a worker\\n")
     return te.simulate("A", n_samples=n_samples, seed=seed, coupling=coupling)
 
 os.environ["MAIN"] = str(os.getpid())
@@ -57,14 +68,16 @@ def test_an_unguarded_script_is_killed_leaves_no_workers_and_resumes(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT.format(call=CALL))
     command = [sys.executable, tmp_path / "script.py", tmp_path / "store"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as script:
-        assert script.stdout.readline().strip() == b"in a worker"
+        for _ in range(12):
+            assert b"in a worker" in script.stdout.readline()
         assert psutil.Process(script.pid).children()
         script.kill()
         script.communicate(timeout=60)  # the pipe closes only when the workers are gone too
     resumed = te.sweep(slow, store=tmp_path / "store", workers=1, n_realizations=30, **CALL)
     assert 2 < len(calls) < 62
     xr.testing.assert_equal(
-        resumed.drop_vars("system"), te.sweep("A", n_realizations=30, **CALL).drop_vars("system")
+        resumed.drop_vars("system"),
+        te.sweep("A", n_realizations=30, workers=1, **CALL).drop_vars("system"),
     )
 
 
@@ -73,7 +86,6 @@ def test_an_unguarded_script_is_killed_leaves_no_workers_and_resumes(tmp_path):
     [
         {"coupling": [1, 0.5]},
         {"seed": 1},
-        {"n_realizations": 3},
         {"selector": "la1"},
         {"alpha": 0.1},
         {"observation_noise": 0.1},

@@ -8,6 +8,7 @@ import xarray as xr
 import tetoolkit as te
 
 QUICK = {"n_samples": 128, "selector": "cmi", "estimator": "linear", "n_realizations": 3}
+QUICK["max_lag"] = 5
 
 
 def pair(n_samples, seed, memory=0.5, lag=1):
@@ -20,30 +21,33 @@ def pair(n_samples, seed, memory=0.5, lag=1):
 @pytest.fixture(scope="module")
 def grid():
     methods = {"selector": ["cmi", "la2", "calibrated"], "estimator": ["linear", "knn"]}
-    return te.sweep("F", coupling=[0.1, 0.4], n_samples=128, n_realizations=3, **methods)
+    return te.sweep("F", coupling=[0.1, 0.4], n_samples=128, max_lag=3, n_realizations=3, **methods)
 
 
 @pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 @pytest.mark.parametrize("selector", ["cmi", "la2", "calibrated"])
-def test_a_cell_is_what_the_plain_functions_give(grid, selector):
-    cell = grid.sel(coupling=0.4, selector=selector, estimator="knn")
+def test_a_combination_is_what_the_plain_functions_give(grid, selector):
+    one = grid.sel(coupling=0.4, selector=selector, estimator="knn")
     networks = [
         te.infer_network(
-            te.simulate("F", coupling=0.4, n_samples=128, seed=seed), selector=selector, seed=seed
+            te.simulate("F", coupling=0.4, n_samples=128, seed=seed),
+            selector=selector,
+            seed=seed,
+            max_lag=3,
         )
         for seed in grid["realization_seed"].values
     ]
     stacked = xr.concat([n[["te", "evidence", "significant", "selected"]] for n in networks], "r")
-    np.testing.assert_array_equal(cell["evidence"], stacked["evidence"])
+    np.testing.assert_array_equal(one["evidence"], stacked["evidence"])
     for ours, theirs in {
         "te": "te",
         "detection_rate": "significant",
         "lag_rate": "selected",
     }.items():
-        np.testing.assert_allclose(cell[ours], stacked[theirs].mean("r"))
+        np.testing.assert_allclose(one[ours], stacked[theirs].mean("r"))
     tp, fp, fn = (sum(te.score(n)[count] for n in networks) for count in ("tp", "fp", "fn"))
-    assert cell["f1"] == pytest.approx(2 * tp / (2 * tp + fp + fn))
-    assert cell["f1_low"] <= cell["f1"] <= cell["f1_high"]
+    assert one["f1"] == pytest.approx(2 * tp / (2 * tp + fp + fn))
+    assert one["f1_low"] <= one["f1"] <= one["f1_high"]
 
 
 def test_layout_survives_netcdf(grid, tmp_path):
@@ -69,7 +73,7 @@ def test_options_reach_the_estimators_and_selectors_that_have_them():
 
 
 def test_systems_and_lag_ranges_of_different_sizes():
-    result = te.sweep(["A", "F"], max_lag=[2, 4], **QUICK)
+    result = te.sweep(["A", "F"], **QUICK | {"max_lag": [2, 4]})
     n_pairs = (result["tp"] + result["fp"] + result["fn"] + result["tn"]) / 3
     assert n_pairs.values.tolist() == [[12, 12], [6, 6]]
     assert result["te"].sel(system="F", source="x4").isnull().all()
@@ -84,6 +88,13 @@ def test_a_users_function_with_a_parameter_called_lag():
         3,
     ]
     assert (link["te"].diff("observation_noise") < -0.2).all()
+
+
+def test_a_users_function_gets_the_flaws_of_recordings():
+    result = te.sweep(pair, undersampling=[0, 3], trend=[0, 2], **QUICK)
+    link = result["te"].sel(source="x1", target="x2")
+    assert (result["n_done"] == 3).all()
+    assert link[0, 0] > link[1, 0] + 0.1 and link[0, 0] != link[0, 1]
 
 
 def test_a_function_may_take_a_generator_and_return_a_labelled_dataset():
@@ -136,7 +147,7 @@ def test_clear_errors(system, options, message):
         te.sweep(system, **QUICK | options)
 
 
-def test_streaming_sharpens_the_whole_grid_and_ends_in_the_sweep():
+def test_streaming_fills_the_whole_grid_and_ends_in_the_sweep():
     frames = list(te.stream_sweep("A", coupling=[0.5, 1], interval=0, workers=1, **QUICK))
     done = [frame["n_done"].values.tolist() for frame in frames]
     assert done == [[1, 0], [1, 1], [2, 1], [2, 2], [3, 2], [3, 3]]

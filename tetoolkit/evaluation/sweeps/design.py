@@ -101,6 +101,7 @@ class Design:
     methods: list[Method]
     n_realizations: int
     seed: int
+    arguments: tuple[dict[str, Any], dict[str, Any], dict[str, Any]]  # as `of` took them
 
     @classmethod
     def of(
@@ -135,7 +136,14 @@ class Design:
             )
         settings = [_setting(**values) for values in _product(data_axes)]
         methods = [_method(**values) for values in _product(method_axes)]
-        return cls(data_axes, method_axes, settings, methods, n, seed)
+        return cls(data_axes, method_axes, settings, methods, n, seed, (data, method, other))
+
+    def with_arguments(self, changes: dict[str, Any]) -> "Design":
+        """The same design with other values for some arguments of its methods."""
+        data, method, other = self.arguments
+        options = {name: value for name, value in changes.items() if name not in method}
+        method = {name: changes.get(name, value) for name, value in method.items()}
+        return Design.of(data, method, other | options, self.n_realizations, self.seed)
 
     @property
     def axes(self) -> list[Axis]:

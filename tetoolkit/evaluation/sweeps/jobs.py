@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data import Recording
-from tetoolkit.evaluation.sweeps.design import Method, Setting
+from tetoolkit.evaluation.sweeps.design import Design, Method, Setting, realization_seeds
+from tetoolkit.evaluation.sweeps.sources import Custom
 from tetoolkit.network.inference import plan_network
 
 
@@ -19,6 +20,11 @@ class Job(NamedTuple):
 
     setting: int
     realization: int
+
+
+def every_job(design: Design) -> Iterator[Job]:
+    """Each realization of all settings before the next, so that the whole grid fills evenly."""
+    return (Job(s, r) for r in range(design.n_realizations) for s in range(len(design.settings)))
 
 
 class Network(NamedTuple):
@@ -38,6 +44,11 @@ class Outcome(NamedTuple):
     channels: list[Hashable] | None = None
     checksum: int = 0  # of the simulated data
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether every method gave a network."""
+        return all(isinstance(each, Network) for each in self.networks)
+
 
 @dataclass(frozen=True)
 class Runner:
@@ -46,6 +57,17 @@ class Runner:
     settings: list[Setting]
     methods: list[Method]
     seeds: np.ndarray
+
+    @classmethod
+    def of(cls, design: Design) -> "Runner":
+        """The runner of the jobs of ``design``."""
+        seeds = realization_seeds(design.seed, design.n_realizations)
+        return cls(design.settings, design.methods, seeds)
+
+    def python_seconds(self, jobs: list[Job]) -> float:
+        """Roughly how long ``jobs`` keep other threads waiting. A user's system runs alone."""
+        n_custom = sum(isinstance(self.settings[job.setting].source, Custom) for job in jobs)
+        return 0.04 * len(jobs) * len(self.methods) + 0.15 * n_custom
 
     def simulate(self, job: Job) -> tuple[Recording, np.ndarray, int]:
         """The recording, its true links, and a checksum of both."""

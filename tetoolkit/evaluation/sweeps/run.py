@@ -11,11 +11,11 @@ import xarray as xr
 
 from tetoolkit._runtime.cores import count_workers
 from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.data import warn
-from tetoolkit.evaluation.sweeps.design import Design, realization_seeds
-from tetoolkit.evaluation.sweeps.jobs import Job, Runner
+from tetoolkit.evaluation.sweeps.design import Design
+from tetoolkit.evaluation.sweeps.jobs import Job, Runner, every_job
 from tetoolkit.evaluation.sweeps.store import Store
 from tetoolkit.evaluation.sweeps.tally import Tally
 
@@ -26,7 +26,7 @@ def sweep(
     n_samples: Any = 512,
     selector: Any = "calibrated",
     estimator: Any = "knn",
-    max_lag: Any = 5,
+    max_lag: Any = "auto",
     alpha: Any = 0.05,
     n_surrogates: Any = 100,
     surrogates: Any = None,
@@ -57,7 +57,7 @@ def sweep(
         One seed gives one result, on any workers or executor, resumed or not.
     store : path, optional
         A file that keeps finished work through an interrupt or a kill. The same call resumes it,
-        and any other is refused.
+        a larger ``n_realizations`` extends it, and any other call is refused.
     workers : int, optional
         Cores to use; by default all.
     executor : concurrent.futures.Executor or dask.distributed.Client, optional
@@ -100,7 +100,7 @@ def stream_sweep(
     n_samples: Any = 512,
     selector: Any = "calibrated",
     estimator: Any = "knn",
-    max_lag: Any = 5,
+    max_lag: Any = "auto",
     alpha: Any = 0.05,
     n_surrogates: Any = 100,
     surrogates: Any = None,
@@ -116,7 +116,7 @@ def stream_sweep(
 ) -> Generator[xr.Dataset, None, None]:
     """A `sweep` that yields its result so far while it runs.
 
-    Each realization is done for all settings before the next, so the whole grid sharpens together.
+    Each realization is done for all settings before the next, so the whole grid fills evenly.
     Closing the generator, or leaving the loop, stops the work.
 
     Parameters
@@ -172,18 +172,15 @@ def _start(
 def _run(
     design: Design, path: str | os.PathLike[str] | None, interval: float | None, **where: Any
 ) -> Generator[xr.Dataset, None, None]:
-    tally = Tally(design)
-    runner = Runner(
-        design.settings, design.methods, realization_seeds(design.seed, design.n_realizations)
-    )
     with ExitStack() as stack:
         store = None if path is None else stack.enter_context(closing(Store(path, design)))
+        design = design if store is None else store.design
+        tally, runner = Tally(design), Runner.of(design)
         done = set() if store is None else _resume(store, runner, tally)
-        every = (
-            Job(s, r) for r in range(design.n_realizations) for s in range(len(design.settings))
-        )
-        jobs = [job for job in every if job not in done]
-        outcomes = run_jobs(runner, jobs, label="realizations", processes=True, **where)
+        jobs = [job for job in every_job(design) if job not in done]
+        # A stream stays on threads, which give its first result at once.
+        seconds = runner.python_seconds(jobs) if interval is None else 0.0
+        outcomes = run_jobs(runner, jobs, label="realizations", python_seconds=seconds, **where)
         last_shown = -math.inf
         for count, (index, outcome) in enumerate(stack.enter_context(closing(outcomes)), 1):
             if store is not None:

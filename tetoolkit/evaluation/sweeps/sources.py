@@ -14,14 +14,8 @@ from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.evaluation.scoring import align_truth
 from tetoolkit.systems import SYSTEMS
-from tetoolkit.systems.base import (
-    System,
-    channel_names,
-    is_bounded,
-    observed,
-    real_number,
-    simulation_rng,
-)
+from tetoolkit.systems.base import System, channel_names, is_bounded, simulation_rng
+from tetoolkit.systems.flaws import FLAWS, flaw_sizes, samples_needed, with_flaws
 
 # A user's function may seed NumPy's global state, so the threads of a process take turns in it.
 _one_at_a_time = threading.RLock()
@@ -90,7 +84,7 @@ class Custom:
     def parameters(self) -> list[str]:
         """The names that can be set."""
         own = [name for name in self._names if name not in ("n_samples", "seed", "rng")]
-        return [*own, "observation_noise"]
+        return [*own, *(name for name in FLAWS if name not in own)]
 
     def check(self, parameters: Mapping[str, Any]) -> None:
         """Refuse a call that lacks an argument."""
@@ -99,20 +93,23 @@ class Custom:
                 f"The system {self} needs a value for {name!r}. Pass {name}= to the sweep, or, if "
                 "the sweep has an option of that name, rename the argument."
             )
-        real_number("observation_noise", parameters.get("observation_noise", 0), 0)
+        self._flaws(parameters)
+
+    def _flaws(self, parameters: Mapping[str, Any]) -> dict[str, float]:
+        """The flaws that the sweep adds. A function that takes one by name adds it itself."""
+        return flaw_sizes({k: v for k, v in parameters.items() if k not in self._names})
 
     def draw(
         self, n_samples: int, seed: int, parameters: Mapping[str, Any]
     ) -> tuple[Recording, np.ndarray]:
         """One realization and its true links."""
-        rng, arguments = simulation_rng(seed), dict(parameters)
-        is_own = "observation_noise" in self._names
-        observation_noise = 0 if is_own else arguments.pop("observation_noise", 0)
+        rng, flaws = simulation_rng(seed), self._flaws(parameters)
+        arguments = {name: value for name, value in parameters.items() if name not in flaws}
         if "rng" in self._names:
             arguments["rng"] = rng
         if "seed" in self._names or "rng" not in self._names:
             arguments["seed"] = seed
-        signal, truth = self._call(n_samples=n_samples, **arguments)
+        signal, truth = self._call(n_samples=samples_needed(n_samples, flaws), **arguments)
         try:
             recording = as_recording(signal)
         except InputError as error:
@@ -121,7 +118,10 @@ class Custom:
             raise InputError(f"{self} diverges: its values grow without bound or end in NaN.")
         is_bare = isinstance(signal, np.ndarray | list)
         channels = channel_names(len(recording.channels)) if is_bare else recording.channels
-        values = observed(recording.values, observation_noise, rng)
+        values = with_flaws(recording.values, flaws, rng)
+        if values.shape != recording.values.shape:  # resampled
+            values = values[..., :n_samples]
+            recording = replace(recording, clock=None, sampling_rate=None)
         if not (isinstance(truth, np.ndarray) and truth.shape == (len(channels),) * 2):
             labels = {"source": recording.channels, "target": recording.channels}
             truth = align_truth(truth, xr.Dataset(coords=labels)).transpose(*labels).values

@@ -46,22 +46,22 @@ class Tally:
     def add(self, job: Job, outcome: Outcome) -> None:
         """Enter one job's networks and errors."""
         for method, network in enumerate(outcome.networks):
-            cell = job.setting, method
+            combination = job.setting, method
             if not isinstance(network, Network):
                 failure = job.realization, network
-                self.errors[cell] = min(failure, self.errors.get(cell, failure))
+                self.errors[combination] = min(failure, self.errors.get(combination, failure))
                 continue
             n, _, n_lags = network.selected.shape
             if n > self._lag_counts.shape[-2] or n_lags > self._lag_counts.shape[-1]:
                 self._grow(n, n_lags)
             self._channels[job.setting] = outcome.channels or []
-            at = *cell, job.realization
+            at = *combination, job.realization
             self._n_channels[at] = n
             self._te[at][:n, :n] = network.te
             self._evidence[at][:n, :n] = network.evidence
             self._significant[at][:n, :n] = network.significant
             self._is_link[at][:n, :n] = outcome.truth
-            self._lag_counts[cell][:n, :n, :n_lags] += network.selected
+            self._lag_counts[combination][:n, :n, :n_lags] += network.selected
 
     def _grow(self, n_channels: int, n_lags: int) -> None:
         n_bytes = _BYTES_PER_PAIR * self._n_channels.size * n_channels**2
@@ -105,8 +105,8 @@ class Tally:
         n_seen = exists.sum(axis=2)
         divisor = np.where(n_seen > 0, n_seen, np.nan)
         errors = np.full(self._n_channels.shape[:2], "", dtype=object)
-        for cell, (_, message) in self.errors.items():
-            errors[cell] = message
+        for combination, (_, message) in self.errors.items():
+            errors[combination] = message
         scores = pooled_scores(count_links(self._significant, is_link, is_pair))
         each = ("realization", *_PAIR)
         return {
