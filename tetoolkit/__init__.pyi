@@ -6,6 +6,7 @@ from ._runtime.errors import DataWarning as DataWarning
 from ._runtime.errors import InputError as InputError
 from ._runtime.version import __version__ as __version__
 from .data.diagnostics import check as check
+from .data.events import bin_events as bin_events
 from .data.preprocess import detrend as detrend
 from .data.preprocess import difference as difference
 from .data.preprocess import resample as resample
@@ -45,3 +46,4 @@ from .network.inference import infer_network as infer_network
 from .network.local_values import network_flow as network_flow
 from .selectors import Criterion as Criterion
 from .systems import simulate as simulate
+from .systems.eeg import simulate_eeg as simulate_eeg
