@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy import stats
+from scipy.ndimage import uniform_filter1d
 
 import tetoolkit as te
-from tests.networks import network_of
+from tests.networks import PAIR, network_of
 
 OFF_DIAGONAL = ~np.eye(4, dtype=bool)
 
@@ -111,3 +112,93 @@ def test_single_networks_and_other_channels_are_refused():
         te.compare_networks(networks[0], networks[1])
     with pytest.raises(te.InputError, match=r"targets \['d'\]"):
         te.compare_networks(networks, [each.sel(target=list("abc")) for each in networks])
+
+
+def courses(rng, n, shift=0.0):
+    """Three items of smooth noise over time. The first is raised by ``shift`` in the middle."""
+    values = uniform_filter1d(rng.normal(size=(n, 3, 30)), 3)
+    values[:, 0, 5:25] += shift
+    return xr.DataArray(values, {"time": np.arange(30) / 10}, ("subject", "channel", "time"))
+
+
+def test_clusters_match_those_of_mne():
+    mne = pytest.importorskip("mne")
+    rng = np.random.default_rng(7)
+    first, second = (courses(rng, 9, shift).isel(channel=0) for shift in (0, 0.7))
+    result = te.compare_networks(first, second, paired=True, correction="cluster")
+    t, clusters, p_values, _ = mne.stats.permutation_cluster_1samp_test(
+        (second - first).values, n_permutations="all", out_type="indices", verbose=False
+    )
+    expected = np.ones(30)
+    for cluster, p_value in zip(clusters, p_values, strict=True):
+        expected[cluster] = p_value
+    np.testing.assert_allclose(result["t"], t)
+    np.testing.assert_allclose(result["p_value"], expected, atol=1 / 256)
+    assert result["significant"].any()
+
+
+def test_clusters_hold_the_level_and_find_a_weak_lasting_effect_more_often():
+    rng = np.random.default_rng(8)
+
+    def found(shift, correction):
+        options = {"correction": correction, "n_permutations": 99}
+        result = te.compare_networks(courses(rng, 8), courses(rng, 10, shift), **options)
+        return bool(result["significant"].any())
+
+    assert sum(found(0, "cluster") for _ in range(40)) <= 5
+    assert sum(found(0.55, "cluster") - found(0.55, "fwer") for _ in range(30)) > 3
+
+
+def test_times_that_differ_and_clusters_without_time_are_refused():
+    rng = np.random.default_rng(9)
+    with pytest.raises(te.InputError, match="one window="):
+        te.compare_networks(courses(rng, 6), courses(rng, 6).isel(time=slice(20)))
+    with pytest.raises(te.InputError, match="along time or frequency"):
+        te.compare_networks(group(rng, 6), group(rng, 6), correction="cluster")
+
+
+def test_intervals_are_those_of_the_t_test():
+    rng = np.random.default_rng(10)
+    first, second = group(rng, 7), group(rng, 7, 0.2)
+    result = te.compare_networks(first, second, paired=True)
+    expected = stats.ttest_rel(link_values(second), link_values(first)).confidence_interval()
+    np.testing.assert_allclose([result[n].values[OFF_DIAGONAL] for n in ("low", "high")], expected)
+
+
+def undetected(rng, n, true_te=0.0, rows=1000):
+    """Networks without a link, whose evidence for a -> b is that of ``true_te`` nats."""
+    z = rng.normal(size=(n, 4, 4))
+    z[:, 0, 1] += np.sqrt(2 * rows * true_te)
+    empty = network_of(np.zeros((4, 4))).assign_attrs(selector="calibrated")
+    return [
+        empty.assign(evidence=(PAIR, each), target_rows=("target", [rows] * 4))
+        for each in np.where(OFF_DIAGONAL, -stats.chi2.logsf(z**2, 1), np.nan)
+    ]
+
+
+def test_a_link_that_no_recording_shows_is_found_in_the_group_and_in_a_difference():
+    rng = np.random.default_rng(11)
+    without, weak = undetected(rng, 16), undetected(rng, 16, 0.003)
+    in_group, change = te.compare_networks(weak), te.compare_networks(without, weak)
+    for result in (in_group, change):
+        assert np.argwhere(result["significant"].values).tolist() == [[0, 1]]
+    assert change["difference"][0, 1] == pytest.approx(0.003, abs=0.0015)
+    assert te.link_table(in_group)["source"].tolist() == ["a"] and in_group["prevalence"].max() == 0
+    mixed = [each.assign(explained_by=(PAIR, np.full((4, 4), "mixing"))) for each in weak]
+    assert not te.compare_networks(mixed)["significant"].any()
+
+
+def test_longer_recordings_make_no_difference_and_noise_no_group_link():
+    rng = np.random.default_rng(12)
+    short, long = undetected(rng, 40, 0.01, rows=300), undetected(rng, 40, 0.01, rows=3000)
+    assert not te.compare_networks(short, long, paired=True)["significant"].any()
+    p_values = [te.compare_networks(undetected(rng, 8))["p_uncorrected"] for _ in range(15)]
+    assert (np.array(p_values)[:, OFF_DIAGONAL] <= 0.1).mean() == pytest.approx(0.1, abs=0.06)
+
+
+def test_one_group_needs_calibrated_evidence_and_enough_recordings():
+    rng = np.random.default_rng(13)
+    with pytest.raises(te.InputError, match="default selector"):
+        te.compare_networks(group(rng, 8))
+    with pytest.raises(te.InputError, match="takes 5"):
+        te.compare_networks(undetected(rng, 4))

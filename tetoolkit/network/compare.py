@@ -1,30 +1,30 @@
-"""Do networks differ between two conditions? A permutation test over recordings."""
+"""Group tests: is a link there in a group of recordings, and do two conditions differ?"""
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
-from tetoolkit._runtime.context import checkpoint
 from tetoolkit._runtime.errors import InputError, probability, unknown_name, whole_number
 from tetoolkit._runtime.provenance import provenance, resolve_seed
-from tetoolkit.network.graphs import CENTRALITIES, PAIR, centrality, check_network
+from tetoolkit.network import stacks
+from tetoolkit.network.stacks import Result
+from tetoolkit.significance.group_tests import Design, group_test
+from tetoolkit.significance.intervals import difference_interval
 
 __all__ = ["compare_networks"]
 
-MEASURES = ("te", "significant", *CENTRALITIES)
-_IN_UNITS_OF_TE = ("te", "out_strength", "in_strength")
-CORRECTIONS = ("fwer", "fdr", "none")
+CORRECTIONS = ("fwer", "cluster", "fdr", "none")
 MAX_PERMUTATIONS = 1_000_000
-_CHUNK = 256  # relabellings at a time
-_ROUNDING = 1e-9  # statistics closer than this are tied
+_WITHOUT_UNITS = ("significant", "evidence", "out_degree", "in_degree", "betweenness")
+_MEAN_ROOT_EVIDENCE = math.gamma(1.5)  # the mean of sqrt(-ln p) when p is uniform
 
 
 def compare_networks(
-    first: Sequence[xr.Dataset] | xr.Dataset,
-    second: Sequence[xr.Dataset] | xr.Dataset,
+    first: Sequence[Result] | Result,
+    second: Sequence[Result] | Result | None = None,
     *,
     paired: bool = False,
     measure: str = "te",
@@ -33,24 +33,28 @@ def compare_networks(
     n_permutations: int = 10_000,
     seed: int | None = 0,
 ) -> xr.Dataset:
-    """Test, link by link or channel by channel, whether two conditions differ.
+    """Test which links differ between two conditions or, given one, which links the group has.
 
-    The test is two-sided. It relabels whole recordings, so it allows for any dependence between
-    links and in time, and it ranks differences by Student's t.
+    The tests relabel whole recordings and rank effects by Student's t, so they allow for any
+    dependence between links and in time. A difference may have either sign.
 
     Parameters
     ----------
     first, second
         The networks of each condition, one for each independent recording: a list, or a Dataset
-        with one more dimension. Channels are matched by name.
+        with one more dimension. Channels are matched by name. Results over ``time`` or
+        ``frequency``, and DataArrays, are tested at every point.
     paired
         Whether the networks come in pairs, in order, such as one subject in both conditions.
     measure
-        For each link, ``"te"`` or ``"significant"`` (whether it was found). For each channel, a
-        variable of `centrality`, such as ``"out_strength"`` or ``"betweenness"``.
+        A variable of the results, such as ``"te"`` or ``"significant"``, or one of `centrality`,
+        such as ``"out_strength"``. With the default selector ``"te"`` is graded: a link that a
+        recording does not show by itself counts with an estimate from its ``evidence``, not as 0.
     correction
-        ``"fwer"`` bounds the chance of any false difference by ``alpha`` (step-down maximum
-        statistic), ``"fdr"`` their expected share (Benjamini-Hochberg). ``"none"`` does neither.
+        ``"fwer"`` bounds the chance of any false finding by ``alpha`` (step-down maximum
+        statistic). ``"cluster"`` does so for runs of neighbouring times or frequencies, which
+        finds weak, lasting effects but does not vouch for their edges. ``"fdr"`` bounds the
+        expected share of false findings (Benjamini-Hochberg). ``"none"`` corrects nothing.
     alpha
         The level of the test.
     n_permutations
@@ -61,8 +65,15 @@ def compare_networks(
     Returns
     -------
     xarray.Dataset
-        ``first`` and ``second``, the means of the measure; ``difference``, second minus first;
-        ``p_value``, corrected; ``p_uncorrected``; and ``significant``.
+        ``significant``, ``p_value`` (corrected), ``p_uncorrected`` and ``t``. For two conditions:
+        the means ``first`` and ``second``, their ``difference`` (second minus first), and its
+        uncorrected 1 - ``alpha`` interval from ``low`` to ``high``. For one: the mean ``te``, and
+        ``prevalence``, the share of recordings that show the link by themselves.
+
+    References
+    ----------
+    Nichols and Holmes, Human Brain Mapping 15, 1 (2002). Maris and Oostenveld, Journal of
+    Neuroscience Methods 164, 177 (2007).
 
     Examples
     --------
@@ -70,158 +81,115 @@ def compare_networks(
     >>> def networks(coupling):
     ...     runs = [te.simulate("B", coupling=coupling, seed=seed) for seed in range(8)]
     ...     return [te.infer_network(run, estimator="linear") for run in runs]
-    >>> change = compare_networks(networks(0), networks(1), paired=True)
+    >>> off, on = networks(0), networks(1)
+    >>> change = compare_networks(off, on, paired=True)
     >>> bool((change["significant"] == te.simulate("B")["truth"]).all())
+    True
+    >>> bool((compare_networks(on)["significant"] == change["significant"]).all())
     True
     """
     correction = "none" if correction is None else correction
-    for kind, name, known in (
-        ("measure", measure, MEASURES),
-        ("correction", correction, CORRECTIONS),
-    ):
-        if name not in known:
-            raise unknown_name(kind, name, known)
+    if correction not in CORRECTIONS:
+        raise unknown_name("correction", correction, CORRECTIONS)
     alpha, seed = probability("alpha", alpha), resolve_seed(seed)
     n_permutations = whole_number("n_permutations", n_permutations, 1, MAX_PERMUTATIONS)
-    first, second = _as_list(first), _as_list(second)
-    n_relabellings = _count_relabellings(len(first), len(second), paired, alpha, n_permutations)
+    results = stacks.as_results(first, measure)
+    others = None if second is None else stacks.as_results(second, measure)
+    n_first, n_second = len(results), None if others is None else len(others)
+    design = _checked_design(n_first, n_second, paired, alpha, n_permutations)
 
-    template, values = _measure_all([*first, *second], measure)
-    before, after = values[: len(first)], values[len(first) :]
-    samples = after - before if paired else values - values.mean(axis=0)
-    # What no relabelling changes is no test, and does not count in the correction.
-    varies = (np.abs(samples) > _ROUNDING * np.abs(values).max(axis=0)).any(axis=0)
-    rng = None if n_relabellings <= n_permutations else np.random.default_rng(seed)
-    contrasts = _contrasts(len(first), len(second), paired, n_permutations, rng)
-    uncorrected, corrected = np.ones((2, values.shape[1]))
-    uncorrected[varies], corrected[varies] = _p_values(samples[:, varies], contrasts, correction)
+    stack = stacks.measured(results + (others or []), measure)
+    if others is None:
+        samples, summary = _presence(results, stack.values, measure)
+    else:
+        samples, summary = _difference(*np.split(stack.values, [n_first]), paired, alpha)
+    template = stack.isel(recording=0)
+    if "source" in template.dims and "target" in template.dims:
+        is_own = (template["source"] == template["target"]).broadcast_like(template)
+        samples = np.where(is_own.values, np.nan, samples)
+    ordered = [size for dim, size in template.sizes.items() if dim in stacks.ORDERED]
+    if correction == "cluster" and not ordered:
+        raise InputError(
+            "Clusters form along time or frequency, and these results have neither. Use "
+            "correction='fwer', or networks from te.windowed_network."
+        )
+    by_item, rng = samples.reshape(len(samples), -1, *ordered), np.random.default_rng(seed)
+    test = group_test(by_item, design, correction, n_permutations, rng)
 
-    found = {
-        "first": before.mean(axis=0),
-        "second": after.mean(axis=0),
-        "difference": after.mean(axis=0) - before.mean(axis=0),
-        "p_value": corrected,
-        "p_uncorrected": uncorrected,
-    }
+    is_tested = np.isfinite(test.p_value).reshape(template.shape)
     result = xr.Dataset(
-        {name: (template.dims, each.reshape(template.shape)) for name, each in found.items()},
-        {dim: template[dim].values for dim in template.dims},
+        {
+            name: (template.dims, np.where(is_tested, values.reshape(template.shape), np.nan))
+            for name, values in (summary | vars(test)).items()
+        },
+        template.coords,
         provenance(
-            units=first[0].attrs.get("units", "nats") if measure in _IN_UNITS_OF_TE else "1",
+            units="1" if measure in _WITHOUT_UNITS else results[0].attrs.get("units", "nats"),
             measure=measure,
             paired=paired,
-            n_first=len(first),
-            n_second=len(second),
+            n_first=n_first,
+            n_second=n_second,
             correction=correction,
             alpha=alpha,
-            n_permutations=min(n_permutations, n_relabellings),
+            n_permutations=min(n_permutations, design.n_relabellings),
             seed=seed,
         ),
-    ).where(np.isfinite(samples).all(axis=0).reshape(template.shape))
-    if "source" in result.dims:
-        result = result.where(result["source"] != result["target"])
+    )
     return result.assign(significant=result["p_value"] <= alpha)
 
 
-def _as_list(networks: Sequence[xr.Dataset] | xr.Dataset) -> list[xr.Dataset]:
-    if isinstance(networks, xr.Dataset):
-        stacked = [dim for dim in networks.get("te", xr.DataArray()).dims if dim not in PAIR]
-        size = networks.sizes[stacked[0]] if stacked else 0
-        networks = [networks.isel({stacked[0]: i}) for i in range(size)] or [networks]
-    networks = list(networks)
-    for network in networks:
-        check_network(network)
-    return networks
+def _presence(
+    networks: list[xr.Dataset], te: np.ndarray, measure: str
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Values whose mean is at most 0 without a link, and the summary of the group."""
+    if measure != "te" or not all(map(stacks.has_evidence, networks)):
+        raise InputError(
+            "A test of one group needs the evidence in networks of the default selector, and "
+            "takes no measure=. Other values are biased, so compare them with a second condition."
+        )
+    found = stacks.measured(networks, "significant").values
+    samples = np.sqrt(stacks.evidence(networks).values) - _MEAN_ROOT_EVIDENCE
+    return samples, {"te": te.mean(axis=0), "prevalence": found.mean(axis=0)}
 
 
-def _count_relabellings(
-    n_first: int, n_second: int, paired: bool, alpha: float, n_permutations: int
-) -> int:
-    """How many relabellings exist; refused if no p-value could reach ``alpha``."""
+def _difference(
+    first: np.ndarray, second: np.ndarray, paired: bool, alpha: float
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The values to relabel, and the summary of the two conditions."""
+    summary = {"first": first.mean(axis=0), "second": second.mean(axis=0)}
+    summary["difference"] = summary["second"] - summary["first"]
+    summary["low"] = summary["high"] = np.full(first.shape[1:], np.nan)
+    if min(len(first), len(second)) > 1:
+        summary["low"], summary["high"] = difference_interval(
+            first, second, 1 - alpha, paired=paired
+        )
+    return second - first if paired else np.concatenate([first, second]), summary
+
+
+def _checked_design(
+    n_first: int, n_second: int | None, paired: bool, alpha: float, n_permutations: int
+) -> Design:
+    """How to relabel; refused if no p-value could reach ``alpha``."""
     if paired and n_first != n_second:
         raise InputError(
             f"A paired test needs as many networks in each condition, not {n_first} and "
-            f"{n_second}. Pass them in matching order, or use paired=False."
+            f"{n_second or 0}. Pass them in matching order, or use paired=False."
         )
 
-    def count(a: int, b: int) -> int:
-        return 2**a if paired else math.comb(a + b, a)
+    def design(a: int, b: int | None) -> Design:
+        return Design(a, two_sided=paired) if paired or n_second is None else Design(a, b)
 
-    def reachable(a: int, b: int) -> bool:
-        return (2 if a == b else 1) / count(a, b) <= alpha  # swapping equal groups ties
-
-    if not reachable(n_first, n_second):
-        needed = next(n for n in itertools.count(1) if reachable(n, n))
+    if design(n_first, n_second).smallest_p > alpha:
+        needed = next(n for n in itertools.count(1) if design(n, n).smallest_p <= alpha)
+        given = n_first if n_second is None else f"{n_first} and {n_second}"
         raise InputError(
-            f"With {n_first} and {n_second} networks no difference can reach alpha={alpha}: that "
-            f"takes {needed} in each condition. Infer one network for each subject, session or "
-            "independent segment, and pass them as lists."
+            f"With {given} networks no test can reach alpha={alpha}: that takes {needed} in each "
+            "condition. Infer one network for each subject, session or independent segment, and "
+            "pass them as lists."
         )
     if 1 / (1 + n_permutations) > alpha:
         raise InputError(
             f"{n_permutations} permutations cannot reach alpha={alpha}. "
             f"Use n_permutations={math.ceil(1 / alpha)} or more."
         )
-    return count(n_first, n_second)
-
-
-def _measure_all(networks: list[xr.Dataset], measure: str) -> tuple[xr.DataArray, np.ndarray]:
-    """The first network's measure, and that of all as a (network, item) array in its order."""
-    labels = {dim: networks[0].get_index(dim) for dim in PAIR}
-    measured = []
-    for network in networks:
-        for dim, expected in labels.items():
-            odd = expected.symmetric_difference(network.get_index(dim), sort=False)
-            if len(odd):
-                raise InputError(
-                    f"Not all networks have the {dim}s {odd.tolist()}. "
-                    "Keep the channels that they share, with .sel(source=..., target=...)."
-                )
-        ordered = network[["te", "significant"]].sel({dim: list(labels[dim]) for dim in PAIR})
-        ordered = ordered.transpose(*PAIR)
-        measured.append((centrality(ordered) if measure in CENTRALITIES else ordered)[measure])
-    return measured[0], np.array([each.values.ravel() for each in measured], dtype=float)
-
-
-def _contrasts(
-    n_first: int, n_second: int, paired: bool, n_draws: int, rng: np.random.Generator | None
-) -> Iterator[np.ndarray]:
-    """Each sample's weight under the true labels, then under the others: all, or random ones."""
-    observed = np.ones(n_first) if paired else np.repeat([0.0, 1.0], [n_first, n_second])
-    n = len(observed)
-    if rng is not None:
-        yield observed
-        for _ in range(n_draws):
-            yield rng.choice([1.0, -1.0], n) if paired else rng.permutation(observed)
-    elif paired:
-        yield from map(np.array, itertools.product([1.0, -1.0], repeat=n))
-    else:
-        for in_first in itertools.combinations(range(n), n_first):
-            yield 1.0 - np.bincount(in_first, minlength=n)
-
-
-def _p_values(
-    samples: np.ndarray, contrasts: Iterator[np.ndarray], correction: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """Uncorrected and corrected p-values of the columns of ``samples``."""
-    # No relabelling changes a column's norm, and a contrast divided by it rises with t.
-    scaled = samples / np.linalg.norm(samples, axis=0)
-    observed = np.abs(next(contrasts) @ scaled) - _ROUNDING
-    weakest_first = np.argsort(observed)
-    scaled, observed = scaled[:, weakest_first], observed[weakest_first]
-    total, (reached, maximum_reached) = 1, np.ones((2, len(observed)))
-    while chunk := list(itertools.islice(contrasts, _CHUNK)):
-        checkpoint()
-        null = np.abs(np.array(chunk) @ scaled)
-        reached += (null >= observed).sum(axis=0)
-        maximum_reached += (np.maximum.accumulate(null, axis=1) >= observed).sum(axis=0)
-        total += len(chunk)
-    corrected = uncorrected = reached / total
-    if correction == "fwer":
-        corrected = np.maximum.accumulate(maximum_reached[::-1] / total)[::-1]
-    elif correction == "fdr":
-        from scipy.stats import false_discovery_control
-
-        corrected = false_discovery_control(uncorrected)
-    original_order = np.argsort(weakest_first)
-    return uncorrected[original_order], corrected[original_order]
+    return design(n_first, n_second)

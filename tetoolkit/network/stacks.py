@@ -1,0 +1,100 @@
+"""The results of many recordings as one array, with graded values for links that were not found."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit.network.graphs import CENTRALITIES, PAIR, centrality
+
+Result = xr.Dataset | xr.DataArray
+
+#: The dimensions along which neighbours form clusters.
+ORDERED = ("time", "frequency", "lag", "delay")
+
+
+def as_results(results: Any, measure: str) -> list[xr.Dataset]:
+    """One Dataset for each recording, from a list or from a stack along one more dimension."""
+    if isinstance(results, Result):
+        stack = _as_dataset(results, measure)
+        dims = stack[measure if measure in stack else next(iter(stack))].dims
+        stacked = [dim for dim in dims if dim not in (*PAIR, "channel", *ORDERED)]
+        if len(stacked) > 1:
+            raise InputError(f"The results are stacked along {stacked}. Keep one, with .sel().")
+        size = stack.sizes[stacked[0]] if stacked else 0
+        results = [stack.isel({stacked[0]: i}) for i in range(size)] or [stack]
+    if not np.iterable(results):
+        results = [results]
+    return [_as_dataset(each, measure) for each in results]
+
+
+def _as_dataset(result: Any, measure: str) -> xr.Dataset:
+    if isinstance(result, xr.DataArray):
+        return xr.Dataset({measure: result}, attrs=result.attrs)
+    if not isinstance(result, xr.Dataset) or not result.data_vars:
+        raise InputError(
+            "This needs a list of networks, such as te.infer_network returns, one for each "
+            f"recording. It was given a {type(result).__name__}."
+        )
+    return result
+
+
+def measured(results: list[xr.Dataset], measure: str) -> xr.DataArray:
+    """The measure over (recording, ...). Transfer entropy is graded where the networks allow it."""
+    if measure in CENTRALITIES:
+        return stacked([centrality(each)[measure] for each in results])
+    for each in results:
+        if measure not in each:
+            raise unknown_name("measure", measure, [*each, *CENTRALITIES])
+    values = stacked([each[measure] for each in results])
+    if measure != "te" or not all(map(has_evidence, results)):
+        return values
+    # For a weak link, -ln p is about the number of rows times the TE, plus what chance gives.
+    scores, found = evidence(results), stacked([each["significant"] for each in results]) == 1
+    chance = min(1.0, float(scores.mean("recording").median()))
+    rows = stacked([each["target_rows"] for each in results]).clip(min=1)
+    return values.where(found, (scores - chance) / rows)
+
+
+def has_evidence(result: xr.Dataset) -> bool:
+    """Whether ``evidence`` is there and is -ln p, which only the calibrated selector gives."""
+    is_calibrated = result.attrs.get("selector") == "calibrated"
+    return is_calibrated and {"evidence", "significant", "target_rows"} <= set(result)
+
+
+def evidence(networks: list[xr.Dataset]) -> xr.DataArray:
+    """Each pair's -ln p over (recording, ...). It is 0 where a flaw explains the dependence."""
+    return stacked(
+        [each["evidence"].clip(min=0) * (each.get("explained_by", "") == "") for each in networks]
+    )
+
+
+def stacked(arrays: list[xr.DataArray]) -> xr.DataArray:
+    """The arrays over (recording, ...), matched by label. `ORDERED` dimensions come last."""
+    first = arrays[0]
+    dims = [dim for dim in PAIR if dim in first.dims]
+    dims += sorted((dim for dim in first.dims if dim not in PAIR), key=ORDERED.__contains__)
+    values = np.array([_matched(each, first).transpose(*dims).values for each in arrays], float)
+    coords = {dim: first[dim].variable for dim in dims}
+    return xr.DataArray(values, coords, ("recording", *dims))
+
+
+def _matched(array: xr.DataArray, first: xr.DataArray) -> xr.Variable:
+    if set(array.dims) != set(first.dims):
+        raise InputError(f"Some results are over {first.dims} and others over {array.dims}.")
+    positions = {}
+    for dim in first.dims:
+        expected, labels = first.get_index(dim), array.get_index(dim)
+        are_floats = labels.dtype.kind == expected.dtype.kind == "f" and len(labels) == len(
+            expected
+        )
+        if labels.equals(expected) or (are_floats and np.allclose(labels, expected, 1e-12, 1e-12)):
+            continue
+        if len(odd := expected.symmetric_difference(labels, sort=False)):
+            remedy = "Keep the channels that they share, with .sel(source=..., target=...)."
+            if dim in ORDERED:
+                remedy = "Give all recordings the same rate and extent, and one window= and step=."
+            raise InputError(f"Not all networks have the {dim}s {odd[:8].tolist()}. {remedy}")
+        positions[dim] = labels.get_indexer(expected)
+    return array.variable.isel(positions)
