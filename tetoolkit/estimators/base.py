@@ -92,6 +92,12 @@ class Estimator(ABC):
             values[members] = piece
         return values
 
+    def estimate(
+        self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None = None
+    ) -> float:
+        """One value to report: the mean of `local_cmi`. Arrays are (variable, row)."""
+        return float(self.cmi(x[None], y[None], given, times)[0])
+
     def local_cmi(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
@@ -145,3 +151,19 @@ def standardise(series: np.ndarray) -> np.ndarray:
         values /= np.abs(values).max()  # so that squares neither overflow nor vanish
         channel[present] = values / values.std()
     return scaled
+
+
+def normal_scores(series: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
+    """Each channel's values as the normal quantiles of their ranks. NaN stays NaN.
+
+    Values within ``tolerance`` of each other are tied, and share their mean rank.
+    """
+    from scipy.special import ndtri  # slow to import
+
+    scores = np.array(series, dtype=np.float64, order="C")
+    for channel in map(np.ravel, scores):
+        order = np.argsort(channel)[: np.count_nonzero(channel == channel)]  # NaN sorts last
+        firsts = np.flatnonzero(np.diff(channel[order], prepend=-np.inf) > tolerance)
+        counts = np.diff(firsts, append=len(order))
+        channel[order] = np.repeat(ndtri((firsts + counts / 2) / len(order)), counts)
+    return scores

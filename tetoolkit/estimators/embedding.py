@@ -7,6 +7,7 @@ past. Rows keep their NaNs, and each estimate drops those that lack one of its o
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,27 +49,49 @@ def complete_rows(*variables: np.ndarray) -> np.ndarray:
 class LagRows:
     """Every channel at lags 0 to ``max_lag``. A *term* is one channel at one lag, by its index."""
 
-    values: np.ndarray  # (term, row)
+    series: np.ndarray  # (channel, trial, time)
+    max_lag: int
+    #: The ``(trial, time)`` points that may be a row's present; None for all. Their past is kept.
+    where: np.ndarray | None
     channel: np.ndarray  # (term,)
     lag: np.ndarray  # (term,)
-    times: np.ndarray  # (row,), see row_times
     n_channels: int
     n_trials: int
-    max_lag: int
 
     @classmethod
-    def of(cls, series: np.ndarray, max_lag: int) -> "LagRows":
-        """The rows of a ``(channel, trial, time)`` array."""
-        n_channels, n_trials, _ = series.shape
-        lags = range(max_lag + 1)
-        times = row_times(series, max_lag)
-        values = np.empty((n_channels, len(lags), len(times)), dtype=series.dtype)
-        for channel in range(n_channels):
-            values[channel] = lagged(series, channel, lags, max_lag)
-        channel_of, lag_of = np.divmod(np.arange(n_channels * len(lags)), len(lags))
-        by_term = values.reshape(len(lag_of), len(times))
-        return cls(by_term, channel_of, lag_of, times, n_channels, n_trials, max_lag)
+    def of(cls, series: np.ndarray, max_lag: int, where: np.ndarray | None = None) -> "LagRows":
+        """The rows of a ``(channel, trial, time)`` array. Nothing is copied until it is used."""
+        channel, lag = np.divmod(np.arange(len(series) * (max_lag + 1)), max_lag + 1)
+        return cls(series, max_lag, where, channel, lag, *series.shape[:2])
 
     def term(self, channel: int, lag: int) -> int:
         """The index of ``channel`` at ``lag``."""
         return channel * (self.max_lag + 1) + lag
+
+    @cached_property
+    def kept(self) -> slice | np.ndarray:
+        """Which time points from ``max_lag`` on make rows: those that any trial has chosen."""
+        if self.where is None:
+            return slice(None)
+        return np.flatnonzero(np.tile(self.where[:, self.max_lag :].any(axis=0), self.n_trials))
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """Each row's place in time, as from `row_times`."""
+        return row_times(self.series, self.max_lag)[self.kept]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """All terms, as ``(term, row)``. `pick` needs less memory for a few."""
+        return self.pick(range(len(self.lag)))
+
+    def pick(self, terms: Sequence[int]) -> np.ndarray:
+        """Some terms, as ``(term, row)``. Outside ``where`` the present is NaN."""
+        is_whole = self.where is None or (self.where == self.where[0]).all()
+        values = np.empty((len(terms), len(self.times)), self.series.dtype if is_whole else float)
+        for row, term in zip(values, terms, strict=True):
+            channel, lag = divmod(term, self.max_lag + 1)
+            row[:] = lagged(self.series, channel, [lag], self.max_lag)[0, self.kept]
+            if self.where is not None and not is_whole and lag == 0:
+                row[~self.where[:, self.max_lag :].ravel()[self.kept]] = np.nan
+        return values

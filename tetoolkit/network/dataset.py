@@ -28,13 +28,14 @@ def network_dataset(
     at_same_time = np.zeros(links.significant.shape, dtype=bool)
     for target, selection in links.selections.items():
         terms = [rows.term(target, 0), *selection.terms]
-        usable_rows[target] = complete_rows(*(rows.values[term] for term in terms)).sum()
+        usable_rows[target] = complete_rows(rows.pick(terms)).sum()
         for term in selection.terms:
             at_same_time[rows.channel[term], target] |= rows.lag[term] == 0
     variables: dict[str, Any] = {
         "te": (_PAIR, links.te, {"long_name": "transfer entropy", "units": "nats"}),
         "significant": (_PAIR, links.significant),
         "contested": (_PAIR, links.contested),
+        "found_by": (_PAIR, links.found_by),
         "p_value": (_PAIR, links.p_value),
         "evidence": (_PAIR, links.evidence),
         "selected": ((*_PAIR, "lag"), links.selected),

@@ -10,7 +10,8 @@ from tetoolkit._runtime.cores import count_workers
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
-from tetoolkit.data import Recording, as_lags, as_recording, screen_channels
+from tetoolkit.data import Recording, as_lags, as_recording, require_rows, screen_channels
+from tetoolkit.data.masks import as_allowed, as_where
 from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.estimators.base import standardise
 from tetoolkit.network import checks
@@ -36,6 +37,8 @@ def infer_network(
     targets: Sequence[Hashable] | None = None,
     lags: Sequence[int] | None = None,
     same_time: bool = False,
+    where: Any = None,
+    allowed: Any = None,
     seed: int | None = 0,
     workers: int | None = None,
     executor: Any = None,
@@ -72,6 +75,10 @@ def infer_network(
         Search only these lags of the sources. ``max_lag`` grows to the longest of them.
     same_time : bool
         Also condition on the other channels' values at lag 0. They never make a link.
+    where : boolean array over time, or over (trial, time), optional
+        Explain the targets only at these times. The values before them still serve as the past.
+    allowed : list of (source, target) pairs, or boolean matrix, optional
+        Only these pairs can be links. The other channels are still conditioned on.
     seed : int or None
         One seed gives one result, on any number of workers.
     workers : int, optional
@@ -85,7 +92,8 @@ def infer_network(
     -------
     xarray.Dataset
         Rows cause columns. Over (source, target): ``significant``, ``te`` (nats, 0 without a
-        link), ``p_value``, ``evidence``, and ``contested``, for sources of which one drives the
+        link), ``p_value``, ``evidence``, ``found_by`` (the test behind each link), and
+        ``contested``, for sources of which one drives the
         target but the data cannot tell which. Over (source, target, lag): ``selected``, whose
         diagonal holds each target's own lags, and ``te_lag``, which sums to ``te``. With a
         sampling rate, ``lag_seconds`` gives the lags in time. ``target_rows`` counts the complete
@@ -114,6 +122,8 @@ def infer_network(
         targets=targets,
         lags=lags,
         same_time=same_time,
+        where=where,
+        allowed=allowed,
         n_workers=count_workers(workers),
     )
     searches = run_jobs(
@@ -140,6 +150,10 @@ def infer_network(
     )
     truth = data.get("truth") if isinstance(data, xr.Dataset) else None
     network = network_dataset(links, plan.rows, recording.channels, attrs, truth)
+    if plan.rows.where is not None:
+        network["where"] = "sample", plan.rows.where.flatten()
+    if plan.allowed is not None:
+        network["allowed"] = ("source", "target"), plan.allowed
     checks.review(network, links, plan)
     return network
 
@@ -156,18 +170,23 @@ def plan_network(
     targets: Sequence[Hashable] | None = None,
     lags: Sequence[int] | None = None,
     same_time: bool = False,
+    where: Any = None,
+    allowed: Any = None,
     n_workers: int = 1,
 ) -> Plan:
     """Check that ``recording`` can bear the search, and plan it."""
     chosen_sources, chosen_targets = recording.indices(sources), recording.indices(targets)
     checks.require_pair(recording, chosen_sources, chosen_targets)
     checks.require_trials(recording, testing)
+    where, allowed = as_where(recording, where), as_allowed(recording, allowed)
     lags = None if lags is None else as_lags("lags", lags)
     series = recording.series_for(estimator)
     if isinstance(max_lag, str) and max_lag == "auto":
         max_lag = choose_max_lag(standardise(series[sorted({*chosen_sources, *chosen_targets})]))
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
     needed = selector.min_rows(estimator, len(chosen_sources), max_lag)
+    if where is not None:
+        require_rows(int(where[:, max_lag:].sum()), needed, "A network with this where=")
     too_empty = checks.too_empty(recording, series, chosen_targets, max_lag, needed)
     checks.require_memory(series.shape, max_lag, min(n_workers, len(chosen_targets)))
     copies = screen_channels(recording).copies
@@ -184,6 +203,8 @@ def plan_network(
         lags=lags,
         same_time=same_time,
         copies=copies,
+        where=where,
+        allowed=allowed,
     )
 
 

@@ -30,7 +30,8 @@ class Task:
     target: int  # a channel
     #: Terms that make a link when selected: other channels at lags of 1 or more.
     source_terms: np.ndarray
-    #: Terms that may be conditioned on but make no link: the target's past, same-time values.
+    #: Terms that may be conditioned on but make no link: the target's past, same-time values,
+    #: and the past of channels that the user has ruled out as sources.
     context_terms: np.ndarray
     estimator: Estimator
     testing: Testing
@@ -87,6 +88,10 @@ class Selection:
     evidence: np.ndarray  # (channel,): graded and finite for every source, larger is stronger
     steps: list[Step] = field(default_factory=list)
     contests: tuple[Contest, ...] = ()
+    found_by: Mapping[int, str] = field(default_factory=dict)  # by source, its decisive test
+    #: (row,): what a regression on the terms leaves of the standardised target, NaN at unused
+    #: rows. Empty if the selector fits none.
+    residual: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 class Selector(ABC):
@@ -114,7 +119,9 @@ class Selector(ABC):
 
     def transfer(self, task: Task, source: list[int], given: list[int]) -> float:
         """The TE that is reported: I(source terms; target | the other selected terms)."""
-        return float(task.cmi(task.rows.values[None, source], given)[0])
+        rows = task.rows
+        present = rows.pick([rows.term(task.target, 0)])
+        return task.estimator.estimate(rows.pick(source), present, rows.pick(given), rows.times)
 
     def adjust(self, p_value: np.ndarray, testing: Testing) -> np.ndarray:
         """Correct the ``(source, target)`` p-values, NaN where untested, for their number."""

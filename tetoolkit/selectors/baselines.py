@@ -51,4 +51,5 @@ class Pairwise(Uniform):
         return super().min_rows(estimator, 2, max_lag)
 
     def _conditions(self, task: Task, others: list[int]) -> list[int]:
-        return task.context_terms.tolist()
+        context, rows = task.context_terms, task.rows
+        return context[(rows.channel[context] == task.target) | (rows.lag[context] == 0)].tolist()

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class Links:
     te: np.ndarray
     significant: np.ndarray
     contested: np.ndarray
+    found_by: np.ndarray  # the test behind each link, and "" for other pairs
     p_value: np.ndarray
     evidence: np.ndarray
     selected: np.ndarray
@@ -51,6 +52,8 @@ class Plan:
     estimator: Estimator
     testing: Testing
     seed: int
+    #: The (source, target) pairs that may be links; None for all. The others are conditioned on.
+    allowed: np.ndarray | None = None
     shared: dict[Any, Any] = field(default_factory=dict)
 
     @classmethod
@@ -68,10 +71,13 @@ class Plan:
         lags: Sequence[int] | None = None,
         same_time: bool = False,
         copies: Mapping[int, int] | None = None,
+        where: np.ndarray | None = None,
+        allowed: np.ndarray | None = None,
     ) -> "Plan":
         """Plan the search of a ``(channel, trial, time)`` array.
 
         Flat channels take no part, and none is a source for its own copy in ``copies``.
+        ``where`` is the ``(trial, time)`` mask of the points to be explained.
         """
         by_channel = series.reshape(len(series), -1)
         varies = np.fmax.reduce(by_channel, axis=1) > np.fmin.reduce(by_channel, axis=1)
@@ -79,10 +85,9 @@ class Plan:
         def usable(channels: Sequence[int] | None) -> list[int]:
             return [c for c in (range(len(series)) if channels is None else channels) if varies[c]]
 
-        prepared = estimator.prepare(series, np.random.default_rng([seed, 0]))
         return cls(
             series,
-            LagRows.of(prepared, max_lag),
+            LagRows.of(_prepared(series, estimator, seed), max_lag, where),
             np.array(usable(sources), dtype=np.intp),
             usable(targets),
             np.arange(1, max_lag + 1) if lags is None else np.asarray(lags),
@@ -92,7 +97,20 @@ class Plan:
             estimator,
             testing,
             seed,
+            allowed,
         )
+
+    def with_series(self, series: np.ndarray) -> "Plan":
+        """The same search of other values of the same shape."""
+        rows = replace(self.rows, series=_prepared(series, self.estimator, self.seed))
+        return replace(self, series=series, rows=rows, shared={})
+
+    def within(self, where: np.ndarray) -> "Plan":
+        """The same search of those of its points that a ``(trial, time)`` mask chooses."""
+        where = np.broadcast_to(where, self.series.shape[1:])
+        if self.rows.where is not None:
+            where = where & self.rows.where
+        return replace(self, rows=replace(self.rows, where=where), shared={})
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process starts with its own scratch space, since threads may be filling this."""
@@ -100,18 +118,26 @@ class Plan:
 
     @functools.cached_property
     def _is_source(self) -> np.ndarray:
-        """Which (source, target) pairs may be linked."""
-        allowed = np.zeros((self.rows.n_channels,) * 2, dtype=bool)
-        allowed[self.sources] = self.original[self.sources, None] != self.original
-        return allowed
+        """Which (source, target) pairs are searched."""
+        searched = np.zeros((self.rows.n_channels,) * 2, dtype=bool)
+        searched[self.sources] = self.original[self.sources, None] != self.original
+        return searched
+
+    @functools.cached_property
+    def may_link(self) -> np.ndarray:
+        """Which (source, target) pairs are tested."""
+        tested = self._is_source & np.isin(np.arange(self.rows.n_channels), self.targets)
+        return tested if self.allowed is None else tested & self.allowed
 
     def task(self, target: int) -> Task:
         """What the selector is asked about ``target``."""
         rows = self.rows
         is_own = rows.channel == target
         is_other = self._is_source[rows.channel, target]
-        is_source = is_other & (rows.lag[:, None] == self.lags).any(axis=1)
+        is_searched = is_other & (rows.lag[:, None] == self.lags).any(axis=1)
+        is_source = is_searched & self.may_link[rows.channel, target]
         is_context = np.where(rows.lag == 0, is_other & self.same_time, is_own)
+        is_context |= is_searched & ~is_source
         return Task(
             self.series,
             rows,
@@ -120,7 +146,7 @@ class Plan:
             np.flatnonzero(is_context),
             self.estimator,
             self.testing,
-            max(1, int(self._is_source[:, self.targets].sum())),
+            max(1, int(self.may_link.sum())),
             self.shared,
         )
 
@@ -128,7 +154,7 @@ class Plan:
         """Select the terms of ``target`` and estimate their TE."""
         task = self.task(target)
         selection = self.selector.select(task, np.random.default_rng([self.seed, 1, target]))
-        te_term = np.zeros(len(self.rows.values))
+        te_term = np.zeros(len(self.rows.lag))
         linking = sorted(set(selection.terms).intersection(task.source_terms.tolist()))
         for source, terms in itertools.groupby(linking, self.rows.channel.item):
             if selection.p_value[source] > self.testing.alpha:
@@ -172,4 +198,13 @@ class Plan:
         selections = {target: results[target].selection for target in sorted(results)}
         te = te_lag.sum(axis=2)
         contested &= ~significant
-        return Links(te, significant, contested, p_value, evidence, selected, te_lag, selections)
+        found_by = np.full((n, n), "", dtype="U12")
+        for source, target in np.argwhere(significant).tolist():
+            found_by[source, target] = selections[target].found_by.get(source, "surrogates")
+        return Links(
+            te, significant, contested, found_by, p_value, evidence, selected, te_lag, selections
+        )
+
+
+def _prepared(series: np.ndarray, estimator: Estimator, seed: int) -> np.ndarray:
+    return estimator.prepare(series, np.random.default_rng([seed, 0]))

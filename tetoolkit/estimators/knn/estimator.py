@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from tetoolkit._runtime.errors import whole_number
-from tetoolkit.estimators.base import Estimator, standardise
-from tetoolkit.estimators.knn import many_conditions
+from tetoolkit._runtime.errors import lookup, whole_number
+from tetoolkit.estimators.base import Estimator, normal_scores, standardise
+from tetoolkit.estimators.knn import many_conditions, strong_dependence
 from tetoolkit.estimators.knn._batch import estimate_batch
 from tetoolkit.estimators.knn._radii import new_workspace
 from tetoolkit.estimators.knn.long_series import count_in_blocks
@@ -22,7 +22,7 @@ _MOST_ROWS_IN_ONE_INDEX = 6144
 class Knn(Estimator):
     """CMI from distances to the k-th nearest neighbour: it assumes no form of dependence.
 
-    Channels are standardised and distances use the maximum norm. Estimates scatter around the
+    Distances use the maximum norm. Estimates scatter around the
     true value, so independent data gives small negative values as often as positive ones.
 
     Parameters
@@ -31,6 +31,15 @@ class Knn(Estimator):
         Neighbours per point. More gives less variance and more bias.
     theiler : int
         Points at most this many samples apart never count as neighbours.
+    margins : {"normal", "raw"}
+        "normal" replaces each channel by the normal scores of its ranks, so that no increasing
+        distortion changes a value, and follows a very strong linear dependence beyond the
+        resolution of k neighbours. "raw" only standardises, as JIDT and Zhang 2018 do.
+
+    References
+    ----------
+    Kraskov, Stögbauer and Grassberger, Physical Review E 69, 066138 (2004).
+    Frenzel and Pompe, Physical Review Letters 99, 204101 (2007).
 
     Examples
     --------
@@ -42,6 +51,7 @@ class Knn(Estimator):
 
     k: int = 10
     theiler: int = 0
+    margins: str = "normal"
 
     name: ClassVar[str] = "knn"
     shuffles_target: ClassVar[bool] = True
@@ -50,9 +60,12 @@ class Knn(Estimator):
     def __post_init__(self) -> None:
         whole_number("k", self.k, 1, 1000)
         whole_number("theiler", self.theiler, 0, 100_000)
+        lookup("margins", self.margins, dict.fromkeys(("normal", "raw")))
 
     def prepare(self, series: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         scaled = standardise(series)
+        if self.margins == "normal":
+            scaled = standardise(normal_scores(scaled, _SAME_VALUE))
         for channel in scaled.reshape(len(scaled), -1):
             _break_ties(channel, rng)
         return scaled
@@ -75,7 +88,19 @@ class Knn(Estimator):
     def _local_cmi(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
     ) -> np.ndarray:
-        return self._local_values(x[None], y[None], given, times)[0]
+        def plain(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> np.ndarray:
+            return self._local_values(x[None], y[None], given, times)[0]
+
+        if self.margins == "raw":
+            return plain(x, y, given)
+        return strong_dependence.local_cmi(x, y, given, plain, self.k)
+
+    def estimate(
+        self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None = None
+    ) -> float:
+        local = self.local_cmi(x, y, given, times)
+        known = local[~np.isnan(local)]
+        return float(known.mean()) if len(known) else np.nan
 
     def _local_values(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None

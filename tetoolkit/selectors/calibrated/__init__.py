@@ -102,5 +102,5 @@ def explain(task: Task, rng: np.random.Generator) -> Outcome:
 
 def _table(task: Task) -> Table:
     if Table not in task.shared:
-        task.shared[Table] = Table.of(task.series, task.rows.max_lag)
+        task.shared[Table] = Table.of(task.series, task.rows.max_lag, task.rows.where)
     return task.shared[Table]

@@ -32,7 +32,7 @@ class Table:
     is_lumpy: np.ndarray
 
     @classmethod
-    def of(cls, series: np.ndarray, max_lag: int) -> "Table":
+    def of(cls, series: np.ndarray, max_lag: int, where: np.ndarray | None) -> "Table":
         """The table of a ``(channel, trial, time)`` array."""
         values = np.asarray(series, dtype=np.float64)
         ordered = np.sort(values.reshape(len(values), -1))  # NaN sorts last and compares false
@@ -42,16 +42,16 @@ class Table:
         reach = np.where(high > low, _FENCE * (high - low), np.inf)
         is_usable = np.abs(values - median) <= reach
         unusable = None
-        if not is_usable.all():
+        if not is_usable.all() or where is not None:
             values = np.clip(values, median - reach, median + reach)
-            unusable = LagRows.of(~is_usable, max_lag).values
+            unusable = LagRows.of(~is_usable, max_lag, where).values != 0
         clean = standardise(values)
 
         n_steps = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1)
         is_symbolic = n_steps < np.clip(counts // 4, 1, _MAX_SYMBOLS)
         run = int(_LUMP * counts.max()) + 2
         is_lumpy = is_symbolic | (ordered[:, run:] == ordered[:, :-run]).any(axis=1)
-        rows = LagRows.of(clean, max_lag)
+        rows = LagRows.of(clean, max_lag, where)
         return cls(clean, rows, unusable, has_missing(clean), is_symbolic, is_lumpy)
 
     def usable_rows(self, target: int, terms: tuple[int, ...]) -> Rows:
@@ -74,13 +74,13 @@ class Table:
 
         Values that are missing, or before the start of a trial, count as the mean.
         """
-        sums = self._long_sums[:, channel, rows]
+        sums = self._long_sums[:, channel, self.rows.kept][:, rows]
         if not count:
             return sums
         padded = np.pad(np.nan_to_num(self.series[None, channel]), ((0, 0), (0, 0), (count, 0)))
         start = self.rows.max_lag + count
         lags = lagged(padded, 0, range(start - count + 1, start + 1), start)
-        return np.vstack([sums, lags[:, rows]])
+        return np.vstack([sums, lags[:, self.rows.kept][:, rows]])
 
     def phases(self, terms: np.ndarray | list[int], rows: Rows) -> np.ndarray:
         """The terms mapped into -1 to 1, where the curves of `features` live; 0 in a gap."""
@@ -110,7 +110,7 @@ class Table:
                 scale = 2.5 * np.abs(present - median).mean()
                 phase[:] = (values - median) / np.hypot(values - median, scale)
         phases[np.isnan(self.series)] = 0.0
-        return LagRows.of(phases, self.rows.max_lag).values
+        return np.nan_to_num(LagRows.of(phases, self.rows.max_lag, self.rows.where).values)
 
 
 def _pick(by_term: np.ndarray, terms: np.ndarray | list[int], rows: Rows) -> np.ndarray:
