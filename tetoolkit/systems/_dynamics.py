@@ -90,3 +90,25 @@ def integrate_chain(
         for i in range(len(state)):
             state[i, 0] += values[t, i]
             values[t, i] = state[i, 0]
+
+
+@kernel
+def integrate_lorenz96(
+    values: np.ndarray, forcing: float, coupling: float, dt: float, n_steps: int
+) -> None:
+    """Fill ``(time, channel)`` values from the first row on, ``n_steps`` Runge-Kutta steps apart."""
+    n = values.shape[1]
+    slope, ahead = np.zeros(n), np.zeros(n)
+    state, total = np.zeros(n), np.zeros(n)
+    for t in range(1, len(values)):
+        for stage in range(4 * n_steps):
+            for i in range(n):
+                if stage % 4 == 0:
+                    state[i] = total[i] = total[i] if stage else values[t - 1, i]
+                ahead[i] = state[i] + (0.0, 0.5, 0.5, 1.0)[stage % 4] * dt * slope[i]
+            for i in range(n):
+                advection = (ahead[(i + 1) % n] - ahead[i - 2]) * ahead[i - 1]
+                slope[i] = coupling * advection - ahead[i] + forcing
+                total[i] += (1.0, 2.0, 2.0, 1.0)[stage % 4] * dt / 6 * slope[i]
+        for i in range(n):
+            values[t, i] = total[i]

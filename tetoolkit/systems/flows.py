@@ -1,12 +1,14 @@
-"""Chains of three chaotic oscillators, of which only the x variables are observed."""
+"""Chaotic systems in continuous time: chains of three oscillators, and Lorenz-96."""
 
 import math
 from functools import partial
 
 import numpy as np
 
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.limits import MAX_CHANNELS
 from tetoolkit.systems import _dynamics
-from tetoolkit.systems.base import Realization, Slider, System, aligned
+from tetoolkit.systems.base import Realization, Slider, System, aligned, real_number
 
 _N_OSCILLATORS = 3
 _BURN_IN = 1000
@@ -58,4 +60,41 @@ ROSSLER = System(
     max_lag=5,
     coupling=Slider(0.08, 0.0, 0.2),
     noise=Slider(0.0, 0.0, 0.5),
+)
+
+
+def _lorenz96(
+    n_samples: int,
+    rng: np.random.Generator,
+    *,
+    coupling: float,
+    noise: float,
+    n_channels: int = 10,
+    forcing: float = 10.0,
+    interval: float = 0.1,
+) -> Realization:
+    n = whole_number("n_channels", n_channels, 4, MAX_CHANNELS)
+    forcing = real_number("forcing", forcing, 0)
+    if not 0 < real_number("interval", interval, 0) <= 1:
+        raise InputError(f"interval must be above 0 and at most 1, not {interval!r}.")
+    n_steps = math.ceil(interval * max(100, 5 * forcing * abs(coupling)))
+    values = np.empty((_BURN_IN + n_samples, n))
+    values[0] = rng.standard_normal(n)
+    _dynamics.integrate_lorenz96(values, forcing, coupling, interval / n_steps, n_steps)
+    signal = values[_BURN_IN:].T + noise * rng.standard_normal((n, n_samples))
+    truth = sum(np.roll(np.eye(n), offset, axis=0) for offset in (-2, -1, 1)) * coupling != 0
+    return np.ascontiguousarray(signal), truth
+
+
+# Lorenz, "Predictability: a problem partly solved", ECMWF Seminar (1996).
+LORENZ96 = System(
+    "Lorenz-96: a ring in which each channel has three drivers",
+    aligned(
+        r"\dot s_i = c\,(s_{i+1} - s_{i-2})\,s_{i-1} - s_i + F",
+        r"x_i(t) = s_i(t\,\Delta) + \sigma\varepsilon_i(t)",
+    ),
+    _lorenz96,
+    max_lag=5,
+    coupling=Slider(1.0, 0.0, 2.0),
+    noise=Slider(0.1, 0.0, 2.0),
 )
