@@ -1,0 +1,154 @@
+"""One linear test for all the channels of two regions. See docs/methods/studies.md.
+
+The search tests one pair of channels at a time, and misses an effect that is weak in each. Here
+the evidence left in its residuals is added up.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from tetoolkit._runtime.context import checkpoint
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.selectors.base import Selection
+
+_ROWS_PER_TERM = 4
+_LAG_ZERO_LEVEL = 0.01  # below this p-value, two regions count as mixed
+_NEGLIGIBLE = 1e-10  # a share of a channel's variance
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """The test of one pair of regions."""
+
+    p_value: float
+    p_without_arrow: float  # smaller if the dependence may be one of mixing
+    te: float  # linear, in nats, less what chance gives
+    lag: int
+
+
+class PooledTests:
+    """The tests of one network, on the rows that every channel has."""
+
+    def __init__(
+        self,
+        rows: LagRows,
+        sources: Sequence[int],
+        lags: Sequence[int],
+        selections: Mapping[int, Selection],
+    ) -> None:
+        channels = sorted({*sources, *selections})
+        terms = np.flatnonzero(np.isin(rows.channel, channels))
+        values = rows.pick(terms.tolist())
+        present = values[rows.lag[terms] == 0]
+        for target, selection in selections.items():
+            if len(selection.residual):  # so that curved effects of other channels stay out
+                present[channels.index(target)] = selection.residual
+        complete = complete_rows(values, present)
+        self._values = standardise(values[:, complete])
+        self._unexplained = standardise(present[:, complete])
+        self._gram = self._values @ self._values.T
+        self._channel, self._lag, self._lags = rows.channel[terms], rows.lag[terms], list(lags)
+        self._channels = channels
+        # All of the past is conditioned on if the rows allow it, else its nearest lags.
+        depth = complete.sum() // (_ROWS_PER_TERM * len(channels))
+        selected = [term for each in selections.values() for term in each.terms]
+        self._is_condition = (self._lag > 0) & ((self._lag <= depth) | np.isin(terms, selected))
+
+    def from_region(
+        self, source: list[int], targets: Sequence[list[int]], controls: bool
+    ) -> list[Pooled]:
+        """Test the channels ``source`` against each region of ``targets``."""
+        checkpoint()
+        is_source = np.isin(self._channel, source)
+        conditions = np.flatnonzero(self._is_condition & ~is_source)
+        past = np.concatenate([np.flatnonzero(is_source & (self._lag == k)) for k in self._lags])
+        present = np.flatnonzero(self._lag == 0)
+        freedom = self._values.shape[1] - len(conditions) - 1
+        if freedom < _ROWS_PER_TERM * max(len(source), *map(len, targets), 5):
+            return [Pooled(1.0, 1.0, 0.0, self._lags[0])] * len(targets)
+
+        values, n_lags = self._values, len(self._lags)
+        causes, effects, innovations = self._residuals(
+            conditions, values[past], self._unexplained, values[present]
+        )
+        views = _views(causes, n_lags)
+        if controls:
+            # In reversed time, lag k of the rows is lag max_lag - k.
+            flipped = np.arange(len(values)) + self._lag.max() - 2 * self._lag
+            before, after = self._residuals(
+                flipped[conditions], values[flipped[past]], values[flipped[present]]
+            )
+            reversed_views = _views(before, n_lags)
+            own = innovations[np.searchsorted(self._channels, source)]
+            own = _whitened(own - own @ views[-1].T @ views[-1] / own.shape[1])
+
+        found = []
+        share = np.tile(np.append(np.full(n_lags, 1 / n_lags), 1), 2) / 4
+        for target in targets:
+            at = np.searchsorted(self._channels, target)
+            squares, df = _scores(views, effects[at], freedom)
+            p_plain = p_value = special.chdtrc(df, squares)
+            if controls and _are_mixed(own, innovations[at], freedom):
+                forward = _scores(views, innovations[at], freedom)[0]
+                backward = _scores(reversed_views, after[at], freedom)[0]
+                lead = (np.sqrt(forward) - np.sqrt(backward)) / math.sqrt(2)
+                p_value = np.maximum(p_plain, special.ndtr(-lead))
+            best = np.argmin(p_value / share)
+            by_lag = p_plain.reshape(2, -1)[:, :-1].min(axis=0)
+            found.append(
+                Pooled(
+                    min(1.0, p_value[best] / share[best]),
+                    min(1.0, (p_plain / share).min()),
+                    max(0.0, (squares[best] - df[best]) / (2 * freedom)),
+                    self._lags[by_lag.argmin()],
+                )
+            )
+        return found
+
+    def _residuals(self, conditions: np.ndarray, *parts: np.ndarray) -> list[np.ndarray]:
+        """What a regression on the terms ``conditions`` leaves of each ``(variable, row)`` part."""
+        given, wanted = self._values[conditions], np.concatenate(parts)
+        gram = self._gram[np.ix_(conditions, conditions)]
+        gram += _NEGLIGIBLE * given.shape[1] * np.eye(len(gram))
+        left = wanted - np.linalg.solve(gram, given @ wanted.T).T @ given
+        return np.split(left, np.cumsum([len(part) for part in parts[:-1]]))
+
+
+def _whitened(values: np.ndarray) -> np.ndarray:
+    """The uncorrelated variables of variance 1 that lie closest to ``(variable, row)`` values."""
+    variance, axes = np.linalg.eigh(values @ values.T / values.shape[1])
+    is_real = variance > _NEGLIGIBLE
+    if is_real.all():
+        return (axes / np.sqrt(variance)) @ axes.T @ values
+    return (axes[:, is_real] / np.sqrt(variance[is_real])).T @ values
+
+
+def _views(past: np.ndarray, n_lags: int) -> list[np.ndarray]:
+    """A region's summed channels at each lag and at all lags, then its single channels likewise."""
+    by_lag = past.reshape(n_lags, -1, past.shape[1])
+    summed = by_lag.sum(axis=1)
+    return [_whitened(each) for each in (*summed[:, None], summed, *by_lag, past)]
+
+
+def _scores(views: list[np.ndarray], target: np.ndarray, freedom: int) -> np.ndarray:
+    """Each view's chi-square against the target's sum or channels, and its degrees of freedom."""
+    summed, single = _whitened(target.sum(axis=0, keepdims=True)), _whitened(target)
+    effects = [summed] * (len(views) // 2) + [single] * (len(views) // 2)
+    return np.transpose([_chi_square(*pair, freedom) for pair in zip(views, effects, strict=True)])
+
+
+def _chi_square(x: np.ndarray, y: np.ndarray, freedom: int) -> tuple[float, int]:
+    """The sum of squared products of x and y, each over its own variance (White 1980)."""
+    squares = (x @ y.T) ** 2 / np.maximum(x**2 @ (y**2).T, _NEGLIGIBLE)
+    return squares.sum() * freedom / x.shape[1], max(squares.size, 1)
+
+
+def _are_mixed(source: np.ndarray, target: np.ndarray, freedom: int) -> bool:
+    """Whether the innovations of two regions depend on each other."""
+    squares, df = _chi_square(source, _whitened(target), freedom)
+    return bool(special.chdtrc(df, squares) < _LAG_ZERO_LEVEL)

@@ -1,0 +1,159 @@
+"""Networks whose nodes are regions of several channels (``groups=``)."""
+
+import json
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.limits import check_memory
+from tetoolkit.controls.pooled import PooledTests
+from tetoolkit.data import Recording, as_list
+from tetoolkit.data.masks import as_allowed
+from tetoolkit.data.recording import channel_indices
+from tetoolkit.estimators.base import standardise
+from tetoolkit.network.graphs import PAIR
+from tetoolkit.selectors import Selector
+from tetoolkit.selectors.plan import Links, Plan
+
+
+@dataclass(frozen=True)
+class Regions:
+    """The nodes of a network. A channel that is in no group is a node of its own."""
+
+    recording: Recording
+    names: list[Hashable]
+    members: list[list[int]]  # each node's channels, by position
+
+    @classmethod
+    def of(cls, recording: Recording, groups: Any, selector: Selector) -> "Regions":
+        """``groups``, checked."""
+        if not isinstance(groups, Mapping) or not all(as_list(each) for each in groups.values()):
+            raise InputError(
+                "groups must be a dictionary with the channels of each region, such as "
+                "{'front': ['F3', 'F4'], 'back': ['O1', 'O2']}."
+            )
+        if selector.name != "calibrated":
+            raise InputError(f"groups= needs the default selector, not {str(selector)!r}.")
+        members = [recording.indices(channels) for channels in groups.values()]
+        uses = np.bincount([c for each in members for c in each], minlength=len(recording.channels))
+        if uses.max() > 1:
+            raise InputError(
+                f"Channel {recording.channels[uses.argmax()]!r} is in two groups. Put it in one."
+            )
+        single = np.flatnonzero(uses == 0).tolist()
+        names: list[Any] = [*map(str, groups), *(str(recording.channels[c]) for c in single)]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"{repeated[0]!r} names both a group and a channel. Rename the group.")
+        if len(names) < 2:
+            raise InputError("All channels are in one group, and a network needs two nodes.")
+        return cls(recording, names, members + [[channel] for channel in single])
+
+    def in_channels(self, sources: Any, targets: Any, allowed: Any) -> tuple[Any, Any, np.ndarray]:
+        """The options, given for regions, for channels. Pairs within a region make no link."""
+
+        def channels(nodes: Any) -> list[Hashable] | None:
+            chosen = [c for i in channel_indices(self.names, nodes) for c in self.members[i]]
+            return None if nodes is None else [self.recording.channels[c] for c in chosen]
+
+        between = ~np.eye(len(self.names), dtype=bool)
+        if allowed is not None:
+            between &= as_allowed(replace(self.recording, channels=self.names), allowed)
+        node = np.empty(len(self.recording.channels), int)
+        for index, each in enumerate(self.members):
+            node[each] = index
+        return channels(sources), channels(targets), between[np.ix_(node, node)]
+
+    def network(self, net: xr.Dataset, links: Links, plan: Plan, controls: bool) -> xr.Dataset:
+        """The network of regions, from the search's network of channels and the pooled tests.
+
+        Each of the two gets half of ``alpha``.
+        """
+        alpha, adjust = plan.testing.alpha, plan.selector.adjust
+        is_tested = np.isfinite(net["p_value"].values)
+        n_tested = self._merged(is_tested, np.sum)
+        untested = np.where(n_tested > 0, 0, np.nan)
+        is_link = net["significant"].values
+        # A pair that the controls have explained may still have a small p-value.
+        p_channels = np.where(is_link | (net["p_value"].values > alpha), net["p_value"].values, 1)
+        p_search = 2 * self._merged(p_channels, np.min)
+        p_raw, p_plain, te_pooled, lag = self._pooled(links, plan, n_tested, controls)
+        p_pooled, p_plain = (2 * adjust(p + untested, plan.testing) for p in (p_raw, p_plain))
+        p_value = np.minimum(np.minimum(p_search, p_pooled), 1)
+        significant, is_pooled = p_value <= alpha, p_pooled <= alpha
+
+        at_lag = is_pooled[..., None] & (lag[..., None] == net["lag"].values)
+        te_lag = self._merged(net["te_lag"].values, np.sum) + at_lag * te_pooled[..., None]
+        te_lag *= significant[..., None]
+        is_kept = significant | np.eye(len(self.names), dtype=bool)
+        selected = (self._merged(net["selected"].values, np.any) | at_lag) & is_kept[..., None]
+        strongest = self._merged(np.where(is_tested, net["evidence"].values, 0), np.max)
+        evidence = np.maximum(strongest - np.log(n_tested.clip(1)), -np.log(p_raw.clip(1e-300)))
+        found_by = np.where(is_pooled, "pooled", "")
+        found_by = np.where(
+            p_search <= alpha, self._merged(net["found_by"].values, _first), found_by
+        )
+        variables: dict[str, Any] = {
+            "te": (PAIR, te_lag.sum(axis=2), net["te"].attrs),
+            "significant": (PAIR, significant),
+            "contested": (PAIR, self._merged(net["contested"].values, np.any) & ~significant),
+            "found_by": (PAIR, found_by),
+            "p_value": (PAIR, p_value),
+            "evidence": (PAIR, np.maximum(evidence - np.log(2), 0) + untested),
+            "selected": ((*PAIR, "lag"), selected),
+            "te_lag": ((*PAIR, "lag"), te_lag, net["te_lag"].attrs),
+            "target_rows": ("target", [net["target_rows"].values[m].max() for m in self.members]),
+        }
+        if "explained_by" in net:
+            why = self._merged(net["explained_by"].values, _first)
+            why = np.where((why == "") & (p_plain <= alpha), "mixing or feedback", why)
+            variables["explained_by"] = PAIR, np.where(is_kept, "", why)
+        for name in {"simultaneous", "truth"}.intersection(net):
+            between = self._merged(net[name].values, np.any) & ~np.eye(len(self.names), dtype=bool)
+            variables[name] = PAIR, between
+        if "sign" in net:  # the sign on which all the channels' links agree
+            total = self._merged(net["sign"].values * is_link, np.sum)
+            agree = significant & (np.abs(total) == self._merged(is_link, np.sum))
+            variables["sign"] = PAIR, (np.sign(total) * agree).astype(net["sign"].dtype)
+
+        channels = [[str(self.recording.channels[c]) for c in each] for each in self.members]
+        attrs = net.attrs | {"groups": json.dumps(dict(zip(self.names, channels, strict=True)))}
+        if significant.any():
+            attrs.pop("why_empty", None)
+        rest = net.drop_dims([*PAIR, "step"], errors="ignore").drop_attrs(deep=False)
+        return (
+            rest.assign_coords(dict.fromkeys(PAIR, self.names))
+            .assign(variables)
+            .assign_attrs(attrs)
+        )
+
+    def _pooled(self, links: Links, plan: Plan, n_tested: np.ndarray, controls: bool) -> np.ndarray:
+        """The fields of `Pooled`, each over (source, target), where a pair has several channels."""
+        rows = replace(plan.rows, series=standardise(getattr(links, "series", plan.series)))
+        n_bytes = 40 * len(rows.lag) * (len(rows.times) + len(rows.lag))
+        check_memory(n_bytes, "Pooling the regions", "Use a smaller max_lag or a shorter stretch.")
+        tests = PooledTests(rows, plan.sources.tolist(), plan.lags.tolist(), links.selections)
+        found = np.ones((4, *n_tested.shape))
+        for node, members in enumerate(self.members):
+            if len(others := np.flatnonzero(n_tested[node] > 1)):
+                source = [c for c in members if c in plan.sources]
+                targets = [[c for c in self.members[i] if c in plan.targets] for i in others]
+                for other, test in zip(
+                    others, tests.from_region(source, targets, controls), strict=True
+                ):
+                    found[:, node, other] = list(vars(test).values())
+        return found
+
+    def _merged(self, values: np.ndarray, reduce: Callable[..., np.ndarray]) -> np.ndarray:
+        """Values over (source, target, ...) channels, reduced within each pair of regions."""
+        by_source = np.array([reduce(values[each], axis=0) for each in self.members])
+        return np.stack([reduce(by_source[:, each], axis=1) for each in self.members], axis=1)
+
+
+def _first(texts: np.ndarray, axis: int) -> np.ndarray:
+    """The first text along ``axis`` that is not empty."""
+    at = (texts != "").argmax(axis=axis, keepdims=True)
+    return np.take_along_axis(texts, at, axis).squeeze(axis)
