@@ -11,7 +11,7 @@ from tetoolkit.cli import infer, main
 def pair(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     x, noise = np.random.default_rng(0).normal(size=(2, 600))
-    frame = pd.DataFrame({"time": np.arange(600) / 250, "x": x, "<b>y": np.roll(x, 3) + noise})
+    frame = pd.DataFrame({"time_s": np.arange(600) / 250, "x": x, "<b>y": np.roll(x, 3) + noise})
     frame.to_csv("pair.csv", index=False)
     return frame
 

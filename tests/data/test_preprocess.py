@@ -9,7 +9,7 @@ TIME = np.arange(2000) / 400
 
 
 def recording(**channels):
-    return pd.DataFrame(channels, index=TIME)
+    return pd.DataFrame(channels, index=pd.Index(TIME, name="seconds"))
 
 
 def wave(hertz, time=TIME):

@@ -30,7 +30,7 @@ def test_time_is_the_longer_axis(tmp_path, matrix):
 
 def test_a_time_column_in_a_matrix_is_no_channel(tmp_path):
     np.save(tmp_path / "a.npy", np.c_[np.arange(200) / 250, VALUES.T])
-    assert_recording(te.load(tmp_path / "a.npy"), [1, 2, 3], 250)
+    assert_recording(te.load(tmp_path / "a.npy"), [1, 2, 3])
     np.save(tmp_path / "ramps.npy", np.arange(600.0).reshape(200, 3))
     assert te.load(tmp_path / "ramps.npy").shape == (3, 200)
 
@@ -76,6 +76,42 @@ def test_a_fieldtrip_structure_gives_trials(tmp_path, split):
     assert loaded.shape == (3, 2, split)
     assert loaded["channel"].values.tolist() == NAMES
     np.testing.assert_array_equal(loaded[:, 1, : 200 - split], VALUES[:, split:])
+
+
+@pytest.mark.parametrize("sign", [{"label": [f"r{i}" for i in range(200)]}, {"time": [0, 2, 4]}])
+@pytest.mark.parametrize("matrix", [VALUES, VALUES.T])
+def test_labels_or_times_say_which_axis_is_time(tmp_path, sign, matrix):
+    savemat(tmp_path / "a.mat", {"data": matrix, **sign})
+    np.testing.assert_array_equal(te.load(tmp_path / "a.mat"), VALUES.T)
+
+
+def test_times_in_milliseconds_beside_a_rate(tmp_path):
+    savemat(tmp_path / "a.mat", {"data": VALUES, "srate": 250, "times": 4 * np.arange(200)})
+    assert_recording(te.load(tmp_path / "a.mat"), [1, 2, 3], 250)
+
+
+def test_spike_times_in_a_matlab_file(tmp_path):
+    savemat(tmp_path / "a.mat", {"spikes": np.array([np.arange(5.0), np.arange(9.0)], object)})
+    with pytest.raises(te.InputError, match="bin_events"):
+        te.load(tmp_path / "a.mat")
+
+
+@pytest.mark.parametrize(
+    ("attrs", "rate"),
+    [
+        ({"units": "days since 2000-01-01"}, 1 / 86400),
+        ({"units": "days since 2000-01-01", "calendar": "noleap"}, 1 / 86400),
+        ({"units": "days since 0001-01-01", "calendar": "360_day"}, 1 / 86400),
+        ({"units": "months since 1960-01-01"}, None),
+    ],
+)
+def test_netcdf_from_climate_models(tmp_path, attrs, rate):
+    time = np.arange(200) + 0.5
+    stored = xr.Dataset({name: (("time", "lat"), FRAME[[name]]) for name in NAMES})
+    stored["time"] = ("time", time, attrs | {"bounds": "time_bnds"})
+    stored["time_bnds"] = ("time", "bnds"), time[:, None] + [-0.5, 0.5]
+    stored.to_netcdf(tmp_path / "a.nc", engine="h5netcdf")
+    assert_recording(te.load(tmp_path / "a.nc"), NAMES, rate and pytest.approx(rate))
 
 
 def test_matlab_7_3(tmp_path):

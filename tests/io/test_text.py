@@ -63,6 +63,12 @@ NAMED = {
     "comments": "# made by a logger\n% version 2\n" + CSV.replace(ROWS[9], "# pause\n" + ROWS[9]),
     "names in a comment": "# " + CSV,
     "units": f"{HEADER}\nmV,(bpm),[a.u.]\n{BODY}",
+    "units in words": f"{HEADER}\ndegC,m s-1,percent\n{BODY}",
+    "one unit": f"{HEADER}\n,mV,\n{BODY}",
+    "a logger's four lines": '"TOA5","Site","CR1000","4711","CR1000.Std.32","CPU:a.CR1","9","T1"\n'
+    + with_first("TIMESTAMP", DAYS.strftime("%F %T")).replace(
+        "\n", "\nTS,Deg C,W/m^2,arb\n,Avg,Smp,\n", 1
+    ),
     "group names": "left,left,right\n" + CSV,
     "blank lines": CSV.replace("\n", "\n\n"),
     "empty rows at the end": CSV + ",,\n,,\n",
@@ -152,18 +158,6 @@ def test_own_code_for_missing(read, code):
     assert np.isnan(read(with_cell(str(code)), missing=code)[1, 5])
 
 
-@pytest.mark.parametrize("code", [-99.99, -999, 9999])
-def test_usual_codes_far_from_the_values_are_missing(read, code):
-    text = FRAME.assign(x=FRAME["x"].mask(FRAME.index == 5, code)).to_csv(index=False)
-    with pytest.warns(te.DataWarning, match=f"'x' holds {code}"):
-        assert np.argwhere(np.isnan(read(text).values)).tolist() == [[0, 5]]
-    assert read(text, missing=[])[0, 5] == code
-
-
-def test_a_usual_code_among_its_like_is_a_value(read):
-    assert read(with_cell("-999"))[1, 5] == -999
-
-
 def test_own_codes_count_beside_symbols(read):
     data = read("a,b\n" + "up,1\ndown,-1\nup,0\n" * 5, missing=[-1, 0])
     assert pd.isna(data.values).sum(axis=1).tolist() == [0, 10]
@@ -173,9 +167,62 @@ def test_a_row_of_missing_values_is_a_gap(read):
     assert np.isnan(read(CSV.replace(ROWS[9], "#N/A,#N/A,#N/A"))[:, 9]).all()
 
 
-def test_an_empty_row_without_a_clock_is_not_closed_up(read):
-    with pytest.warns(te.DataWarning, match="line 11"):
-        data = read(CSV.replace(ROWS[9], ",,"))
+def test_a_first_row_of_missing_values_is_a_sample(read):
+    data = read(CSV.replace(ROWS[0], "NA,NA,NA"))
+    assert data["channel"].values.tolist() == list(FRAME)
+    np.testing.assert_allclose(data, np.c_[[np.nan] * 3, VALUES[:, 1:]])
+
+
+@pytest.mark.parametrize("spacer", ["", "\n", ",,"])
+def test_blank_lines_end_trials(read, spacer):
+    with pytest.warns(te.DataWarning, match="divide the table into trials"):
+        data = read("\n".join([HEADER, *ROWS[:25], spacer, *ROWS[25:]]))
+    np.testing.assert_allclose(data[:, 0], VALUES[:, :25])
+    np.testing.assert_allclose(data[:, 1, :15], VALUES[:, 25:])
+
+
+@pytest.mark.parametrize(("period", "shape"), [(20, (3, 2, 20)), (N, (3, N))])
+def test_a_clock_says_what_a_blank_line_means(read, period, shape):
+    lines = with_first("time", np.arange(N) % period).splitlines()
+    data = read("\n".join([*lines[:21], "", *lines[21:]]))
+    np.testing.assert_allclose(data, VALUES.reshape(shape))
+
+
+@pytest.mark.parametrize(
+    ("names", "values"), [([470, 405, 560], VALUES), ([60123, 61877, 60950], VALUES.round())]
+)
+def test_numbers_that_may_be_names_are_asked_about(read, names, values):
+    text = pd.DataFrame(values.T, columns=names).to_csv(index=False, float_format="%g")
+    with pytest.raises(te.InputError, match=r"header=True.*header=False"):
+        read(text)
+    assert read(text, header=True)["channel"].values.tolist() == list(map(str, names))
+    np.testing.assert_allclose(read(text, header=True), values)
+
+
+def test_the_unit_below_the_time_is_used(read):
+    data = read(with_first("Time", np.arange(N) / 2).replace("\n", "\nms,odd,odder,oddest\n", 1))
+    assert (data["channel"].values.tolist(), data.attrs["sampling_rate"]) == (list(FRAME), 2000)
+
+
+@pytest.mark.parametrize("header", ["", "x\n"])
+def test_one_column_with_decimal_commas(read, header):
+    text = header + FRAME["x"].to_csv(index=False, header=False, sep=";", decimal=",")
+    with pytest.raises(te.InputError, match=r"decimal=','.*separator=','"):
+        read(text)
+    np.testing.assert_allclose(read(text, decimal=","), VALUES[:1])
+
+
+def test_more_named_rows_than_samples_are_asked_about(read):
+    text = FRAME.rename(index="region {}".format).to_csv(header=False)
+    with pytest.raises(te.InputError, match="dims="):
+        read(text)
+    np.testing.assert_allclose(read(text, dims=("channel", "time")), VALUES.T)
+
+
+@pytest.mark.parametrize("row", [",,", "# " + ROWS[9]])
+def test_an_empty_row_without_a_clock_is_not_closed_up(read, row):
+    with pytest.warns(te.DataWarning, match="above line 12"):
+        data = read(CSV.replace(ROWS[9], row))
     assert data["time"].values[8:10].tolist() == [8, 10]
 
 
@@ -263,7 +310,7 @@ def test_dates_that_read_both_ways(read):
     assert read(text, day_first=True)["time"].dt.month[0] == 2
 
 
-@pytest.mark.parametrize(("name", "step"), [("time", 0.004), ("time_ms", 4), ("t [ms]", 4)])
+@pytest.mark.parametrize(("name", "step"), [("time (s)", 0.004), ("time_ms", 4), ("t [ms]", 4)])
 def test_the_time_column_gives_the_sampling_rate(read, name, step):
     assert read(with_first(name, np.arange(N) * step)).attrs["sampling_rate"] == 250
 
@@ -314,14 +361,16 @@ REFUSED = {
     "'oops'.*line 1": with_cell("oops", 0).removeprefix(HEADER + "\n"),
     "'y'.*'1_2'": with_cell("1_2"),
     "'y' is infinite at line 7": with_cell("inf"),
-    "Line 7 has 4 cells": with_cell("1,2"),
-    "Line 6 has 2 cells": with_cell("").removeprefix(HEADER + "\n").replace(",", " "),
+    "Line 7 has 4 fields": with_cell("1,2"),
+    "Line 6 has 2 fields": with_cell("").removeprefix(HEADER + "\n").replace(",", " "),
     "'x' among numbers, at line 42": CSV + CSV,
+    "'#####'.*line 7": CSV.replace(ROWS[5], "#####,1.5,2"),
+    "'#######' at line 7": with_first("date", DAYS).replace("2024-01-06", "#######"),
     "'Total'": CSV + "Total,1,2\n",
     "'x' is repeated": "x,x,y\n" + BODY,
     "3 names and the rows have 6": CSV.replace(".", ","),
     "decimal=": "a;b\n" + "".join(f"1.{i}34;9{i}\n" for i in (2, 7, 1, 5, 3, 8)),
-    "out of order": with_first("time", np.arange(N)[::-1]),
+    "out of order": with_first("time", np.arange(N) ^ 1),
     "repeats a stamp": with_first("time", np.arange(N) // 2),
     "lists links": "source,target,te,p_value,lags\n" + "x,y,0.3,1e-9,1 2\n" * 3,
     "no data": "",

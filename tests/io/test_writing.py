@@ -13,7 +13,7 @@ NAMES = ["=A1", "<b>Fp1</b>", "µV ä"]
 def recording():
     x, noise, other = np.random.default_rng(0).normal(size=(3, 300))
     frame = pd.DataFrame(dict(zip(NAMES, [x, np.roll(x, 1) + noise, other], strict=True)))
-    return te.select(frame.set_axis(np.arange(300) / 250))
+    return te.select(frame.set_axis(np.arange(300) / 250).rename_axis("time_s"))
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,25 @@ def test_a_recording_reopens(tmp_path, recording):
     reopened = te.load(te.save(recording, tmp_path / "recording.nc"))
     xr.testing.assert_equal(reopened, recording)
     assert reopened.attrs["sampling_rate"] == 250
+
+
+def test_a_recording_of_text_and_numbers_reopens(tmp_path):
+    mixed = te.select({"x": [0.1, np.nan, 1 / 3, 2], "state": ["up", "down", None, "up"]})
+    xr.testing.assert_equal(te.load(te.save(mixed, tmp_path / "mixed.nc")), mixed)
+
+
+def test_a_disk_that_takes_no_more_is_an_ordinary_error(tmp_path, network):
+    resource = pytest.importorskip("resource")
+    path = tmp_path / "net.nc"
+    path.write_text("precious")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(OSError):
+            te.save(network, path, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "precious")]
 
 
 def test_a_later_format_is_refused(tmp_path, network):

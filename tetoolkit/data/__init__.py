@@ -2,7 +2,7 @@
 
 from tetoolkit._runtime.events import warn
 from tetoolkit.data.checks import as_lags, require_rows, screen_channels, warn_undersampled
-from tetoolkit.data.containers import as_recording, as_variables
+from tetoolkit.data.reading.containers import as_recording, as_variables
 from tetoolkit.data.recording import Recording, as_list
 
 __all__ = [

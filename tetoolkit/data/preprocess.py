@@ -12,7 +12,8 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
 from tetoolkit.data import Recording, as_list, as_recording
 from tetoolkit.data.messages import subject
-from tetoolkit.data.validation import as_rate
+from tetoolkit.data.reading.options import as_rate
+from tetoolkit.data.time.stamps import on_axis
 
 __all__ = ["detrend", "difference", "resample", "select"]
 
@@ -262,10 +263,21 @@ def _masked(signal: xr.DataArray, mask: Any) -> xr.DataArray:
     return signal.where(~bad)
 
 
+def _local(time: Any, offsets: str, is_end: bool) -> Any:
+    """A local time on the axis of zoned dates. As an end, "2023-06-02" includes that day."""
+    if isinstance(time, str) and is_end and pd.Timestamp(time).tz is None:
+        time = pd.Period(time).end_time.floor("us")
+    return time if time is None or isinstance(time, np.datetime64) else on_axis(time, offsets)
+
+
 def _between(signal: xr.DataArray, start: Any, stop: Any) -> xr.DataArray:
     time = signal.get_index("time")
     try:
-        if isinstance(time, pd.DatetimeIndex | pd.TimedeltaIndex):
+        if offsets := signal.attrs.get("utc_offsets"):
+            kept = signal.sel(
+                time=slice(_local(start, offsets, False), _local(stop, offsets, True))
+            )
+        elif isinstance(time, pd.DatetimeIndex | pd.TimedeltaIndex):
             kept = signal.sel(time=slice(start, stop))
         else:
             kept = signal.sel(time=slice(*(None if t is None else float(t) for t in (start, stop))))

@@ -12,8 +12,8 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
 from tetoolkit._runtime.events import warn
-from tetoolkit.data.clock import Clock
 from tetoolkit.data.messages import counted, duration, listed, subject
+from tetoolkit.data.time.clock import Clock
 from tetoolkit.data.trials import TrialEffects
 from tetoolkit.estimators.base import Estimator
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit._runtime.limits import check_size
-from tetoolkit.data.long import widened
 from tetoolkit.data.messages import listed
-from tetoolkit.data.tables import Table
-from tetoolkit.io.options import Options
+from tetoolkit.data.reading.contents import unequal_lengths
+from tetoolkit.data.reading.options import Options
+from tetoolkit.data.reading.roles import Table
 
 _RATES = {"fs", "srate", "fsample", "sfreq", "sampling_rate", "samplingrate", "samplerate"}
 _LABELS = {"label", "labels", "channels", "channel", "ch_names", "channel_names", "names"}
@@ -67,36 +66,69 @@ def _recording(entries: dict[str, Any], options: Options) -> Any:
         data = lookup("variable", options.variable, entries)
     else:
         data = _only_candidate(entries)
-    if isinstance(data, np.ndarray) and data.dtype.names:
+    if isinstance(data, pd.DataFrame) or (isinstance(data, np.ndarray) and data.dtype.names):
         data = pd.DataFrame(data)
-    if isinstance(data, pd.DataFrame):
         data.attrs = attrs
-        return widened(options.table(data), options.pivot)
-
-    def labelled(matrix: np.ndarray, dims: tuple[str, ...]) -> xr.DataArray | Table:
-        array = xr.DataArray(matrix, dims=dims, attrs=attrs)
-        n_channels = array.sizes["channel"]
-        check_size(n_channels, array.size // max(n_channels, 1))
-        names = [np.char.strip(v) for v in map(_as_text, called(_LABELS)) if len(v) == n_channels]
-        array["channel"] = names[0] if names else np.arange(1, n_channels + 1)
-        shape = (array.sizes["time"],)
-        times = [v for v in called(_TIMES) if _is_numeric(v) and np.squeeze(v).shape == shape]
-        if times or array.ndim > 2:
-            return array.assign_coords(time=np.ravel(times[0])) if times else array
-        # The time may be one of the matrix's own columns.
-        table = options.table(array.transpose("time", "channel").to_pandas())
-        if not names:
-            table.channels.columns = range(1, table.channels.shape[1] + 1)
-        return replace(table, attrs=attrs)
-
-    if _is_trials(data):
-        shape = tuple(np.max([trial.shape for trial in data], axis=0))
-        return [labelled(trial, options.dims_for(shape)) for trial in data]
-    if not isinstance(data, np.ndarray) or data.ndim == 0:
+        return data
+    if isinstance(data, list) and all(np.ndim(each) < 2 for each in data):
+        raise unequal_lengths(data)
+    if not _is_trials(data) and (not isinstance(data, np.ndarray) or data.ndim == 0):
         raise InputError(f"The variable {options.variable!r} is not an array. Choose another.")
-    if data.ndim == 1:
-        return labelled(data[None], ("channel", "time"))
-    return labelled(data, options.dims_for(data.shape))
+    matrices = data if _is_trials(data) else [np.atleast_2d(data)]
+    labels = [np.char.strip(text) for text in map(_as_text, called(_LABELS)) if len(text)]
+    # The times are one vector, or one for each trial.
+    times = [v if isinstance(v, list) else [v] for v in called(_TIMES)]
+    times = [[np.ravel(each) for each in v if _is_numeric(each)] for v in times]
+    times = [v for v in times if len(v) == len(matrices)]
+    dims = options.dims or _dims(matrices, labels, [v[0] for v in times])
+    if len(dims) != matrices[0].ndim:
+        raise InputError(f"The data has shape {matrices[0].shape}. Name each axis in dims=.")
+    parts = [
+        _labelled(xr.DataArray(matrix, dims=dims, attrs=attrs), labels, [v[i] for v in times])
+        for i, matrix in enumerate(matrices)
+    ]
+    return parts if _is_trials(data) else parts[0]
+
+
+def _dims(
+    matrices: list[np.ndarray], labels: list[np.ndarray], times: list[np.ndarray]
+) -> tuple[str, ...]:
+    """Two axes, as the labels, the times or unequal trials show. Otherwise time is the longer."""
+    shape = matrices[0].shape
+    signs = [
+        [n in map(len, labels) for n in shape],
+        [n in map(len, times) for n in shape[::-1]],
+        [len({matrix.shape[axis] for matrix in matrices}) == 1 for axis in range(len(shape))],
+        [n == min(shape) for n in shape],
+    ]
+    for holds_channels in signs:
+        if len(shape) == 2 and sum(holds_channels) == 1:
+            return ("channel", "time") if holds_channels[0] else ("time", "channel")
+    example = "('channel', 'time', 'trial')" if len(shape) > 2 else "('time', 'channel')"
+    raise InputError(
+        f"The data has shape {shape}, and its axes are not named. Name each of them, in order, as "
+        f"in dims={example}."
+    )
+
+
+def _labelled(
+    array: xr.DataArray, labels: list[np.ndarray], times: list[np.ndarray]
+) -> xr.DataArray | Table:
+    """``array`` with the labels and the times that fit it."""
+    n_channels = array.sizes["channel"]
+    check_size(n_channels, array.size // max(n_channels, 1))
+    names = [each for each in labels if len(each) == n_channels]
+    array["channel"] = names[0] if names else np.arange(1, n_channels + 1)
+    if times := [each for each in times if len(each) == array.sizes["time"] > 1]:
+        # With the rate, the step shows the unit: EEGLAB's times are milliseconds.
+        step = float(np.median(np.diff(times[0]))) * array.attrs.get("sampling_rate", 0)
+        unit = {1.0: "s", 1000.0: "ms"}.get(float(f"{step:.2g}"), "")
+        return array.assign_coords(time=("time", times[0], {"units": unit}))
+    if array.ndim > 2:
+        return array
+    frame = array.transpose("time", "channel").to_pandas()  # the time may be one of its columns
+    frame.attrs = array.attrs
+    return Table(frame.rename_axis(index=None), has_names=bool(names))
 
 
 def _only_candidate(entries: dict[str, Any]) -> Any:
@@ -107,6 +139,8 @@ def _only_candidate(entries: dict[str, Any]) -> Any:
         for name, value in arrays.items()
         if _is_trials(value) or (isinstance(value, np.ndarray) and value.size > 1)
     }
+    if not sizes and (lists := [v for v in arrays.values() if isinstance(v, list)]):
+        return lists[0]
     if not sizes:
         raise InputError(
             f"The file holds no array of numbers; it has {listed(entries) or 'nothing'}. Save the "

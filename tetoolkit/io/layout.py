@@ -1,40 +1,50 @@
-"""Where the header and the data are, among the first rows of a table as people save it."""
+"""Where the names, the units and the data are, among the first rows of a table."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data.cells import MISSING
-from tetoolkit.data.dates import STAMP
-from tetoolkit.io.numerals import NUMBER
+from tetoolkit.data.reading.headings import TIME, is_called
+from tetoolkit.data.reading.values import MISSING
+from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, STAMP
+from tetoolkit.io.numerals import NUMBER, plain_number
 
 Row = Sequence[str]
 
+_SYMBOL = (
+    r"([nµμumcdhkMG]?(V|A|s|Hz|m|g|Pa|W|J|N|T|S|K|[lL]|mol|bar)|°.?|deg(rees?)?[ _]?[CFK]?|C|"
+    rf"{'|'.join(SECONDS_PER_UNIT)}|yr|rad|dB|[br]pm|pp[mbt]|mmHg|psu|[Vv]olts?|counts?|%|1)"
+)
+# Symbols with their powers and quotients, anything in brackets, and what loggers write there.
 _UNIT = re.compile(
-    r"[(\[].*[)\]]|units?|[mµμuk]?(V|s|Hz)|sec|seconds|min|bpm|mmHg|%|°[CF]|a\.u\.|m[3³]?/s|[cm]m"
+    rf"({_SYMBOL}(\^?-?[\d²³])?([ /*.·]|$))+|[(\[].*[)\]]|(?i:units?|percent|utc|gmt|a\.u\.|-|"
+    r"[ymdhs]{2,4}([-/:. ][ymdhs]{2,4})+)|TS|RN|Smp|Avg|Tot|Max|Min|Std|WVc"
 )
 _BODY_ROWS = 50
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A table's column names, if it has any, and its first row of data."""
+    """A table's column names and units, if it has any, and its first row of data."""
 
-    names: list[str] | None
+    names: Row | None
     start: int
+    units: Row = ()
 
     @classmethod
-    def of(cls, rows: Sequence[Row], header: bool | None) -> "Layout":
-        """Skip titles, notes and a row of units. ``header`` says whether there are names."""
+    def of(cls, rows: Sequence[Row], header: bool | None, mark: str) -> "Layout":
+        """Skip titles and notes. ``header`` says whether there are names."""
         filled = [i for i, row in enumerate(rows) if any(row)]
         if not filled:
             raise InputError("The file holds no data.")
         body = [rows[i] for i in filled[len(filled) // 2 :][-_BODY_ROWS:]]
         columns = [[row[j] for row in body if j < len(row)] for j in range(max(map(len, body)))]
-        used = [j for j, cells in enumerate(columns) if any(cells)]
+        used = [j for j, fields in enumerate(columns) if any(fields)]
         valued = [j for j in used if sum(map(is_value, columns[j])) > sum(map(is_word, columns[j]))]
-
         if not valued and len(filled) < 3:
             raise InputError("The file holds no data, only a header or a note.")
 
@@ -42,82 +52,98 @@ class Layout:
             return 2 * sum(map(bool, rows[i])) > len(used)
 
         def is_data(i: int) -> bool:
-            cells = {j: rows[i][j] for j in valued or used if j < len(rows[i])}
-            if not valued:  # symbols throughout: names are the cells that do not come again
-                return len(cells) == len(used) and any(c in columns[j] for j, c in cells.items())
-            return len(rows[i]) > max(used) / 2 and _holds_data(list(cells.values()))
+            fields = {j: rows[i][j] for j in valued or used if j < len(rows[i])}
+            if not valued:  # symbols throughout: names are the fields that do not come again
+                return len(fields) == len(used) and any(f in columns[j] for j, f in fields.items())
+            is_wide = len(rows[i]) > max(used) / 2
+            return is_wide and any(fields.values()) and not any(map(is_word, fields.values()))
 
         # Notes can hold a stray number, so the data begins with three such rows together.
         at = next((k for k in range(len(filled)) if all(map(is_data, filled[k : k + 3]))), None)
         if at is None:
             raise InputError("The file holds no table of numbers. Check the file and separator=.")
-        above = [i for i in filled[:at] if is_full(i) and not is_data(i)]
+        above = [i for i in filled[:at] if not is_data(i) and (is_full(i) or _are_units(rows[i]))]
         if not above and at and sum(map(is_word, rows[filled[at - 1]])) > 1:
             above = [filled[at - 1]]  # too few names are a fault, which must not pass for a title
         if header is False or not above:
             first = next(i for i in filled if is_data(i) and (is_full(i) or i >= filled[at]))
-            if header or (header is None and _is_numbering(rows[first], body)):
-                return cls(list(rows[first]), first + 1)
+            below = rows[first + 1 : first + _BODY_ROWS]
+            if header or (header is None and _are_names(rows[first], [*below, *body], mark)):
+                return cls(rows[first], first + 1)
             return cls(None, first)
         # A row with both words and numbers below the names is data with a fault in it.
-        last = next((i for i in reversed(above) if not any(map(is_value, rows[i]))), above[-1])
-        numbers = [cell for cell in rows[last] if NUMBER.fullmatch(cell)]
+        worded = [i for i in above if not any(map(is_value, rows[i])) or _are_units(rows[i])]
+        last = above[-1] if not worded or _counts_columns(rows[above[-1]][1:]) else worded[-1]
+        has_fractions = not all(f.isdigit() for f in rows[last] if NUMBER.fullmatch(f))
         heads_stamps = is_word(rows[last][0]) and all(map(STAMP.match, columns[0]))
-        if last != above[-1] and _is_numbering(rows[above[-1]], body):
-            last = above[-1]
-        elif not all(map(str.isdigit, numbers)) and not (header or heads_stamps):
+        if has_fractions and not (header or heads_stamps or is_called(rows[last][0], TIME)):
             return cls(None, last)
-        names = last
-        if above.index(last) > 0 and _are_units(rows[last]):
-            names = above[above.index(last) - 1]
-        return cls._headed(rows, names, last + 1, has_groups=names - 1 in above)
+        return cls._headed(rows, above[: above.index(last) + 1])
 
     @classmethod
-    def _headed(cls, rows: Sequence[Row], at: int, start: int, has_groups: bool) -> "Layout":
-        """The names in row ``at``, with the rest of a header of two levels as pandas writes it."""
-        names = list(rows[at])
+    def _headed(cls, rows: Sequence[Row], header: list[int]) -> "Layout":
+        """The names among the ``header`` rows: the last that holds no units, with its groups."""
+        at, start = len(header) - 1, header[-1] + 1
+        while at and _are_units(rows[header[at]], rows[header[at - 1]]):
+            at -= 1
+        names, groups = rows[header[at]], rows[header[at] - 1] if header[at] - 1 in header else []
         named = [name for name in names if name]
-        if has_groups and len(set(named)) < len(named) and len(rows[at - 1]) == len(names):
-            names = [
-                f"{name} {group}".strip() for name, group in zip(names, rows[at - 1], strict=True)
-            ]
+        if at + 1 < len(header) and len(named) < sum(map(bool, rows[header[-1]])):
+            return cls(rows[header[-1]], start)  # a title, above names that resemble units
+        if len(set(named)) < len(named) and len(groups) == len(names):
+            names = [f"{name} {group}".strip() for name, group in zip(names, groups, strict=True)]
+        if at + 1 < len(header):
+            return cls(names, start, rows[header[at + 1]])
         below = rows[start] if start < len(rows) else []
-        if has_groups and below and is_word(below[0]) and not any(below[1:]):
+        if groups and below and is_word(below[0]) and not any(below[1:]):  # pandas's index name
             return cls([below[0], *names[1:]], start + 1)
         return cls(names, start)
 
-    def labels(self, width: int) -> list[Hashable]:
-        """A label for each of ``width`` columns: its name, or its number from 1."""
-        names = [*(self.names or []), *[""] * width][:width]
-        return [name or number for number, name in enumerate(names, 1)]
+
+def is_value(field: str) -> bool:
+    """Whether a field is a number, a date or a time."""
+    return bool(NUMBER.fullmatch(field) or STAMP.match(field))
 
 
-def is_value(cell: str) -> bool:
-    """Whether a cell is a number, a date or a time."""
-    return bool(NUMBER.fullmatch(cell) or STAMP.match(cell))
+def is_word(field: str) -> bool:
+    """Whether a field is neither a value nor a missing one."""
+    return not is_value(field) and field.lower() not in MISSING
 
 
-def is_word(cell: str) -> bool:
-    """Whether a cell is neither a value nor a missing one."""
-    return not is_value(cell) and cell.lower() not in MISSING
+def _are_units(row: Row, upper: Row = ()) -> bool:
+    """Whether most fields are units, or the one below the heading of the time is."""
+    is_unit = [bool(_UNIT.fullmatch(field)) for field in row]
+    under_time = any(u and is_called(name, TIME) for u, name in zip(is_unit, upper, strict=False))
+    return under_time or 2 * sum(is_unit) > sum(map(bool, row))
 
 
-def _holds_data(cells: Row) -> bool:
-    return any(map(is_value, cells)) and not any(map(is_word, cells))
+def _counts_columns(row: Row) -> bool:
+    counts = [[str(first + j) for j in range(len(row))] for first in (0, 1)]
+    return len(row) > 1 and list(row) in counts
 
 
-def _is_numbering(row: Row, body: Sequence[Row]) -> bool:
-    """Whether a row numbers the columns, as in ``,0,1,2``, and cannot be one of the data."""
-    cells = [cell for cell in row if NUMBER.fullmatch(cell)]
-    if len(cells) < 2 or not all(map(str.isdigit, cells)) or int(cells[0]) > 1:
+def _are_names(row: Row, below: Sequence[Row], mark: str) -> bool:
+    """Whether a first row of numbers holds names. One that is unlike the data is asked about."""
+
+    def numbers(fields: Row) -> np.ndarray:
+        return np.array([float(plain_number(f, mark)) for f in fields if NUMBER.fullmatch(f)])
+
+    if not row[0] and _counts_columns(row[1:]):  # as pandas writes a table without names
+        return True
+    if any(map(STAMP.match, row)) or len(set(row)) < len(row):
         return False
-    counts = [int(cell) - int(cells[0]) for cell in cells] == list(range(len(cells)))
-    fractions = any(
-        NUMBER.fullmatch(c) and not c.lstrip("-").isdigit() for r in body for c in r[1:]
+    are_unlike, columns = [], [j for j, field in enumerate(row) if NUMBER.fullmatch(field)]
+    with suppress(ValueError):  # a fault in the numbers, which is named later
+        for j in columns:
+            first, rest = numbers([row[j]])[0], numbers([r[j] for r in below if j < len(r)])
+            is_whole = row[j].isdigit() and np.mean(rest % 1 != 0) > 0.7 if len(rest) else False
+            is_far = len(rest) > 9 and np.abs(rest - first).min() > np.ptp(rest)
+            are_unlike.append(is_far or (is_whole and len(row) > 1))
+    if 2 * sum(are_unlike) <= len(columns) or (row[0] and sum(are_unlike) < len(columns) - 1):
+        return False
+    if not row[0] or _counts_columns(row):
+        return True
+    raise InputError(
+        f"The first row, {', '.join(row[:6])}, is unlike those below it. If these numbers are the "
+        "channels' names, load the file with header=True; if they are a sample, with header=False."
     )
-    return counts and (fractions or not is_value(row[0]))
-
-
-def _are_units(row: Row) -> bool:
-    cells = [cell for cell in row if cell]
-    return 2 * sum(bool(_UNIT.fullmatch(cell)) or cell == "-" for cell in cells) > len(cells)

@@ -1,28 +1,27 @@
 """`load`: one entry for every format."""
 
 import os
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data import Recording, as_list, as_recording, warn
-from tetoolkit.data.validation import as_rate
+from tetoolkit.data import as_recording
+from tetoolkit.data.reading.containers import read
+from tetoolkit.data.reading.options import Options
 from tetoolkit.io.arrays import read_matlab, read_numpy
 from tetoolkit.io.netcdf import is_result, read_netcdf
 from tetoolkit.io.neuro import MNE_SUFFIXES, read_mne
-from tetoolkit.io.options import Options
 from tetoolkit.io.text import read_text
 from tetoolkit.io.workbook import read_workbook
 
-PathLike = str | os.PathLike[str]
-
 
 def load(
-    path: PathLike | Sequence[PathLike],
+    path: Any,
     *,
     sampling_rate: float | None = None,
     channels: Sequence[Hashable] | None = None,
@@ -45,13 +44,15 @@ def load(
 
     Parameters
     ----------
-    path : path, or list of paths
+    path : path, list of paths, or data in memory
         A text table, a workbook, .mat, .npy, .npz, netCDF, or with MNE installed EDF, BDF,
-        BrainVision, EEGLAB or FIF. Several files become the trials of one recording.
+        BrainVision, EEGLAB or FIF. Several files become the trials of one recording. A
+        DataFrame or an array is read as every function reads it, but with the options below.
     sampling_rate : float, optional
         In Hz. By default it comes from the file, if the file has one.
     channels : list, optional
-        Read only these. Channels without names are numbered from 1.
+        Read only these, as channels whatever their headings. Those without names are numbered
+        from 1.
     variable : str, optional
         The array or the sheet, in a file with several.
     dims : tuple of str, optional
@@ -59,20 +60,20 @@ def load(
         longer of two.
     time, trial : str, optional
         The columns that hold the time and the trial, where their headings do not say so.
-        ``trial`` can list several, such as ``["mouse", "dose"]``.
+        ``trial`` can list several, such as ``["mouse", "dose"]``. False says that there is none.
     pivot : str, optional
         In a long table, the column that says which channel each row belongs to.
     header : bool, optional
         Whether a table has a row of names.
     separator, decimal : str, optional
-        What separates the cells (" " for any blanks), and the decimal mark.
+        What separates the fields (" " for any blanks), and the decimal mark.
     day_first : bool, optional
         Whether 01/02/2024 is the first of February.
     encoding : str
         Of a text table. The default reads UTF-8, with or without a byte-order mark.
     missing : value or list, optional
-        Further codes for a missing value. By default, a table's -999 and the like are taken for
-        such codes, with a warning, where they lie far from a channel's other values.
+        The codes for a missing value. By default, -999 and the like are taken for such codes,
+        with a warning, where they cannot be values of their channel.
 
     Returns
     -------
@@ -84,14 +85,13 @@ def load(
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     file = Path(folder, "pair.csv")
-    ...     _ = file.write_text("time;x;y\\n0,0;1,5;2\\n0,5;0,2;3\\n1,0;0,7;1\\n")
+    ...     _ = file.write_text("time (s);x;y\\n0,0;1,5;2\\n0,5;0,2;3\\n1,0;0,7;1\\n")
     ...     data = load(file)
     >>> data["channel"].values.tolist(), data.attrs["sampling_rate"]
     (['x', 'y'], 2.0)
     """
-    rate = as_rate("sampling_rate", sampling_rate)
     options = Options(
-        sampling_rate=rate,
+        sampling_rate=sampling_rate,
         channels=channels,
         variable=variable,
         dims=dims,
@@ -103,35 +103,37 @@ def load(
         decimal=decimal,
         day_first=day_first,
         encoding=encoding,
-        missing=None if missing is None else as_list(missing),
+        missing=missing,
     )
-    paths = _paths(path)
-    recordings = []
+    if not (paths := _paths(path)):
+        data = xr.DataArray(path, dims=dims) if dims and isinstance(path, np.ndarray) else path
+        return read(data, options).to_xarray(skipped=False)
+    signals = []
     for each in paths:
         try:
             content = _read(each, options)
-            if is_result(content) and len(paths) == 1 and channels is None and rate is None:
+            if is_result(content) and len(paths) == 1 and channels is None and not sampling_rate:
                 return content
-            recordings.append(_at_rate(as_recording(content, channels=channels), rate))
+            signals.append(read(content, options).to_xarray(skipped=False))
         except InputError as error:
             raise InputError(f"{each.name or each}: {error}") from error.__cause__
-    recording = recordings[0]
+    data, stems = signals[0], [each.stem for each in paths]
     if len(paths) > 1:
-        recording = as_recording([each.to_xarray(skipped=False) for each in recordings])
-        stems: list[Hashable] = [each.stem for each in paths]
-        recording = replace(
-            recording, trials=stems if len(set(stems)) == len(stems) else recording.trials
+        trials = (
+            dict(zip(stems, signals, strict=True)) if len(set(stems)) == len(stems) else signals
         )
-    data = _masked(recording, as_list(missing)).to_xarray(skipped=False)
+        data = as_recording(trials).to_xarray(skipped=False)
     return data.assign_attrs(file=", ".join(each.name for each in paths))
 
 
 def _paths(path: Any) -> list[Path]:
-    several = np.iterable(path) and not isinstance(path, str | bytes) and not hasattr(path, "read")
-    paths = list(path) if several else [path]
-    if not paths or not all(isinstance(each, str | os.PathLike) for each in paths):
+    """The files that ``path`` names; none if it is data."""
+    is_one = isinstance(path, str | Mapping | pd.DataFrame | xr.DataArray) or not np.iterable(path)
+    paths = [path] if is_one else list(path)
+    if not paths or hasattr(path, "read"):
         raise InputError("load needs the path of a file, or a list of paths with at least one.")
-    return [Path(each).expanduser() for each in paths]
+    are_paths = all(isinstance(each, str | os.PathLike) for each in paths)
+    return [Path(each).expanduser() for each in paths] if are_paths else []
 
 
 def _read(path: Path, options: Options) -> Any:
@@ -153,28 +155,6 @@ def _read(path: Path, options: Options) -> Any:
             f"The file cannot be read as {suffix or 'text'} ({error}). Check that it is complete "
             "and that its ending matches its format."
         ) from error
-
-
-def _at_rate(recording: Recording, rate: float | None) -> Recording:
-    """The recording at the rate that the user stated."""
-    own = recording.sampling_rate
-    if rate is None:
-        return recording
-    agrees = own is not None and abs(own - rate) < 0.01 * rate
-    if own is not None and not agrees:
-        warn(f"The file's sampling rate is {own:g} Hz; sampling_rate={rate:g} is used instead.")
-    clock = recording.clock if agrees else None
-    attrs = {**recording.attrs, "sampling_rate": rate}
-    return replace(recording, clock=clock, sampling_rate=rate, attrs=attrs)
-
-
-def _masked(recording: Recording, codes: list[Any]) -> Recording:
-    """The recording with NaN for the numbers among ``codes``."""
-    if not (numbers := [code for code in codes if not isinstance(code, str)]):
-        return recording
-    absent = np.isin(recording.values, numbers)
-    absent[[recording.index(label) for label in recording.symbols]] = False
-    return replace(recording, values=np.where(absent, np.nan, recording.values))
 
 
 _READERS: dict[str, Callable[[Path, Options], Any]] = {

@@ -1,5 +1,6 @@
 """netCDF files: recordings, and results with their format's version."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,16 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit._runtime.version import FORMAT_VERSION, __version__
-from tetoolkit.io.options import Options
+from tetoolkit.data.reading.options import Options
 
 
 def read_netcdf(path: Path, options: Options) -> xr.Dataset | xr.DataArray:
     """The contents of a netCDF file, or its ``variable``."""
     with path.open("rb") as file:
-        stored = xr.load_dataset(file)
+        stored = xr.load_dataset(file, decode_times=False)
+    # Without a calendar for them, as with "months since 1950", the times stay numbers.
+    with suppress(ValueError):
+        stored = xr.decode_cf(stored)
     if options.variable is not None:
         return lookup("variable", options.variable, {str(n): stored[n] for n in stored.data_vars})
     content: xr.Dataset | xr.DataArray = stored
@@ -29,16 +33,26 @@ def read_netcdf(path: Path, options: Options) -> xr.Dataset | xr.DataArray:
 
 def is_result(content: Any) -> bool:
     """Whether this package wrote ``content``, other than as a plain recording."""
-    is_ours = (
-        isinstance(content, xr.Dataset | xr.DataArray) and "tetoolkit_version" in content.attrs
-    )
-    return is_ours and (isinstance(content, xr.Dataset) or "channel" not in content.dims)
+    if (
+        not isinstance(content, xr.Dataset | xr.DataArray)
+        or "tetoolkit_version" not in content.attrs
+    ):
+        return False
+    return isinstance(content, xr.Dataset) or {*content.dims, "trial"} != {
+        "channel",
+        "trial",
+        "time",
+    }
 
 
 def write_netcdf(result: xr.Dataset | xr.DataArray, path: Path) -> None:
     """Write ``result`` with the versions of the package and the format."""
     versions = {"tetoolkit_version": __version__, "format_version": FORMAT_VERSION}
     stamped = result.drop_encoding().assign_attrs({**versions, **result.attrs})
+    if (
+        isinstance(stamped, xr.DataArray) and stamped.dtype == object
+    ):  # symbols, perhaps with numbers
+        stamped = stamped.astype(str)
     variables = stamped.data_vars if isinstance(stamped, xr.Dataset) else {}
     # The steps of a large network are mostly padding, which compresses to nothing.
     encoding = {
@@ -47,6 +61,8 @@ def write_netcdf(result: xr.Dataset | xr.DataArray, path: Path) -> None:
         if values.dtype.kind in "biuf" and values.size > 1000
     }
     try:
-        stamped.to_netcdf(path, engine="h5netcdf", encoding=encoding)
+        content = stamped.to_netcdf(engine="h5netcdf", encoding=encoding)
     except (TypeError, ValueError) as error:
         raise InputError(f"netCDF cannot store this: {error}") from error
+    # HDF5 crashes the process when a write fails, as on a full disk, so Python does the writing.
+    path.write_bytes(content)

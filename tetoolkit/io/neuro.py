@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.io.options import Options
+from tetoolkit.data.reading.options import Options
 
 MNE_SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".cnt", ".mff", ".ds", ".snirf")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from tetoolkit._runtime.errors import InputError
 
@@ -19,18 +20,18 @@ _GROUPED = {
 }
 
 
-def decimal_mark(cells: Iterable[str], default: str | None) -> str:
-    """The decimal mark that ``cells`` show. ``default`` settles those that could be either."""
+def decimal_mark(fields: Iterable[str], default: str | None) -> str:
+    """The decimal mark that ``fields`` show. ``default`` settles those that could be either."""
     proof: dict[str, str] = {}
     doubtful, whole = None, False
-    for cell in filter(NUMBER.fullmatch, cells):
-        marks = [character for character in cell if character in ".,"]
+    for field in filter(NUMBER.fullmatch, fields):
+        marks = [character for character in field if character in ".,"]
         if not marks:
             whole = True
-        elif _EITHER.fullmatch(_SYMBOL.sub("", cell)):
-            doubtful = cell
+        elif _EITHER.fullmatch(_SYMBOL.sub("", field)):
+            doubtful = field
         else:
-            proof[_OTHER_MARK[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]] = cell
+            proof[_OTHER_MARK[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]] = field
     if len(proof) == 1:
         return next(iter(proof))
     if proof:
@@ -48,10 +49,10 @@ def decimal_mark(cells: Iterable[str], default: str | None) -> str:
     )
 
 
-def plain_number(cell: object, mark: str) -> object:
-    """A number's text as Python spells it. Any other cell is returned as it is."""
-    if not isinstance(cell, str) or not NUMBER.fullmatch(text := cell.strip()):
-        return cell
+def plain_number(field: Any, mark: str) -> Any:
+    """A number's text as Python spells it. Any other field is returned as it is."""
+    if not isinstance(field, str) or not NUMBER.fullmatch(text := field.strip()):
+        return field
     hundredths = "e-2" if text.endswith("%") else ""
     text = _SYMBOL.sub("", text).replace("−", "-")
     if _GROUPED[mark].fullmatch(text):

@@ -15,14 +15,17 @@ import pandas as pd
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit.data import warn
-from tetoolkit.data.cells import MISSING, SURELY_MISSING
-from tetoolkit.data.tables import Table
-from tetoolkit.io.cleaning import HEAD, from_body, from_cells, runs_across
+from tetoolkit.data.reading.options import Options
+from tetoolkit.data.reading.roles import Table
+from tetoolkit.data.reading.values import MISSING, SURELY_MISSING
+from tetoolkit.io.grid import HEAD, from_body, from_grid, runs_across
 from tetoolkit.io.layout import Layout, Row, is_value, is_word
 from tetoolkit.io.numerals import NUMBER, decimal_mark
-from tetoolkit.io.options import Options
 
-_COMMENT = re.compile(r"\s*(#(?!N/A|NA\b|NV\b|[A-Z/0]+[!?])|%|//)+")
+# Neither a spreadsheet's error, such as #N/A, nor its ##### for a narrow column is a comment.
+_COMMENT = re.compile(r"\s*(?!#(N/A|NA\b|NV\b|[A-Z/0]+[!?]|#+[,;|\s]+[-+.\d#]))(#|%|//)+")
+_NUMBERS_ONLY = re.compile(r"[-+.,;|\s\deE]*")
+_DECIMAL_COMMA = re.compile(r" *-?\d+(,\d+)? *")
 _SEPARATORS = "\t;|, "  # the earlier wins where two fit equally
 # A comma belongs in a stamp only before the year or a fraction of a second.
 _SEPARATOR_IN_STAMP = re.compile(r"[;|]|,(?! \d{4}\b|\d+$)")
@@ -35,27 +38,50 @@ def read_text(path: Path, options: Options) -> Table:
     lines, numbers, comments = _lines(path, options.encoding)
     sample = lines[len(lines) // 2 :: max(1, len(lines) // (2 * _SAMPLE))]
     separator = options.separator or _separator(sample)
+    if separator == "," and not options.separator and _is_one_column(lines, sample, options):
+        separator = ";"
     mark = options.decimal or _decimal_mark(lines, separator)
     head = _split(lines[:HEAD], separator)
     if runs_across(head, len(lines), options):
-        cells = pd.DataFrame(_split(lines, separator), index=numbers).replace("", np.nan)
-        return from_cells(cells, mark, options, "line")
-    layout = Layout.of(head, options.header)
+        grid = pd.DataFrame(_split(lines, separator), index=numbers).replace("", np.nan)
+        return from_grid(grid, mark, options, "line")
+    layout = Layout.of(head, options.header, mark)
     width = Counter(map(len, _split(sample, separator))).most_common(1)[0][0]
     if layout.names is None and options.header is not False:
         # NumPy's savetxt writes the names as a comment, just above the data.
         names = _split([comments.get(numbers[layout.start] - 1, "")], separator)[0]
         if len(names) == width and any(map(is_word, names)):
-            layout = replace(layout, names=list(names))
+            layout = replace(layout, names=names)
     layout = _fitted(layout, head[layout.start :], width, separator)
     width = max(width, len(layout.names or []))
     lines, numbers = lines[layout.start :], numbers[layout.start :]
     if not lines:
         raise InputError("The file holds no data below its header.")
     body = _body(_of_width(lines, numbers, separator, width), separator, mark, width)
+    body = body.set_axis(numbers[: len(body)])
     is_empty = body.isna().all(axis=1).to_numpy(copy=True)
     is_empty[is_empty] = [not line.strip(f'{separator} "') for line in compress(lines, is_empty)]
-    return from_body(body.set_axis(numbers[: len(body)]), is_empty, layout, mark, options, "line")
+    # A row that is commented out is an empty one, and so is a blank line in a single column.
+    empty = [n for n, text in comments.items() if _NUMBERS_ONLY.fullmatch(text)]
+    blank = np.setdiff1d(np.arange(numbers[-1]), np.append(numbers, list(comments)), True)
+    if width == 1 and len(blank) < len(lines) - 1:
+        empty, blank = [*empty, *blank], blank[:0]
+    empty = sorted([*empty, *body.index[is_empty]])
+    return from_body(body[~is_empty], layout, mark, options, "line", empty, blank.tolist())
+
+
+def _is_one_column(lines: list[str], sample: list[str], options: Options) -> bool:
+    """Whether lines such as 1,5 hold one number with a decimal comma, and not two whole ones."""
+    if not all(map(_DECIMAL_COMMA.fullmatch, sample)) or options.decimal:
+        return options.decimal == "," and all(map(_DECIMAL_COMMA.fullmatch, sample))
+    has_two_names = any("," in line and re.search("[^-\\d, ]", line) for line in lines[:HEAD])
+    are_symbols = len({field for line in sample for field in line.split(",")}) < 10 < len(sample)
+    if not re.search(r",0\d|-0,", " ".join(sample)) and (has_two_names or are_symbols):
+        return False
+    raise InputError(
+        f"The line {sample[0]!r} may hold one number or two. Load the file with decimal=',' for "
+        "one, or with separator=',' for two."
+    )
 
 
 def _lines(path: Path, encoding: str) -> tuple[list[str], np.ndarray, dict[int, str]]:
@@ -81,24 +107,24 @@ def _lines(path: Path, encoding: str) -> tuple[list[str], np.ndarray, dict[int, 
 
 
 def _split(lines: Iterable[str], separator: str) -> list[Row]:
-    """Each line's cells. A quote that stays open ends with its line."""
+    """Each line's fields. A quote that stays open ends with its line."""
 
-    def cells(line: str) -> list[str]:
+    def fields(line: str) -> list[str]:
         if '"' not in line:
             return line.split(None if separator == " " else separator)
         line = line.replace("\t", " ").strip() if separator == " " else line
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
-    return [list(map(str.strip, cells(line))) for line in lines]
+    return [list(map(str.strip, fields(line))) for line in lines]
 
 
 def _decimal_mark(lines: list[str], separator: str) -> str:
     spread = lines[:: max(1, len(lines) // HEAD)][-HEAD:][1:] or lines
     if separator == "," and '"' not in "".join(spread):
         return "."
-    rows = (row for row in _split(spread, separator) if sum(map(is_value, row[:9])) > 1)
+    rows = (r for r in _split(spread, separator) if sum(map(is_value, r[:9])) >= min(2, len(r)))
     unquoted = separator == "," and '"' not in "".join(spread[len(spread) // 2 :])
-    return decimal_mark((cell for row in rows for cell in row[:HEAD]), "." if unquoted else None)
+    return decimal_mark((field for row in rows for field in row[:HEAD]), "." if unquoted else None)
 
 
 def _separator(lines: list[str]) -> str:
@@ -108,9 +134,9 @@ def _separator(lines: list[str]) -> str:
         rows = _split((line[:2000] for line in lines), separator)
         if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
             return True, 0.0
-        cells = [cell for row in rows for cell in row]
-        unread = sum(map(len, filter(_is_unreadable, cells)))
-        return False, unread / max(1, sum(map(len, cells)))
+        fields = [field for row in rows for field in row]
+        unread = sum(map(len, filter(_is_unreadable, fields)))
+        return False, unread / max(1, sum(map(len, fields)))
 
     fits = {separator: misfit(separator) for separator in _SEPARATORS}
     perfect = [separator for separator, fit in fits.items() if fit < (False, 0.005)]
@@ -119,8 +145,10 @@ def _separator(lines: list[str]) -> str:
     return (perfect or rare or [min(", ", key=fits.__getitem__)])[0]
 
 
-def _is_unreadable(cell: str) -> bool:
-    return not NUMBER.fullmatch(cell) and (is_word(cell) or bool(_SEPARATOR_IN_STAMP.search(cell)))
+def _is_unreadable(field: str) -> bool:
+    return not NUMBER.fullmatch(field) and (
+        is_word(field) or bool(_SEPARATOR_IN_STAMP.search(field))
+    )
 
 
 def _fitted(layout: Layout, rows: list[Row], width: int, separator: str) -> Layout:
@@ -130,7 +158,7 @@ def _fitted(layout: Layout, rows: list[Row], width: int, separator: str) -> Layo
     n_names = len(layout.names)
     if n_names == width:
         return layout
-    n_used = max(j + 1 for row in rows for j, cell in enumerate(row[:width]) if cell or not j)
+    n_used = max(j + 1 for row in rows for j, field in enumerate(row[:width]) if field or not j)
     if n_names >= n_used and separator != " ":
         return layout
     firsts = [row[0] for row in rows]
@@ -138,7 +166,7 @@ def _fitted(layout: Layout, rows: list[Row], width: int, separator: str) -> Layo
         return replace(layout, names=["", *layout.names])  # R leaves its row names unnamed
     if separator != " ":
         raise InputError(
-            f"The header has {n_names} names and the rows have {n_used} cells. Name every column; "
+            f"The header has {n_names} names and the rows have {n_used} fields. Name every column; "
             "if commas are also the decimal marks, save the file with semicolons; if that line is "
             "a title, pass header=False."
         )
@@ -150,29 +178,29 @@ def _fitted(layout: Layout, rows: list[Row], width: int, separator: str) -> Layo
 
 
 def _of_width(lines: list[str], numbers: np.ndarray, separator: str, width: int) -> list[str]:
-    """``lines``, refused if one has too many cells or, between blanks, too few."""
+    """``lines``, refused if one has too many fields or, between blanks, too few."""
     if separator == " ":
         counts = np.fromiter(map(len, map(str.split, lines)), int, len(lines))
     else:
         counts = np.fromiter(map(str.count, lines, repeat(separator)), int, len(lines)) + 1
     # Only a line with an unusual count needs a closer look.
     for i in np.flatnonzero(counts != width):
-        cells = _split([lines[i]], separator)[0]
-        is_short = len(cells) < width and separator == " " and any(map(is_value, cells))
-        if is_short or (any(cells[width:]) and any(map(is_value, cells))):
+        fields = _split([lines[i]], separator)[0]
+        is_short = len(fields) < width and separator == " " and any(map(is_value, fields))
+        if is_short or (any(fields[width:]) and any(map(is_value, fields))):
             raise InputError(
-                f"Line {numbers[i]} has {len(cells)} cells where the others have {width}. Correct "
-                "the line, and write a missing value as NaN."
+                f"Line {numbers[i]} has {len(fields)} fields where the others have {width}. "
+                "Correct the line, and write a missing value as NaN."
             )
-        if separator == " " and not any(map(is_value, cells)) and len(cells) != width:
-            lines[i] = '"' + " ".join(cells) + '"'  # a note, which stays one cell
+        if separator == " " and not any(map(is_value, fields)) and len(fields) != width:
+            lines[i] = '"' + " ".join(fields) + '"'  # a note, which stays one field
     return lines
 
 
 def _body(lines: list[str], separator: str, mark: str, width: int) -> pd.DataFrame:
-    """The cells of ``lines``, as numbers in the columns that pandas can read so."""
+    """The fields of ``lines``, as numbers in the columns that pandas can read so."""
     first = _split(lines[:1], separator)[0]
-    numeric = {j for j, cell in enumerate(first) if NUMBER.fullmatch(cell)}
+    numeric = {j for j, field in enumerate(first) if NUMBER.fullmatch(field)}
     absent = {j: SURELY_MISSING + _MISSING_NUMBERS * (j in numeric) for j in range(width)}
     return pd.read_csv(
         io.BytesIO("\n".join([separator.join(map(str, range(width))), *lines]).encode()),

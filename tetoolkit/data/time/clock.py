@@ -8,19 +8,10 @@ import pandas as pd
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import MAX_LAG, check_memory
-from tetoolkit.data.dates import parse_stamps
-from tetoolkit.data.rounding import round_rate_period, unrounded
+from tetoolkit.data.time.rounding import round_rate_period, unrounded
+from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, Stamps
 
-SECONDS_PER_UNIT = {
-    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
-    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 1e-3),
-    **dict.fromkeys(("us", "µs", "μs", "microseconds"), 1e-6),
-    **dict.fromkeys(("min", "minute", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hour", "hours"), 3600.0),
-    **dict.fromkeys(("d", "day", "days"), 86400.0),
-}
 _LONGEST_HOLIDAY = 2  # working days
-_UNIX_MILLISECONDS = 9e11, 2.5e12  # the years 1998 to 2049
 
 
 @dataclass(frozen=True)
@@ -33,64 +24,40 @@ class Clock:
     unit: str | None = None  # of stamps that are numbers
 
     @classmethod
-    def of(cls, index: pd.Index, stated_rate: float | None, unit: str | None = None) -> "Clock":
+    def of(cls, time: Stamps, stated_rate: float | None) -> "Clock":
         """Read a time axis. ``stated_rate`` counts where the stamps do not give a rate."""
-        stamps, unit = exact_stamps(index, stated_rate, unit)
-        dated = stamps.dtype.kind in "mM"
-        counted = stamps.dtype.kind in "iu" and unit is None
-        if len(stamps) < 2 or (counted and (np.diff(stamps) == 1).all()):
-            return cls(stamps, np.arange(len(stamps)), stated_rate, unit)
+        stamps, unit = exact_stamps(time, stated_rate), time.unit
         _check_order(stamps)
         rate, ticks = stated_rate, _working_day_ticks(stamps)
-        if ticks is None:
+        if len(stamps) < 2 or (time.is_count and counts_samples(np.diff(stamps))):
+            ticks = np.diff(stamps).astype(np.int64)
+        elif ticks is None:
             ticks, step = _ticks(_elapsed(stamps, unit))
-            if step is not None and counted:  # sample numbers
+            if step is not None and time.is_count:  # every few samples
                 rate = stated_rate and stated_rate / step
             elif step is not None:
-                # Other bare stamps may be sample numbers, years or a spreadsheet's days.
-                in_seconds = dated or unit is not None
-                if in_seconds or not (step.is_integer() or 1e3 < stamps[0] < 1e5):
-                    rate = _rate(step, in_seconds, stated_rate)
+                rate = _rate(step, stamps.dtype.kind in "mM" or unit is not None, stated_rate)
         # No lag reaches across more than MAX_LAG places, so a longer pause needs no more room.
         places = np.append(0, np.minimum(ticks, MAX_LAG + 1).cumsum())
         check_memory(50 * places[-1], "Filling the pauses", "Pass the stretches as trials.")
         return cls(_filled(stamps, places), places, rate, unit)
 
 
-def exact_stamps(
-    index: pd.Index, stated_rate: float | None, unit: str | None
-) -> tuple[np.ndarray, str | None]:
-    """A time axis with any coarse rounding undone, and its unit if it is numbers that have one."""
-    stamps = plain_stamps(index)
-    dated = stamps.dtype.kind in "mM"
-    unit = unit if unit in SECONDS_PER_UNIT and not dated else None
-    if len(stamps) < 2:
-        return stamps, unit
-    if not dated and unit is None and _UNIX_MILLISECONDS[0] < stamps[0] < _UNIX_MILLISECONDS[1]:
-        # Nanoseconds since a device was switched on can be as large, but take longer steps.
-        unit = "ms" if np.median(np.diff(stamps)) < 1e5 else None
-    counted = stamps.dtype.kind in "iu" and unit is None
-    if counted or (seconds := unrounded(_elapsed(stamps, unit), stated_rate)) is None:
-        return stamps, unit
-    if dated:
-        return stamps[0] + (seconds * 1e9).round().astype("timedelta64[ns]"), unit
-    return stamps[0] + seconds / SECONDS_PER_UNIT[unit or "s"], unit
+def counts_samples(steps: np.ndarray) -> bool:
+    """Whether whole stamps with these steps number the samples, so that other steps are gaps."""
+    return bool(np.mean(steps == 1) > 0.3)
 
 
-def plain_stamps(index: pd.Index) -> np.ndarray:
-    """A time axis as numbers, datetime64 or timedelta64."""
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    if index.dtype.kind not in "iufmM":
-        index = parse_stamps(index)
-    if isinstance(index, pd.DatetimeIndex) and index.tz is not None:
-        index = index.tz_localize(None) if index.is_normalized else index.tz_convert(None)
-    stamps = index.to_numpy()
-    if (absent := ~np.isfinite(stamps)).any():
-        raise InputError(
-            f"Sample {absent.argmax() + 1} has no time stamp. Fill it in, or remove the row."
-        )
-    return stamps
+def exact_stamps(time: Stamps, stated_rate: float | None) -> np.ndarray:
+    """The stamps, with any coarse rounding undone."""
+    stamps = time.values
+    if len(stamps) < 2 or time.is_count:
+        return stamps
+    if (seconds := unrounded(_elapsed(stamps, time.unit), stated_rate)) is None:
+        return stamps
+    if stamps.dtype.kind in "mM":
+        return stamps[0] + (seconds * 1e9).round().astype("timedelta64[ns]")
+    return stamps[0] + seconds / SECONDS_PER_UNIT[time.unit or "s"]
 
 
 def _elapsed(stamps: np.ndarray, unit: str | None) -> np.ndarray:
@@ -108,18 +75,19 @@ def _check_order(stamps: np.ndarray) -> None:
         if earlier == later:
             fault = "repeats a stamp"
             remedy = (
-                "Remove the repeats or, if the stamps are coarser than the samples, load the file "
+                "Remove the repeats or, if the stamps are coarser than the samples, load the data "
                 "with sampling_rate= set to the true rate"
             )
         raise InputError(
             f"The time axis {fault}: sample {at + 1} at {later} follows {earlier}. {remedy}. If "
-            "time restarts with each trial, add a 'trial' column."
+            "time restarts with each trial, name the trials' column with trial=, or add a 'trial' "
+            "column; if this is no clock, load the data with time=False."
         )
 
 
 def _working_day_ticks(stamps: np.ndarray) -> np.ndarray | None:
     """The working days between daily stamps that never fall on a weekend."""
-    if stamps.dtype.kind != "M":
+    if stamps.dtype.kind != "M" or len(stamps) < 2:
         return None
     days = stamps.astype("datetime64[D]")
     apart = np.diff(days).astype(int)
@@ -152,9 +120,9 @@ def _ticks(elapsed: np.ndarray) -> tuple[np.ndarray, float | None]:
 
 
 def _rate(step: float, in_seconds: bool, stated: float | None) -> float | None:
-    """The sampling rate of stamps that are, or else may be, ``in_seconds``."""
+    """The sampling rate of stamps. Unless they are ``in_seconds``, only a stated rate counts."""
     if stated is None:
-        return float(f"{1 / step:.9g}")
+        return float(f"{1 / step:.9g}") if in_seconds else None
     # A stated rate outlives slicing such as [::2], which only the stamps show.
     stride = round(step * stated)
     if abs(step * stated - stride) < 1e-3 * stride:

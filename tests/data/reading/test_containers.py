@@ -45,7 +45,7 @@ def test_trials_are_aligned_on_their_stamps():
 
 
 def test_a_trial_at_half_the_rate_is_not_taken_for_gaps():
-    fast, slow = (JOINED[:n].set_axis(np.arange(n) / rate) for n, rate in ((60, 20), (30, 10)))
+    fast, slow = (JOINED[:n].assign(time_s=np.arange(n) * 3 / n) for n in (60, 30))
     with pytest.raises(te.InputError, match="different sampling rates"):
         as_recording([fast, slow])
 

@@ -33,7 +33,8 @@ CONSECUTIVE = {
 
 
 def recorded(index):
-    return as_recording(pd.DataFrame({"x": RNG.normal(size=len(index))}, index=index))
+    name = "seconds" if index.dtype.kind == "f" else None
+    return as_recording(pd.DataFrame({"x": RNG.normal(size=len(index))}, index=index.rename(name)))
 
 
 @pytest.mark.parametrize("name", REGULAR | CONSECUTIVE)

@@ -9,12 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data.long import widened
 from tetoolkit.data.messages import listed
+from tetoolkit.data.reading import headings
+from tetoolkit.data.reading.contents import Contents, checked, unequal_lengths
+from tetoolkit.data.reading.options import Options
+from tetoolkit.data.reading.roles import Table
+from tetoolkit.data.reading.stacking import stack_trials
+from tetoolkit.data.reading.tables import from_frame, from_table
 from tetoolkit.data.recording import Recording
-from tetoolkit.data.stacking import stack_trials
-from tetoolkit.data.tables import Table
-from tetoolkit.data.validation import Unchecked, checked
+from tetoolkit.data.time.stamps import Stamps, read_stamps
 
 
 def as_recording(data: Any, *, channels: Any = None) -> Recording:
@@ -24,7 +27,12 @@ def as_recording(data: Any, *, channels: Any = None) -> Recording:
     """
     if isinstance(data, Recording):
         return data if channels is None else data.pick(data.indices(channels))
-    return checked(_opened(data), channels)
+    return read(data, Options(channels=channels))
+
+
+def read(data: Any, options: Options) -> Recording:
+    """The recording in any container, read as ``options`` say."""
+    return checked(_opened(data, options), options)
 
 
 def as_variables(x: Any, y: Any, given: Any = None) -> tuple[Recording, slice, slice, slice]:
@@ -47,9 +55,10 @@ def as_variables(x: Any, y: Any, given: Any = None) -> tuple[Recording, slice, s
         for name, group in groups.items()
         for i in range(len(group))
     ]
-    cells = [variable[None] for group in groups.values() for variable in group]
+    entries = [variable[None] for group in groups.values() for variable in group]
     n_x, n_xy = len(groups["x"]), len(groups["x"]) + len(groups["y"])
-    return checked(Unchecked(cells, labels)), slice(n_x), slice(n_x, n_xy), slice(n_xy, None)
+    recording = checked(Contents(entries, labels), Options())
+    return recording, slice(n_x), slice(n_x, n_xy), slice(n_xy, None)
 
 
 def _variables(data: Any, name: str) -> np.ndarray:
@@ -69,9 +78,7 @@ def _matrix(data: Any, name: str, kind: str) -> np.ndarray:
     try:
         array = np.asarray(data)
     except ValueError:
-        raise InputError(
-            f"The {kind}s of {name} differ in length. Pad the short ones with NaN."
-        ) from None
+        raise unequal_lengths(data) from None
     if array.ndim == 0:
         hint = "Read a file with te.load" if isinstance(data, str) else "Pass an array or a table"
         raise InputError(f"{name} must hold time series, not a {type(data).__name__}. {hint}.")
@@ -89,38 +96,39 @@ def _matrix(data: Any, name: str, kind: str) -> np.ndarray:
     return array
 
 
-def _opened(data: Any) -> Unchecked:
+def _opened(data: Any, options: Options) -> Contents:
+    if isinstance(data, Table):
+        return from_table(data, options)
     if isinstance(data, xr.Dataset):
         return _from_dataset(data)
     if isinstance(data, xr.DataArray):
         return _from_data_array(data)
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        data = pd.DataFrame(data)
-    if (
-        isinstance(data, pd.DataFrame)
-        and data.shape[1] > len(data) > 0
-        and data.columns.dtype.kind in "iufmM"
-    ):
-        raise InputError(
-            f"The table has shape {data.shape} and looks transposed: its columns are read as "
-            "channels. Pass data.T, or give the channels names."
+    if isinstance(data, pd.DataFrame | pd.Series) or getattr(getattr(data, "dtype", 0), "names", 0):
+        frame = pd.DataFrame(data)
+        is_timed = frame.index.dtype.kind in "fmM" or headings.is_called(
+            frame.index.name, headings.TIME
         )
-    if isinstance(data, pd.DataFrame | pd.Series):
-        return _from_table(widened(Table.of(pd.DataFrame(data))))
-    if isinstance(data, Table):
-        return _from_table(data)
-    if isinstance(data, Mapping):
-        if data and all(map(_is_trial, data.values())):
-            return stack_trials([_opened(trial) for trial in data.values()], list(data))
-        if len({np.shape(series) for series in data.values()}) > 1:
-            raise InputError("The channels differ in length. Pad the short ones with NaN.")
-        return _opened(pd.DataFrame(dict(data)))
+        if frame.shape[1] > len(frame) > 0 and frame.columns.dtype.kind in "iufmM" and not is_timed:
+            raise InputError(
+                f"The table has shape {frame.shape} and looks transposed: its columns are read as "
+                "channels. Pass data.T, or give the channels names."
+            )
+        frame.attrs = getattr(data, "attrs", {})
+        return from_frame(frame, options)
     if hasattr(data, "ch_names") and hasattr(data, "get_data"):
         return _from_mne(data)
     if isinstance(data, list | tuple) and data and _is_trial(data[0]):
-        return stack_trials([_opened(trial) for trial in data], list(range(len(data))))
+        data = dict(enumerate(data))
+    if isinstance(data, Mapping):
+        if data and _is_trial(next(iter(data.values()))):
+            return stack_trials(
+                [_opened(each, options) for each in data.values()], list(data), options
+            )
+        if len({np.shape(series) for series in data.values()}) > 1:
+            raise unequal_lengths(data.values())
+        return from_frame(pd.DataFrame(dict(data)), options)
     array = _matrix(data, "data", "channel")
-    return Unchecked(array[:, None], list(range(len(array))))
+    return Contents(array[:, None], list(range(len(array))))
 
 
 def _is_trial(item: Any) -> bool:
@@ -129,8 +137,9 @@ def _is_trial(item: Any) -> bool:
     return isinstance(item, Mapping | Table) or hasattr(item, "ch_names") or np.ndim(item) > 1
 
 
-def _from_dataset(data: xr.Dataset) -> Unchecked:
+def _from_dataset(data: xr.Dataset) -> Contents:
     series = [name for name in data.data_vars if "time" in data.variables[name].dims]
+    series = [name for name in series if not str(name).endswith(("_bnds", "_bounds"))]
     if "signal" in series and "channel" in data.variables["signal"].dims:
         series = ["signal"]
     if not series:
@@ -138,6 +147,8 @@ def _from_dataset(data: xr.Dataset) -> Unchecked:
             f"No variable of the Dataset has a 'time' dimension; it has {listed(data.dims)}. "
             "Pass a recording, or rename its dimension, as in data.rename(sample='time')."
         )
+    places = [d for d, n in data.sizes.items() if n == 1 and d not in ("channel", "trial", "time")]
+    data = data.squeeze(places) if places else data  # such as one latitude and longitude
     if len(series) == 1 and data.variables[series[0]].ndim > 1:
         array = data[series[0]]
     else:
@@ -149,10 +160,10 @@ def _from_dataset(data: xr.Dataset) -> Unchecked:
     return replace(raw, attrs=data.attrs | raw.attrs)
 
 
-def _from_data_array(data: xr.DataArray) -> Unchecked:
+def _from_data_array(data: xr.DataArray) -> Contents:
     others = [dim for dim in data.dims if dim not in ("trial", "time")]
     if others == ["dim_0", "dim_1"]:
-        return _opened(data.to_numpy())
+        return _opened(data.to_numpy(), Options())
     if "time" not in data.dims or len(others) > 1:
         raise InputError(
             f"A recording has the dimensions 'channel', 'time' and optionally 'trial', not "
@@ -161,55 +172,42 @@ def _from_data_array(data: xr.DataArray) -> Unchecked:
     values = data.variable.transpose(*others, ..., "time").to_numpy()
     channels = data.get_index(others[0]).tolist() if others else [data.name or 0]
     trials = data.get_index("trial").tolist() if "trial" in data.dims else None
-    cells = values.reshape(len(channels), data.sizes.get("trial", 1), data.sizes["time"])
-    time = data.indexes.get("time")
-    unit = None if time is None else data.coords.variables["time"].attrs.get("units")
+    entries = values.reshape(len(channels), data.sizes.get("trial", 1), data.sizes["time"])
+    time = None
+    if "time" in data.indexes:
+        time = read_stamps(data.indexes["time"], str(data["time"].attrs.get("units", "")))
     has_conditions = "condition" in data.coords and data["condition"].dims == ("trial",)
     conditions = data["condition"].values.tolist() if has_conditions else None
-    return Unchecked(cells, channels, time, unit, trials, dict(data.attrs), conditions)
+    return Contents(entries, channels, time, trials, dict(data.attrs), conditions)
 
 
-def _from_table(table: Table) -> Unchecked:
-    columns = [column.to_numpy() for _, column in table.channels.items()]
-
-    def part(rows: np.ndarray | slice) -> Unchecked:
-        cells = [column[None, rows] for column in columns]
-        time = None if table.time is None else table.time[rows]
-        return Unchecked(cells, list(table.channels), time, table.unit, None, table.attrs)
-
-    if table.trial is None:
-        whole = part(slice(None))
-        if len({cells.dtype for cells in whole.cells}) == 1 and whole.cells[0].dtype.kind in "biuf":
-            return replace(whole, cells=table.channels.to_numpy(whole.cells[0].dtype).T[:, None])
-        return whole
-    if table.trial.isna().any():
-        raise InputError(
-            f"Row {table.trial.isna().argmax() + 1} has no label in {table.trial.name!r}. "
-            "Give every row its trial."
-        )
-    groups = table.trial.groupby(table.trial.to_numpy(), sort=False).indices
-    return stack_trials([part(rows) for rows in groups.values()], pd.Index(groups).tolist())
-
-
-def _from_mne(data: Any) -> Unchecked:
+def _from_mne(data: Any) -> Contents:
     """The good data channels of Raw or Epochs. Stretches annotated as bad are missing."""
     from mne import pick_types
     from mne.io import BaseRaw
 
-    triggers = pick_types(data.info, stim=True, exclude=())
-    picks = [
-        i
-        for i, name in enumerate(data.ch_names)
-        if i not in triggers and name not in data.info["bads"]
-    ]
-    options = {"reject_by_annotation": "NaN", "verbose": False} if isinstance(data, BaseRaw) else {}
-    values = data.get_data(picks=picks, **options)
-    cells = values[:, None] if values.ndim == 2 else values.swapaxes(0, 1)
-    trials: list[Hashable] | None = None if values.ndim == 2 else list(range(len(values)))
-    attrs = {"sampling_rate": data.info["sfreq"]}
-    conditions = None
-    if trials is not None and hasattr(data, "event_id"):
+    triggers = [data.ch_names[i] for i in pick_types(data.info, stim=True, exclude=())]
+    unused = [*triggers, *data.info["bads"]]
+    picks = [i for i, name in enumerate(data.ch_names) if name not in unused]
+    names, attrs = [data.ch_names[i] for i in picks], {"sampling_rate": data.info["sfreq"]}
+    whole = Contents([], names, Stamps(data.times, "s"), attrs=attrs)
+    if unused:
+        whole = whole.noting(f"Left out as triggers or as bad: {listed(unused)}.")
+    if not isinstance(data, BaseRaw):
+        values = data.get_data(picks=picks)
+        if values.ndim == 2:  # an average of epochs
+            return replace(whole, entries=values[:, None])
         events = {code: name for name, code in data.event_id.items()}
         conditions = [events[code] for code in data.events[:, 2]]
-    names = [data.ch_names[i] for i in picks]
-    return Unchecked(cells, names, pd.Index(data.times), "s", trials, attrs, conditions)
+        trials: list[Hashable] = list(range(len(values)))
+        return replace(whole, entries=values.swapaxes(0, 1), trials=trials, conditions=conditions)
+    values = data.get_data(picks=picks, reject_by_annotation="NaN", verbose=False)[:, None]
+    # Where stretches were cut out or joined, MNE and EEGLAB leave an annotation.
+    joins = [a["onset"] for a in data.annotations if "boundary" in a["description"].lower()]
+    cuts = {round((onset - data.first_time) * data.info["sfreq"]) for onset in joins}
+    stretches = np.split(values, sorted(c for c in cuts if 0 < c < data.n_times), axis=-1)
+    if len(stretches) == 1:
+        return replace(whole, entries=values)
+    whole = whole.noting("The stretches between boundary annotations are trials.")
+    parts = [replace(whole, entries=stretch, time=None) for stretch in stretches]
+    return stack_trials(parts, list(range(len(parts))), Options())

@@ -4,16 +4,17 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit._runtime.limits import check_memory
-from tetoolkit.data.clock import Clock, exact_stamps
+from tetoolkit._runtime.limits import MAX_LAG, check_memory
 from tetoolkit.data.messages import listed
-from tetoolkit.data.validation import Unchecked, refuse_repeats
+from tetoolkit.data.reading.contents import Contents, refuse_repeats
+from tetoolkit.data.reading.options import Options
+from tetoolkit.data.time.clock import Clock, counts_samples, exact_stamps
+from tetoolkit.data.time.stamps import Stamps
 
 
-def stack_trials(parts: Sequence[Unchecked], labels: list[Hashable]) -> Unchecked:
+def stack_trials(parts: Sequence[Contents], labels: list[Hashable], options: Options) -> Contents:
     """Trials of any length, aligned on their stamps if they share a clock, else at their starts."""
     first = parts[0]
     for label, part in zip(labels, parts, strict=True):
@@ -22,34 +23,39 @@ def stack_trials(parts: Sequence[Unchecked], labels: list[Hashable]) -> Unchecke
                 f"Trial {label!r} must be one stretch of the channels {listed(first.channels)}, "
                 f"but has {listed(part.channels)}{' in trials of its own' if part.trials else ''}."
             )
-    places, time, rate = _shared_clock(parts)
+    places, time, rate = _shared_clock(parts, options)
     length = max((int(each[-1]) + 1 for each in places if len(each)), default=0)
     shape = len(first.channels), len(parts), length
     check_memory(8 * np.prod(shape, dtype=float), "Padding the trials", "Split the longest ones.")
-    numeric = all(cells.dtype.kind in "biuf" for part in parts for cells in part.cells)
+    numeric = all(entries.dtype.kind in "biuf" for part in parts for entries in part.entries)
     padded = np.full(shape, np.nan, dtype=float if numeric else object)
     position = {channel: i for i, channel in enumerate(first.channels)}
     for trial, (part, where) in enumerate(zip(parts, places, strict=True)):
         refuse_repeats(part.channels)
-        for channel, cells in zip(part.channels, part.cells, strict=True):
-            padded[position[channel], trial, where] = cells[0]
+        for channel, entries in zip(part.channels, part.entries, strict=True):
+            padded[position[channel], trial, where] = entries[0]
     attrs = first.attrs if rate is None else {**first.attrs, "sampling_rate": rate}
-    return replace(first, cells=padded, time=time, trials=labels, attrs=attrs)
+    return replace(first, entries=padded, time=time, trials=labels, attrs=attrs)
 
 
 def _shared_clock(
-    parts: Sequence[Unchecked],
-) -> tuple[list[np.ndarray], pd.Index | None, float | None]:
+    parts: Sequence[Contents], options: Options
+) -> tuple[list[np.ndarray], Stamps | None, float | None]:
     """Each trial's places, their stamps if the trials share them, and their sampling rate."""
-    if any(part.time is None for part in parts):
-        return [np.arange(part.cells[0].shape[-1]) for part in parts], None, None
-    stated = [part.stated_rate for part in parts]
-    exact = [exact_stamps(p.time, rate, p.unit) for p, rate in zip(parts, stated, strict=True)]
-    if (union := _union([stamps for stamps, _ in exact])) is not None and _one_rate(stated):
-        return [union.searchsorted(stamps) for stamps, _ in exact], pd.Index(union), None
+    times = [part.time for part in parts if part.time is not None]
+    if len(times) < len(parts):
+        return [np.arange(part.entries[0].shape[-1]) for part in parts], None, None
+    stated = [part.stated_rate(options) for part in parts]
+    exact = [exact_stamps(time, rate) for time, rate in zip(times, stated, strict=True)]
+    if (union := _union(exact)) is not None and _one_rate(stated):
+        return [union.searchsorted(each) for each in exact], replace(times[0], values=union), None
+    if all(time.is_count for time in times):  # a short trial alone may not show the step of 1
+        steps = [np.diff(each.astype(np.int64)) for each in exact]
+        if counts_samples(joined := np.concatenate(steps)) and joined.min() > 0:
+            return [np.append(0, s.clip(max=MAX_LAG + 1).cumsum()) for s in steps], None, None
     clocks = [
-        Clock.of(pd.Index(stamps), rate, unit)
-        for (stamps, unit), rate in zip(exact, stated, strict=True)
+        Clock.of(replace(time, values=stamps), rate)
+        for time, stamps, rate in zip(times, exact, stated, strict=True)
     ]
     rates = [clock.sampling_rate for clock in clocks]
     if not _one_rate(rates):

@@ -1,0 +1,1 @@
+"""From arrays, tables and labelled objects to a `Recording`."""

@@ -1,0 +1,150 @@
+"""A container's unchecked contents, and the checks that make them a `Recording`."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.events import warn
+from tetoolkit._runtime.limits import check_memory, check_size
+from tetoolkit.data.messages import listed
+from tetoolkit.data.reading.options import Options, as_rate
+from tetoolkit.data.reading.values import as_numbers, missing_codes
+from tetoolkit.data.recording import Recording, as_list, channel_indices, take
+from tetoolkit.data.time.clock import Clock
+from tetoolkit.data.time.stamps import Stamps
+
+
+@dataclass(frozen=True)
+class Contents:
+    """For each channel, ``(trial, time)`` entries of any type."""
+
+    entries: np.ndarray | list[np.ndarray]
+    channels: list[Hashable]
+    time: Stamps | None = None
+    trials: list[Hashable] | None = None
+    attrs: dict[str, Any] = field(default_factory=dict)
+    conditions: list[Hashable] | None = None
+
+    def stated_rate(self, options: Options) -> float | None:
+        """The rate that helps to read the stamps: the user's, or that in the attributes."""
+        if options.sampling_rate and self.time is not None and not self.time.is_count:
+            return options.sampling_rate
+        return as_rate("sampling_rate", self.attrs.get("sampling_rate"))
+
+    def place(self, position: int) -> str:
+        """A flat position within a channel, in words."""
+        trial, sample = divmod(position, self.entries[0].shape[-1])
+        stamp = f"index {sample}" if self.time is None else f"time {self.time.values[sample]}"
+        within = "" if self.trials is None else f" of trial {self.trials[trial]!r}"
+        return f"sample {sample + 1} ({stamp}){within}"
+
+    def noting(self, *notes: str) -> "Contents":
+        """The contents with more sentences on how they were read."""
+        lines = dict.fromkeys([*str(self.attrs.get("reading", "")).splitlines(), *notes])
+        return replace(self, attrs={**self.attrs, "reading": "\n".join(lines)}) if notes else self
+
+
+def refuse_repeats(channels: list[Hashable]) -> None:
+    """Refuse a name that two channels have."""
+    if repeated := [name for name, count in Counter(map(str, channels)).items() if count > 1]:
+        raise InputError(
+            f"The channel name {listed(repeated)} is repeated. Give each channel its own name."
+        )
+
+
+def unequal_lengths(series: Iterable[Any]) -> InputError:
+    """The error for channels of unequal length."""
+    if all(np.ndim(each) == 1 and list(each) == sorted(each) for each in series):
+        return InputError(
+            "The channels differ in length and each rises, as the times of spikes or events do. "
+            "Turn them into counts with te.bin_events(times, width=...)."
+        )
+    return InputError("The channels differ in length. Pad the short ones with NaN.")
+
+
+def checked(raw: Contents, options: Options) -> Recording:
+    """The recording of the channels that ``options`` want, on a regular clock."""
+    refuse_repeats(raw.channels)
+    if not raw.channels or raw.entries[0].size == 0:
+        raise InputError("The recording is empty. It needs channels with samples in them.")
+    positions = channel_indices(raw.channels, options.channels)
+    channels = [_plain(raw.channels[i]) for i in positions]
+    check_size(len(channels), raw.entries[0].size)
+    read = [as_numbers(raw.entries[i], raw.channels[i], raw.place) for i in positions]
+    symbols = {c: found for c, (_, found) in zip(channels, read, strict=True) if found is not None}
+    if isinstance(raw.entries, np.ndarray) and raw.entries.dtype.kind in "biuf":
+        values = take(raw.entries, positions)
+    else:
+        values = np.stack([numbers for numbers, _ in read])
+    if values.dtype.kind in "bf":
+        values = values.view(np.uint8) if values.dtype == bool else values.astype(float, copy=False)
+    numeric = {i: label for i, label in enumerate(channels) if label not in symbols}
+    values, raw = _without_codes(values, numeric, raw, options.missing)
+    clock, rate, attrs = None, raw.stated_rate(options), raw.attrs
+    if raw.time is not None and (rate or not _counts_from_zero(raw.time)):
+        clock = Clock.of(raw.time, rate)
+        values, rate = _with_gaps(values, clock), clock.sampling_rate
+        attrs = attrs | ({"utc_offsets": raw.time.offsets} if raw.time.offsets else {})
+    if stated := options.sampling_rate:
+        if rate is None or abs(rate - stated) > 0.01 * stated:
+            if rate and (clock is None or clock.unit or clock.stamps.dtype.kind in "mM"):
+                warn(f"The data's rate is {rate:g} Hz; sampling_rate={stated:g} is used instead.")
+            clock = None
+        rate, attrs = float(stated), attrs | {"sampling_rate": float(stated)}
+    return Recording(values, channels, clock, raw.trials, rate, attrs, symbols, raw.conditions)
+
+
+def _without_codes(
+    values: np.ndarray, channels: dict[int, Hashable], raw: Contents, missing: Any
+) -> tuple[np.ndarray, Contents]:
+    """``values`` with NaN for the ``missing`` codes, by default for those that must be codes."""
+    if missing is not None:
+        stated = [code for code in as_list(missing) if not isinstance(code, str)]
+        codes = {i: [*stated, *map(float, np.float32(stated))] for i in channels if stated}
+        # The attribute keeps later readings of this recording from looking for codes again.
+        raw = replace(raw, attrs=raw.attrs | {"missing_codes": listed(as_list(missing)) or "none"})
+    elif "missing_codes" in raw.attrs:
+        codes = {}
+    else:
+        codes = {i: found for i in channels if (found := missing_codes(values[i], channels[i]))}
+    if not codes:
+        return values, raw
+    values, counts = values.astype(float), []
+    for i, found in codes.items():
+        if (absent := np.isin(values[i], found)).any():
+            shown = " and ".join(f"{code:g}" for code in np.unique(values[i][absent]))
+            counts.append(f"{channels[i]!r} holds {shown} in {absent.sum():,} of its samples")
+            values[i][absent] = np.nan
+    note = f"Codes for a missing value: {'; '.join(counts[:8])}{'; and more' * (len(counts) > 8)}."
+    if missing is None:
+        warn(f"{note} To keep them as values, load the data with missing=[].")
+    return values, raw.noting(note) if counts else raw
+
+
+def _counts_from_zero(time: Stamps) -> bool:
+    return time.is_count and np.array_equal(time.values, np.arange(len(time.values)))
+
+
+def _with_gaps(values: np.ndarray, clock: Clock) -> np.ndarray:
+    if len(clock.stamps) == values.shape[-1]:
+        return values
+    shape = (*values.shape[:2], len(clock.stamps))
+    check_memory(
+        8 * np.prod(shape, dtype=float), "Filling the gaps", "Pass the stretches as trials."
+    )
+    spaced = np.full(shape, np.nan)
+    spaced[..., clock.places] = values
+    return spaced
+
+
+def _plain(label: Hashable) -> Hashable:
+    """A label that a result file can store."""
+    if isinstance(label, tuple):
+        return " ".join(map(str, label))
+    if isinstance(label, np.generic):
+        return label.item()
+    return label if isinstance(label, str | int | float) else str(label)

@@ -1,0 +1,56 @@
+"""The headings that say what a column is. Each pattern matches a whole `key`."""
+
+import re
+from collections.abc import Hashable
+
+from tetoolkit.data.time.stamps import SECONDS_PER_UNIT
+
+_ID = "s?(id|n|no|nr|num|number|index|idx|name|code|label)?"
+_UNIT = "|".join([*SECONDS_PER_UNIT, "years?|yrs?|months?|weeks?|samples|utc|gmt|local"])
+
+#: Nothing but a clock is called so.
+TIME = re.compile(rf"(time|date|zeit|datum)(time|stamp|point)*s?(in)?({_UNIT})?")
+#: A channel can be called so too, so the column must advance as well.
+LIKELY_TIME = re.compile(
+    rf"(t|ts|elapsed|clock|epoch|unix)(in)?({_UNIT})?|(year|month|week|day|hour|minute|second)s?"
+    r"|yr|period|ms|secs?|millis|utc|m?jd|doy"
+)
+MENTIONS_TIME = re.compile(r".*(time|stamp|elapsed).*|(date|decimal).*")
+#: The row index that a program saved with a table.
+ROW_INDEX = re.compile(r"|index|unnamed\d*")
+COUNTER = re.compile(rf"(sample|row|frame|beat|record|scan){_ID}|idx")
+LIKELY_COUNTER = re.compile(rf"(step|trial|obs)?{_ID}")
+
+TRIAL = re.compile(rf"(trial|epoch|subject|participant){_ID}")
+CONDITION = re.compile(rf"cond(ition)?{_ID}")
+#: These label trials only where each label's rows stand together.
+LIKELY_TRIAL = re.compile(
+    rf"(run|session|block|segment|sweep|realization|subj|patient|animal|cond|condition){_ID}|id"
+)
+#: Numbers under these headings name the channels of a long table.
+SENSOR = re.compile(rf"(channel|sensor|station|gauge|site|electrode|node|roi|device){_ID}|id")
+
+#: The parts of a date from coarse to fine, with their headings and their largest values.
+CALENDAR = {
+    "year": (re.compile("year|yr|yy|yyyy|jahr"), 9999),
+    "month": (re.compile("month|mon|mo|mm|mn|monat"), 12),
+    "quarter": (re.compile("quarter|qtr|q"), 4),
+    "day": (re.compile("day|dy|dd|da|tag|dayofmonth"), 31),
+    "day_of_year": (re.compile("day|doy|dayofyear|jday|julianday"), 366),
+    "week": (re.compile("(iso)?week|wk"), 53),
+    "hour": (re.compile("hour(ofday|ending)?|hr|hh|h|he|hhmm|stunde"), 24),
+    "minute": (re.compile("minute|min|mm|mn|mi"), 59),
+    "second": (re.compile("second|sec|ss"), 60),
+}
+
+
+def key(heading: Hashable) -> str:
+    """A heading in lower case, without blanks and punctuation: "Subject ID" is "subjectid"."""
+    # A capital T is as often a temperature as a time.
+    return "T" if heading == "T" else re.sub(r"[\W_]", "", str(heading).lower())
+
+
+def is_called(heading: Hashable, *patterns: re.Pattern[str]) -> bool:
+    """Whether a heading fits one of the patterns."""
+    text = key(heading)
+    return any(pattern.fullmatch(text) for pattern in patterns)

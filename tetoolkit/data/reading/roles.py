@@ -1,0 +1,188 @@
+"""The role of each column of a table: the clock, a label of trials or of channels, or a channel.
+
+A column is a channel unless its heading and its values make another role certain. Where two roles
+fit, the error names the option that settles it.
+"""
+
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from tetoolkit._runtime.errors import InputError, lookup
+from tetoolkit.data.reading import headings
+from tetoolkit.data.reading.headings import is_called
+from tetoolkit.data.reading.options import Options
+from tetoolkit.data.reading.time_columns import TimeColumns
+from tetoolkit.data.recording import as_list
+from tetoolkit.data.time.stamps import MONTH, Stamps, read_stamps
+
+_ROWS_PER_LABEL = 4
+_FEWEST_REPEATS = 0.25  # of the rows; fewer repeated stamps are a fault, not a long table
+_PART_OF_YEAR = re.compile(rf"(?i)[QMWH]\d\d?|{MONTH}|spring|summer|winter|djf|jja|mon(day)?|am")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns, with what is known of their source."""
+
+    frame: pd.DataFrame  # with a default index
+    place: Callable[[int], str] = lambda row: f"sample {row + 1}"  # names a row in an error
+    index: Hashable | None = None  # the column that was a DataFrame's index
+    has_names: bool = True  # otherwise the channels are numbered from 1
+    is_file: bool = False
+    units: dict[Hashable, str] = field(default_factory=dict)
+    #: For each row, the empty rows just above it; infinite below a blank line.
+    skipped: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are no channels."""
+
+    stamps: Stamps | None
+    clock: list[Hashable]  # those that make the stamps, or say the same
+    trials: list[Hashable]
+    pivot: Hashable | None  # in a long table, the one that names the channels
+
+
+def find_roles(table: Table, options: Options) -> Roles:
+    """Give each column its role. Those that ``options`` name have theirs already."""
+    frame = table.frame
+
+    def named(option: object) -> list[Hashable]:
+        labels = {str(label): label for label in frame}
+        given = [] if option is False else as_list(option)
+        return [lookup("column", str(name), labels) for name in given]
+
+    def read(column: pd.Series, hint: str) -> Stamps:
+        heading = f"{column.name} {table.units.get(column.name, '')} {hint}"
+        return read_stamps(column, heading, options.day_first, table.place)
+
+    time, trials, pivot = named(options.time), named(options.trial), named(options.pivot)
+    wanted = set(map(str, as_list(options.channels))) if table.has_names else set()
+    free = {n: c for n, c in frame.items() if n not in trials + pivot and str(n) not in wanted}
+    if options.trial is None:
+        trials = _trial_columns(frame, [name for name in free if name not in time])
+    free = {n: frame[n] for n in [*time, *free] if n not in trials}
+    search = TimeColumns(free, group_numbers(frame, trials + pivot), read)
+    stamps, clock = None, [name for name in free if is_called(name, headings.ROW_INDEX)]
+    if options.time is not False:
+        stamps, clock = search.find(time[0] if time else None, table.index)
+    if pivot and clock and is_called(clock[0], headings.ROW_INDEX) and stamps and stamps.is_count:
+        stamps = None  # it counts the rows of all channels together
+    roles = Roles(stamps, clock, trials, pivot[0] if pivot else None)
+    rest = [name for name in free if name not in clock]
+    if stamps is not None and not pivot and search.repeats(stamps.values) >= _FEWEST_REPEATS:
+        for name in rest:
+            if _are_labels(frame[name]) and not search.repeats(
+                stamps.values, labels_of(frame, [name])
+            ):
+                return _long_table(frame, roles, name)
+    elif options.trial is None and not pivot:
+        has_clock = stamps is not None and not stamps.is_count
+        _refuse_unnamed_trials(frame, roles, rest, has_clock, bool(wanted))
+    return roles
+
+
+def labels_of(frame: pd.DataFrame, names: list[Hashable]) -> pd.Series:
+    """One label for each row, such as "S01/rest". Stray blanks make no new label."""
+    columns = []
+    for column in (frame[name] for name in names):
+        if column.dtype.kind == "O":
+            tidy = {v: " ".join(v.split()) if isinstance(v, str) else v for v in column.unique()}
+            column = column.astype(object).map(tidy)
+        columns.append(column)
+    if len(columns) == 1:
+        return columns[0]
+    joined = columns[0].astype(str).str.cat([each.astype(str) for each in columns[1:]], sep="/")
+    return joined.mask(frame[names].isna().any(axis=1))
+
+
+def group_numbers(frame: pd.DataFrame, names: list[Hashable]) -> np.ndarray:
+    """For each row, the number of its combination of labels."""
+    return pd.factorize(labels_of(frame, names))[0] if names else np.zeros(len(frame), np.int8)
+
+
+def value_columns(frame: pd.DataFrame, names: list[Hashable]) -> list[Hashable]:
+    """Those of a long table's columns that hold numbers or, without any, all of them."""
+    return [name for name in names if frame[name].dtype.kind in "biuf"] or names
+
+
+def _trial_columns(frame: pd.DataFrame, names: list[Hashable]) -> list[Hashable]:
+    """The columns that are called trials, or something like it, and that label several rows."""
+    names = [n for n in names if is_called(n, headings.TRIAL, headings.LIKELY_TRIAL)]
+    names = [n for n in names if 0 < 2 * frame[n].nunique() <= len(frame)]
+    found = [name for name in names if is_called(name, headings.TRIAL)]
+    for name in names:
+        if name in found or (frame[name].dtype.kind == "f" and (frame[name] % 1 > 0).any()):
+            continue
+        groups = group_numbers(frame, [*found, name])
+        splits = groups.max() > group_numbers(frame, found).max()
+        is_switch = not found and frame[name].isin([0, 1]).all()
+        is_level = is_called(name, headings.CONDITION) and frame[name].dtype.kind in "biuf"
+        if not splits or (_run_lengths(groups) is not None and not (is_switch or is_level)):
+            found.append(name)
+    return [name for name in names if name in found]
+
+
+def _run_lengths(groups: np.ndarray) -> np.ndarray | None:
+    """The rows of each group, if every group stands in one run."""
+    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    return np.diff(starts, append=len(groups)) if len(starts) == groups.max() + 1 else None
+
+
+def _are_labels(column: pd.Series) -> bool:
+    """Whether every row has one of a few values."""
+    return bool(column.notna().all() and _ROWS_PER_LABEL * column.nunique() <= len(column))
+
+
+def _long_table(frame: pd.DataFrame, roles: Roles, name: Hashable) -> Roles:
+    """The roles where the stamps come again for each label in ``name``."""
+    as_trials = [*roles.trials, name]
+    if is_called(name, headings.LIKELY_TRIAL) and not is_called(name, headings.SENSOR):
+        return replace(roles, trials=as_trials)
+    others = [n for n in frame if n not in (*roles.clock, *as_trials)]
+    are_names = is_called(name, headings.SENSOR) or (
+        frame[name].dtype.kind == "O"
+        and not any(_PART_OF_YEAR.fullmatch(str(label)) for label in frame[name].unique())
+    )
+    if are_names and len(value_columns(frame, others)) == 1:
+        return replace(roles, pivot=name)
+    raise InputError(
+        f"The time stamps come again for each {name!r}. Load the data with "
+        f"trial={as_trials if roles.trials else name!r} if these are separate recordings, with "
+        f"pivot={name!r} if they are channels of one, or with time=False and channels= if each "
+        "row is the next sample."
+    )
+
+
+def _refuse_unnamed_trials(
+    frame: pd.DataFrame, roles: Roles, names: list[Hashable], has_clock: bool, are_unused: bool
+) -> None:
+    """Ask about a column of whole numbers or text in which each value has one run of rows."""
+    in_runs = []
+    for name in names:
+        head = frame[name].array[:100].to_numpy(object, na_value=None)
+        is_text = frame[name].dtype.kind == "O"
+        if 2 * (head[1:] != head[:-1]).sum() > len(head) or not _are_labels(frame[name]):
+            continue
+        if frame[name].nunique() == 1 or (not is_text and (frame[name].astype(float) % 1).any()):
+            continue
+        groups = group_numbers(frame, [*roles.trials, name])
+        splits = groups.max() > group_numbers(frame, roles.trials).max()
+        # A column that is no channel anyway matters only if it hides where trials end.
+        if (is_text or are_unused) and (has_clock or not splits):
+            continue
+        lengths = _run_lengths(groups)
+        if lengths is not None and np.median(lengths) >= _ROWS_PER_LABEL:
+            in_runs.append(name)
+    if in_runs and (are_unused or len(in_runs) < len(names)):
+        name, as_trials = in_runs[0], [*roles.trials, in_runs[0]]
+        raise InputError(
+            f"Each value of the column {name!r} stands in one run of rows. If it labels trials, "
+            f"load the data with trial={as_trials if roles.trials else name!r}; if it is a "
+            f"channel, with trial={roles.trials or False!r}."
+        )

@@ -1,0 +1,239 @@
+"""Which columns of a table are its clock."""
+
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.reading import headings
+from tetoolkit.data.reading.headings import is_called, key
+from tetoolkit.data.time.stamps import STAMP, Stamps, full_years, numbered_dates, unix_unit
+
+_FEWEST_STEPS = 10  # that show a column to be a clock, where its heading does not
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    """The search for a clock among the ``columns`` that have no role yet."""
+
+    columns: dict[Hashable, pd.Series]
+    groups: np.ndarray  # the trial of each row, as a number
+    read: Callable[[pd.Series, str], Stamps]  # a column, with a hint at its unit
+
+    def find(self, chosen: Hashable | None, index: Hashable | None) -> tuple[Stamps | None, list]:
+        """The stamps, and the columns that make or repeat them. The first is the main one.
+
+        ``chosen`` is the user's choice, and ``index`` the column that was a DataFrame's index.
+        """
+        dated = {n: d for n in self.columns if (d := self._as_dates(n)) is not None}
+        counters = [n for n in self.columns if n not in dated and self._is_counter(n)]
+        others = [n for n in self.columns if n not in dated and n not in counters]
+        named = [n for n in others if self._is_named_clock(n, index)]
+        named.sort(key=lambda n: (not self._advances(n), not is_called(n, headings.TIME)))
+        if chosen is None:
+            dates_first = sorted(dated, key=lambda n: _is_time_of_day(dated[n]))
+            years = [n for n in others if self._calendar_part(n, "year") is not None]
+            candidates = [*dates_first[:1], *(n for n in years if self._has_finer_part(n)), *named]
+            candidates = candidates or self._by_steps(others, counters) or counters[:1]
+        else:
+            candidates = [chosen]
+        if not candidates:
+            return None, []
+        stamps, used = self._joined(candidates[0], dated)
+        if self.repeats(stamps.values):  # such as the day of a session, beside its seconds
+            finer = [n for n in candidates[1:] if n not in used and self._is_monotonic(n)]
+            stamps, used = self._joined(finer[0], dated) if finer else (stamps, used)
+        if chosen is None and not is_called(used[0], headings.TIME, headings.LIKELY_TIME):
+            steps = self.steps(stamps.values)
+            if stamps.values.dtype.kind in "iuf" and len(steps) and (steps < 0).all():
+                raise _ask(used[0], "falls from row to row", ", with the newest row first")
+        copies = [n for n in others if n not in used and self._repeats_clock(n, stamps)]
+        return stamps, list(dict.fromkeys([*used, *dated, *counters, *copies]))
+
+    def steps(self, values: np.ndarray) -> np.ndarray:
+        """The changes from row to row within each trial."""
+        groups = self.groups[: len(values)]
+        order = np.argsort(groups, kind="stable")
+        return np.diff(values[order])[np.diff(groups[order]) == 0].astype(float)
+
+    def repeats(self, *keys: np.ndarray) -> float:
+        """The share of the rows whose ``keys`` their trial has had before."""
+        if len(keys) == 1 and (keys[0][1:] > keys[0][:-1]).all():
+            return 0.0
+        return float(pd.MultiIndex.from_arrays([self.groups, *keys]).duplicated().mean())
+
+    def _numbers(self, name: Hashable, n_rows: int | None = None) -> np.ndarray:
+        """A column as numbers, with NaN for text."""
+        values = self.columns[name].array[:n_rows]
+        if values.dtype.kind not in "iuf":
+            values = pd.to_numeric(pd.Series(values, dtype=object), errors="coerce")
+        return values.to_numpy(np.float64, na_value=np.nan)
+
+    def _column_steps(self, name: Hashable, n_rows: int | None = None) -> np.ndarray:
+        steps = self.steps(self._numbers(name, n_rows))
+        return steps[~np.isnan(steps)]
+
+    def _is_monotonic(self, name: Hashable) -> bool:
+        for n_rows in (100, None):  # the first rows rule out most channels
+            steps = self._column_steps(name, n_rows)
+            if not ((steps > 0).all() or (steps < 0).all()):
+                return False
+        return len(steps) > 1
+
+    def _advances(self, name: Hashable) -> bool:
+        """Whether a column runs one way, though it may start again or repeat its values."""
+        signs = np.sign(np.diff(pd.Series(self._numbers(name)).dropna().unique()))
+        return self._is_monotonic(name) or (len(signs) >= _FEWEST_STEPS and abs(signs.mean()) > 0.8)
+
+    def _as_dates(self, name: Hashable) -> pd.Series | None:
+        column = self.columns[name]
+        if column.dtype.kind in "iuf":
+            return numbered_dates(column, key(name).startswith(("date", "datum")))
+        first = str(next(iter(column.head(1000).dropna()), "")).strip()
+        is_dated = column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype)
+        return column if is_dated or STAMP.match(first) else None
+
+    def _is_counter(self, name: Hashable) -> bool:
+        if not is_called(name, headings.ROW_INDEX, headings.COUNTER, headings.LIKELY_COUNTER):
+            return False
+        if (self._numbers(name) % 1 != 0).any():
+            return False
+        if is_called(name, headings.ROW_INDEX, headings.COUNTER):
+            is_index = is_called(name, headings.ROW_INDEX) and self.columns[name].is_unique
+            return is_index or self._advances(name)
+        return self._is_monotonic(name) and np.mean(np.abs(self._column_steps(name)) == 1) > 0.9
+
+    def _is_named_clock(self, name: Hashable, index: Hashable | None) -> bool:
+        if is_called(name, headings.TIME):
+            return bool(self.columns[name].notna().any())
+        if name == index:
+            return self.columns[name].dtype.kind in "iuf"
+        patterns = headings.LIKELY_TIME, headings.MENTIONS_TIME, headings.ROW_INDEX
+        return is_called(name, *patterns) and self._advances(name)
+
+    def _by_steps(self, names: list[Hashable], counters: list[Hashable]) -> list[Hashable]:
+        """A first column that rises in equal steps. What only resembles a clock is asked about."""
+        for name in names:
+            column = self.columns[name]
+            is_text = column.dtype.kind == "O" and np.isnan(self._numbers(name, 100)).all()
+            if is_text and len(column) > _FEWEST_STEPS and column.is_unique:
+                digits = column.astype(str).str.findall(r"\d+").map(lambda d: tuple(map(int, d)))
+                if digits.map(bool).all() and not digits.is_monotonic_increasing:
+                    raise _ask(name, "labels each row, and not in rising order", ", as dates")
+        ramps = [n for n in names if self.columns[n].dtype.kind in "iuf" and self._is_monotonic(n)]
+        if len(ramps) == len(names):  # the channels themselves rise
+            return []
+        for name in ramps:
+            steps, values = self._column_steps(name), self._numbers(name)
+            if len(steps) < _FEWEST_STEPS:
+                continue
+            ratios = steps / np.median(steps)
+            is_even, is_steady = (np.mean(np.abs(ratios - 1) < d) >= 0.9 for d in (0.01, 0.55))
+            # A clock's jitter does not add up, and a growing quantity's changes do.
+            keeps_time = np.ptp(np.cumsum(steps / steps.mean() - 1)) < 1 < len(steps) / 50
+            is_first, has_name = name == names[0], isinstance(name, str)
+            if is_first and (is_even or (keeps_time and not has_name)):
+                return [name]
+            is_unix = unix_unit(values) is not None
+            if is_unix or (is_steady and steps[0] < 0) or (keeps_time and not is_even):
+                raise _ask(name, "changes as steadily as a clock")
+            if is_first and is_steady and not (has_name or counters):
+                raise _ask(name, "rises steadily")
+        return []
+
+    def _calendar_part(self, name: Hashable, part: str) -> pd.Series | None:
+        """A column as numbers, if its heading and its values fit this part of a date."""
+        pattern, largest = headings.CALENDAR[part]
+        if not is_called(name, pattern):
+            return None
+        column = self.columns[name]
+        if column.dtype.kind not in "iuf":  # such as "Q1" or "January"
+            text = column.astype(str).str.strip()
+            months = pd.to_datetime(text.str[:3], format="%b", errors="coerce").dt.month
+            column = months.fillna(text.str.extract(r"^\D?(\d+)$")[0].astype(float))
+        if part == "hour" and column.max() >= 100 and (column % 100 < 60).all():
+            column = column // 100 + column % 100 / 60
+        elif part not in ("hour", "second") and (column % 1 != 0).any():
+            return None
+        return column.astype(float) if column.between(0, largest).all() else None
+
+    def _has_finer_part(self, year: Hashable) -> bool:
+        return len(self._joined(year, {})[1]) > 1
+
+    def _joined(self, name: Hashable, dated: dict[Hashable, pd.Series]) -> tuple[Stamps, list]:
+        """The stamps in ``name``, with finer parts of the date from other columns."""
+        stamps, used = self.read(dated.get(name, self.columns[name]), ""), [name]
+        dates, parts = pd.Series(stamps.values), list(headings.CALENDAR)
+        if dates.dtype.kind == "M" and (dates == dates.dt.normalize()).all():
+            for other in [n for n in dated if _is_time_of_day(dated[n])][:1]:
+                times = self.read(dated[other], "hh:mm").values
+                # Reading counts the midnights, which the dates hold too. 24:00 ends its day.
+                day = np.timedelta64(1, "D")
+                is_late = dated[other].astype(str).str.strip().str.startswith("24:")
+                dates += times % day + is_late.to_numpy() * day
+                return Stamps(dates.to_numpy()), [name, other]
+            finer = parts[parts.index("hour") :]
+        elif name not in dated and (years := self._calendar_part(name, "year")) is not None:
+            dates = pd.Series(
+                (full_years(years).to_numpy(int) - 1970).astype("M8[Y]").astype("M8[s]")
+            )
+            finer = parts[1:]
+        else:
+            return stamps, used
+        while finer and self.repeats(dates.to_numpy()):
+            part = finer.pop(0)
+            found = {n: self._calendar_part(n, part) for n in self.columns if n not in used}
+            for other in [n for n, values in found.items() if values is not None][:1]:
+                dates, used = _advanced(dates, part, found[other]), [*used, other]
+                finer = [each for each in finer if each not in _EXCLUDES.get(part, ())]
+        return (replace(stamps, values=dates.to_numpy(), unit=None) if used[1:] else stamps), used
+
+    def _repeats_clock(self, name: Hashable, stamps: Stamps) -> bool:
+        """Whether a column is a part of the dates, or is called a clock and keeps in step."""
+        if stamps.values.dtype.kind == "M":
+            for part in headings.CALENDAR:
+                with suppress(AttributeError):  # pandas has no attribute for the week
+                    if (values := self._calendar_part(name, part)) is not None and (
+                        values == getattr(pd.DatetimeIndex(stamps.values), part)
+                    ).all():
+                        return True
+        if not is_called(name, headings.TIME, headings.LIKELY_TIME, headings.MENTIONS_TIME):
+            return False
+        own, clock = self.steps(self._numbers(name)), self.steps(stamps.values)
+        ratios = own[clock != 0] / clock[clock != 0]
+        usual = np.median(ratios) if len(ratios) else 0
+        return bool(usual and np.mean(np.abs(ratios / usual - 1) < 0.1) >= 0.9)
+
+
+_EXCLUDES = {
+    "month": ("quarter", "day_of_year", "week"),
+    "quarter": ("day", "day_of_year", "week"),
+    "day_of_year": ("week",),
+}
+_LENGTHS = {"day": "1D", "day_of_year": "1D", "hour": "1h", "minute": "1min", "second": "1s"}
+
+
+def _advanced(dates: pd.Series, part: str, values: pd.Series) -> pd.Series:
+    """``dates`` moved on to the given month, day, hour and so on."""
+    if part in ("month", "quarter"):
+        months = (values.to_numpy(int) - 1) * (3 if part == "quarter" else 1)
+        return pd.Series((dates.to_numpy().astype("M8[M]") + months).astype("M8[s]"))
+    if part == "week":  # ISO weeks start on the Monday before 5 January
+        return dates + pd.to_timedelta(7 * values - 4 - (dates.dt.day_of_week + 3) % 7, unit="D")
+    moved = (values - part.startswith("day")) * pd.Timedelta(_LENGTHS[part])
+    return dates + moved.dt.round("us")
+
+
+def _is_time_of_day(column: pd.Series) -> bool:
+    first = str(next(iter(column.head(1000).dropna()), ""))
+    return column.dtype.kind == "m" or ":" in first.strip()[:3]
+
+
+def _ask(name: Hashable, sign: str, how: str = "") -> InputError:
+    return InputError(
+        f"The column {name!r} {sign}. If it is the time{how}, load the data with time={name!r}; "
+        "if the rows are in order and there is no clock, with time=False."
+    )

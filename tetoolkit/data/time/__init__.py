@@ -1,0 +1,1 @@
+"""From time stamps, however they are written, to places on a regular clock."""

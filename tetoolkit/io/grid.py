@@ -1,0 +1,131 @@
+"""From the fields of a text table or a worksheet to named columns of numbers, dates or text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.reading import headings
+from tetoolkit.data.reading.options import Options
+from tetoolkit.data.reading.roles import Table
+from tetoolkit.data.reading.values import as_numbers
+from tetoolkit.data.recording import as_list
+from tetoolkit.data.time.stamps import STAMP
+from tetoolkit.io.layout import Layout, Row, is_value, is_word
+from tetoolkit.io.numerals import NUMBER, plain_number
+
+#: The rows in which a header is looked for.
+HEAD = 1000
+
+
+def runs_across(rows: Sequence[Row], n_rows: int, options: Options) -> bool:
+    """Whether time runs along the rows: as told, as the labels show, or as the longer axis."""
+    if options.dims is not None:
+        return options.dims[0] == "channel"
+    width = max((sum(map(bool, row)) for row in rows), default=0)
+    rows = [row for row in rows if 2 * sum(map(bool, row)) > width]
+    if len(rows) < 2 or any(2 * sum(map(is_word, row[1:])) >= len(row) - 1 for row in rows[:9]):
+        return False
+    firsts = [row[0] for row in rows]
+    is_timed = headings.is_called(firsts[0], headings.TIME, headings.LIKELY_TIME)
+    if STAMP.match(firsts[-1]) or (is_timed and is_value(firsts[-1])):
+        return False
+    if width <= n_rows and len(set(firsts)) == len(firsts) and all(map(is_word, firsts[1:])):
+        raise InputError(
+            "Each row has a name and the columns have none. If the rows are the channels, load "
+            "the file with dims=('channel', 'time'); if not, with dims=('time', 'channel')."
+        )
+    return width > n_rows
+
+
+def from_grid(grid: pd.DataFrame, mark: str, options: Options, unit: str) -> Table:
+    """The table in a whole grid of fields, whose index numbers each ``unit`` of the file."""
+    if runs_across(as_text(grid), len(grid), options):
+        is_title = grid.notna().sum(axis=1) <= 1
+        grid, unit = grid[~is_title].T.set_axis(range(1, grid.shape[1] + 1)), "column"
+    layout = Layout.of(as_text(grid), options.header, mark)
+    body = grid.iloc[layout.start :]
+    is_empty = body.isna().all(axis=1)
+    return from_body(body[~is_empty], layout, mark, options, unit, body.index[is_empty])
+
+
+def as_text(grid: pd.DataFrame) -> list[Row]:
+    """The first rows of a grid, as text."""
+    rows = grid.head(HEAD).to_numpy(object, na_value="")
+    return [[str(field).strip() for field in row] for row in rows]
+
+
+def from_body(
+    body: pd.DataFrame,
+    layout: Layout,
+    mark: str,
+    options: Options,
+    unit: str,
+    empty: Sequence[int],
+    blank: Sequence[int] = (),
+) -> Table:
+    """The table in the rows below a header.
+
+    Their index numbers each ``unit`` of the file, as do the ``empty`` rows and ``blank`` lines.
+    """
+    names = [*(layout.names or []), *[""] * body.shape[1]][: body.shape[1]]
+    if names[:3] == ["source", "target", "te"]:
+        raise InputError(
+            "The file lists links and is no recording. Open it with pandas.read_csv, and save a "
+            "network as .nc to load it again."
+        )
+    kept = [j for j, name in enumerate(names) if name or _has_entries(body.iloc[:, j])]
+    body = _without_footer(body.iloc[:, kept])
+    # Programs save their row index in a first column without a name.
+    labels = [names[j] or (n if n > 1 or not layout.names else "") for n, j in enumerate(kept, 1)]
+    columns = [_tidied(column, mark, options) for _, column in body.items()]
+    frame = pd.concat(columns, axis=1).set_axis(labels, axis=1).reset_index(drop=True)
+    units = {
+        label: layout.units[j]
+        for label, j in zip(labels, kept, strict=True)
+        if j < len(layout.units)
+    }
+    lines = body.index.to_numpy()
+    n_empty, n_blank = (np.diff(np.searchsorted(each, lines)) for each in (empty, blank))
+    # A blank line after every row is only spacing.
+    skipped = np.append(0, np.where(n_blank > n_blank.min(initial=9), np.inf, n_empty))
+    return Table(
+        frame, lambda row: f"{unit} {lines[row]}", None, bool(layout.names), True, units, skipped
+    )
+
+
+def _has_entries(column: pd.Series) -> bool:
+    return any(str(field).strip() for field in column.dropna().head(HEAD))
+
+
+def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
+    """The rows up to the last that is more than a note."""
+    for end in range(len(body), 0, -1):
+        fields = [text for field in body.iloc[end - 1].dropna() if (text := str(field).strip())]
+        if len(fields) > (body.shape[1] > 1) or any(map(is_value, fields)):
+            return body.iloc[:end]
+    raise InputError("The file holds no data below its header.")
+
+
+def _tidied(column: pd.Series, mark: str, options: Options) -> pd.Series:
+    """A column with its missing values as NaN, and as numbers if all the rest are."""
+    if column.dtype.kind in "biuf":
+        return column
+    first = str(next(iter(column.head(HEAD).dropna()), "")).strip()
+    if STAMP.match(first) and not NUMBER.fullmatch(first):
+        return column.astype(object)
+    words = [code for code in as_list(options.missing) if isinstance(code, str)]
+    positions, distinct = pd.factorize(column)
+    plain = [
+        np.nan if str(f).strip() in words else plain_number(f, mark) for f in distinct.tolist()
+    ]
+    fields = pd.Series(np.array([*plain, np.nan], object)[positions], column.index, object)
+    try:
+        numbers, symbols = as_numbers(fields.to_numpy(), column.name, str)
+    except InputError:  # told later, with its line, if the column turns out to be a channel
+        return fields
+    if symbols is not None:
+        return fields
+    is_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+    return pd.Series(numbers.astype(np.int64) if is_whole else numbers, column.index)
