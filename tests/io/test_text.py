@@ -64,6 +64,8 @@ NAMED = {
     "names in a comment": "# " + CSV,
     "units": f"{HEADER}\nmV,(bpm),[a.u.]\n{BODY}",
     "units in words": f"{HEADER}\ndegC,m s-1,percent\n{BODY}",
+    "no units": f"{HEADER}\n-,-,-\n{BODY}",
+    "units beside the time": with_first("time", [f"{i / 4} s" for i in range(N)]),
     "one unit": f"{HEADER}\n,mV,\n{BODY}",
     "a logger's four lines": '"TOA5","Site","CR1000","4711","CR1000.Std.32","CPU:a.CR1","9","T1"\n'
     + with_first("TIMESTAMP", DAYS.strftime("%F %T")).replace(
@@ -366,6 +368,7 @@ REFUSED = {
     "'x' among numbers, at line 42": CSV + CSV,
     "'#####'.*line 7": CSV.replace(ROWS[5], "#####,1.5,2"),
     "'#######' at line 7": with_first("date", DAYS).replace("2024-01-06", "#######"),
+    "line 42, is labelled 'Total'": with_first("subject", ["a"] * N) + "Total,1,2,3\n",
     "'Total'": CSV + "Total,1,2\n",
     "'x' is repeated": "x,x,y\n" + BODY,
     "3 names and the rows have 6": CSV.replace(".", ","),

@@ -17,6 +17,7 @@ from tetoolkit.io.numerals import NUMBER, plain_number
 
 #: The rows in which a header is looked for.
 HEAD = 1000
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "mean", "average"}
 
 
 def runs_across(rows: Sequence[Row], n_rows: int, options: Options) -> bool:
@@ -77,6 +78,12 @@ def from_body(
         )
     kept = [j for j, name in enumerate(names) if name or _has_entries(body.iloc[:, j])]
     body = _without_footer(body.iloc[:, kept])
+    *above, last = ({str(f).strip(" :").lower() for f in row} for row in body.tail(20).values)
+    if totals := _TOTALS & last.difference(*above):
+        raise InputError(
+            f"The last row, {unit} {body.index[-1]}, is labelled {totals.pop().title()!r} and is "
+            "no sample. Remove it."
+        )
     # Programs save their row index in a first column without a name.
     labels = [names[j] or (n if n > 1 or not layout.names else "") for n, j in enumerate(kept, 1)]
     columns = [_tidied(column, mark, options) for _, column in body.items()]

@@ -55,8 +55,8 @@ class Layout:
             fields = {j: rows[i][j] for j in valued or used if j < len(rows[i])}
             if not valued:  # symbols throughout: names are the fields that do not come again
                 return len(fields) == len(used) and any(f in columns[j] for j, f in fields.items())
-            is_wide = len(rows[i]) > max(used) / 2
-            return is_wide and any(fields.values()) and not any(map(is_word, fields.values()))
+            is_filled = len(rows[i]) > max(used) / 2 and set(fields.values()) - {"", "-"}
+            return bool(is_filled) and not any(map(is_word, fields.values()))
 
         # Notes can hold a stray number, so the data begins with three such rows together.
         at = next((k for k in range(len(filled)) if all(map(is_data, filled[k : k + 3]))), None)

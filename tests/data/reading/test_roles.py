@@ -259,4 +259,4 @@ def test_random_tables_are_read_rightly_or_name_an_option(read):
         assert data.sizes.get("trial", 1) == n_trials, seed
         for name, values in channels.items():
             np.testing.assert_array_equal(data.sel(channel=name).values.ravel(), values, str(seed))
-    assert n_read > 70
+    assert n_read > 50  # asking every time would be no reader

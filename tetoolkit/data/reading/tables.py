@@ -177,7 +177,8 @@ def _at_empty_rows(
         return stamps, trials
     lengths = np.diff(starts, prepend=0, append=len(skipped))
     if stamps is None:
-        are_trials = np.isinf(skipped[starts]).any() or 2 * lengths.min() >= lengths.max() > 3
+        are_trials = np.isinf(skipped[starts]).any() or 2 * lengths.min() >= lengths.max()
+        are_trials &= np.quantile(lengths, 0.5, method="lower") > 3
     else:
         forward = stamps.values[1:] > stamps.values[:-1]
         are_trials = trials is None and (forward[starts - 1] != (forward.mean() > 0.5)).all()
@@ -190,7 +191,7 @@ def _at_empty_rows(
         trials = parts if trials is None else trials.astype(str) + "/" + parts.astype(str)
     else:
         notes.append(f"{where} are missing samples.")
-        stamps = Stamps(np.cumsum(1 + skipped.clip(max=1e3)).astype(int) - 1)
+        stamps = Stamps(np.cumsum(1 + np.nan_to_num(skipped, posinf=1)).astype(int) - 1)
     if stamps is None or not are_trials:
         warn(f"{notes[-1]} No time column says what they mean; if they are spacers, delete them.")
     return stamps, trials

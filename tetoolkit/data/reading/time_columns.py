@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,14 @@ from tetoolkit.data.reading.headings import is_called, key
 from tetoolkit.data.time.stamps import STAMP, Stamps, full_years, numbered_dates, unix_unit
 
 _FEWEST_STEPS = 10  # that show a column to be a clock, where its heading does not
+_FINER = {
+    "year": ("month", "quarter", "week", "day_of_year"),
+    "month": ("day",),
+    "day": ("hour",),
+    "day_of_year": ("hour",),
+    "hour": ("minute",),
+    "minute": ("second",),
+}
 
 
 @dataclass(frozen=True)
@@ -165,8 +174,8 @@ class TimeColumns:
 
     def _joined(self, name: Hashable, dated: dict[Hashable, pd.Series]) -> tuple[Stamps, list]:
         """The stamps in ``name``, with finer parts of the date from other columns."""
-        stamps, used = self.read(dated.get(name, self.columns[name]), ""), [name]
-        dates, parts = pd.Series(stamps.values), list(headings.CALENDAR)
+        stamps = self.read(dated.get(name, self.columns[name]), "")
+        dates = pd.Series(stamps.values)
         if dates.dtype.kind == "M" and (dates == dates.dt.normalize()).all():
             for other in [n for n in dated if _is_time_of_day(dated[n])][:1]:
                 times = self.read(dated[other], "hh:mm").values
@@ -175,21 +184,26 @@ class TimeColumns:
                 is_late = dated[other].astype(str).str.strip().str.startswith("24:")
                 dates += times % day + is_late.to_numpy() * day
                 return Stamps(dates.to_numpy()), [name, other]
-            finer = parts[parts.index("hour") :]
+            part = "day"
         elif name not in dated and (years := self._calendar_part(name, "year")) is not None:
             dates = pd.Series(
                 (full_years(years).to_numpy(int) - 1970).astype("M8[Y]").astype("M8[s]")
             )
-            finer = parts[1:]
+            part = "year"
         else:
-            return stamps, used
-        while finer and self.repeats(dates.to_numpy()):
-            part = finer.pop(0)
-            found = {n: self._calendar_part(n, part) for n in self.columns if n not in used}
-            for other in [n for n, values in found.items() if values is not None][:1]:
-                dates, used = _advanced(dates, part, found[other]), [*used, other]
-                finer = [each for each in finer if each not in _EXCLUDES.get(part, ())]
-        return (replace(stamps, values=dates.to_numpy(), unit=None) if used[1:] else stamps), used
+            return stamps, [name]
+        _, dates, used = self._refined(dates, part, [name])
+        return Stamps(dates.to_numpy()) if used[1:] else stamps, used
+
+    def _refined(self, dates: pd.Series, part: str, used: list) -> tuple[float, pd.Series, list]:
+        """Dates known up to ``part``, with the finer parts that leave the fewest repeats."""
+        best = self.repeats(dates.to_numpy()), dates, used
+        for finer, name in product(_FINER.get(part, ()), self.columns):
+            values = self._calendar_part(name, finer) if best[0] and name not in used else None
+            if values is not None:
+                found = self._refined(_advanced(dates, finer, values), finer, [*used, name])
+                best = min(best, found, key=lambda each: each[0])
+        return best
 
     def _repeats_clock(self, name: Hashable, stamps: Stamps) -> bool:
         """Whether a column is a part of the dates, or is called a clock and keeps in step."""
@@ -208,14 +222,6 @@ class TimeColumns:
         return bool(usual and np.mean(np.abs(ratios / usual - 1) < 0.1) >= 0.9)
 
 
-_EXCLUDES = {
-    "month": ("quarter", "day_of_year", "week"),
-    "quarter": ("day", "day_of_year", "week"),
-    "day_of_year": ("week",),
-}
-_LENGTHS = {"day": "1D", "day_of_year": "1D", "hour": "1h", "minute": "1min", "second": "1s"}
-
-
 def _advanced(dates: pd.Series, part: str, values: pd.Series) -> pd.Series:
     """``dates`` moved on to the given month, day, hour and so on."""
     if part in ("month", "quarter"):
@@ -223,7 +229,7 @@ def _advanced(dates: pd.Series, part: str, values: pd.Series) -> pd.Series:
         return pd.Series((dates.to_numpy().astype("M8[M]") + months).astype("M8[s]"))
     if part == "week":  # ISO weeks start on the Monday before 5 January
         return dates + pd.to_timedelta(7 * values - 4 - (dates.dt.day_of_week + 3) % 7, unit="D")
-    moved = (values - part.startswith("day")) * pd.Timedelta(_LENGTHS[part])
+    moved = (values - part.startswith("day")) * pd.Timedelta(1, part.removesuffix("_of_year"))
     return dates + moved.dt.round("us")
 
 

@@ -154,6 +154,8 @@ def _from_text(
     first = next(iter(text.dropna()), "")
     if _TIME_OF_DAY.fullmatch(first):
         return _times_of_day(text, first, heading), None
+    if re.match(r"-?[\d.]+ ?(days|[mun]?s|sec|min|h)\b", first):
+        return pd.to_timedelta(text, errors="coerce"), None
     offsets = None
     if re.search(_OFFSET, first):
         codes, zones = pd.factorize(text.str.extract(_OFFSET)[1].fillna("Z"))
