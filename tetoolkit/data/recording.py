@@ -11,13 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
-from tetoolkit._runtime.events import warn
 from tetoolkit.data.messages import counted, duration, listed, subject
 from tetoolkit.data.time.clock import Clock
 from tetoolkit.data.trials import TrialEffects
 from tetoolkit.estimators.base import Estimator
-
-_POINTS_FOR_A_WARNING = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,25 +113,16 @@ class Recording:
         return TrialEffects.of(self.values)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
-        """The values to hand to ``estimator.prepare``, without the effects of the trials."""
-        if estimator.name == "discrete":
-            # Counting symbols is so fast that a test of all trials would take far longer.
-            some = self.values[:, : max(2, _POINTS_FOR_A_WARNING // self.values.shape[-1])]
-            if effects := TrialEffects.of(some[..., :_POINTS_FOR_A_WARNING]):
-                warn(
-                    f"The trials have {effects}, which cannot be subtracted from "
-                    "symbols and can pass for links. Use estimator='binning' for numbers; for an "
-                    "evoked response, surrogates='trials' keeps it in the null."
-                )
-            return self.values
+        """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""
         # Two symbols are the same in either order, so any estimator can take them as 0 and 1.
-        if unordered := [label for label, symbols in self.symbols.items() if len(symbols) > 2]:
+        unordered = [label for label, symbols in self.symbols.items() if len(symbols) > 2]
+        if unordered and estimator.name != "discrete":
             raise InputError(
                 f"{subject(unordered)} holds text, such as "
                 f"{str(self.symbols[unordered[0]][0])!r}, and the {estimator.name} estimator needs "
                 "numbers. Use estimator='discrete' for symbols, or leave the channel out."
             )
-        return self.trial_effects.cleaned
+        return self.values
 
     def provenance(self, estimator: Estimator) -> dict[str, Any]:
         """What a result should record about this input, as netCDF-safe attributes."""
@@ -142,8 +130,6 @@ class Recording:
         attrs = {key: text for key, text in self.attrs.items() if key in kept}
         if self.sampling_rate is not None:
             attrs["sampling_rate"] = self.sampling_rate
-        if estimator.name != "discrete" and self.trial_effects:
-            attrs["removed_from_trials"] = str(self.trial_effects)
         return attrs
 
     def to_xarray(self, *, skipped: bool = True) -> xr.DataArray:

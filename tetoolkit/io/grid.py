@@ -1,6 +1,6 @@
 """From the fields of a text table or a worksheet to named columns of numbers, dates or text."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -88,7 +88,7 @@ def from_body(
     labels = [names[j] or (n if n > 1 or not layout.names else "") for n, j in enumerate(kept, 1)]
     columns = [_tidied(column, mark, options) for _, column in body.items()]
     frame = pd.concat(columns, axis=1).set_axis(labels, axis=1).reset_index(drop=True)
-    units = {
+    units: dict[Hashable, str] = {
         label: layout.units[j]
         for label, j in zip(labels, kept, strict=True)
         if j < len(layout.units)

@@ -103,7 +103,8 @@ def _opened(data: Any, options: Options) -> Contents:
         return _from_dataset(data)
     if isinstance(data, xr.DataArray):
         return _from_data_array(data)
-    if isinstance(data, pd.DataFrame | pd.Series) or getattr(getattr(data, "dtype", 0), "names", 0):
+    has_fields = isinstance(data, np.ndarray) and data.dtype.names
+    if isinstance(data, pd.DataFrame | pd.Series) or has_fields:
         frame = pd.DataFrame(data)
         is_timed = frame.index.dtype.kind in "fmM" or headings.is_called(
             frame.index.name, headings.TIME

@@ -104,7 +104,7 @@ def _without_codes(
     """``values`` with NaN for the ``missing`` codes, by default for those that must be codes."""
     if missing is not None:
         stated = [code for code in as_list(missing) if not isinstance(code, str)]
-        codes = {i: [*stated, *map(float, np.float32(stated))] for i in channels if stated}
+        codes = {i: [*stated, *np.array(stated, np.float32).tolist()] for i in channels if stated}
         # The attribute keeps later readings of this recording from looking for codes again.
         raw = replace(raw, attrs=raw.attrs | {"missing_codes": listed(as_list(missing)) or "none"})
     elif "missing_codes" in raw.attrs:
