@@ -39,11 +39,16 @@ from .measures.values import mutual_information as mutual_information
 from .measures.values import transfer_entropy as transfer_entropy
 from .measures.windows import windowed_transfer_entropy as windowed_transfer_entropy
 from .network.compare import compare_networks as compare_networks
+from .network.drivers import rank_drivers as rank_drivers
 from .network.graphs import centrality as centrality
 from .network.graphs import link_table as link_table
 from .network.graphs import to_networkx as to_networkx
 from .network.inference import infer_network as infer_network
+from .network.intervals import network_intervals as network_intervals
 from .network.local_values import network_flow as network_flow
+from .network.response import network_response as network_response
+from .network.spectrum import network_spectrum as network_spectrum
+from .reporting.page import report as report
 from .selectors import Criterion as Criterion
 from .systems import simulate as simulate
 from .systems.eeg import simulate_eeg as simulate_eeg

@@ -1,12 +1,9 @@
 import json
 import re
-from xml.etree import ElementTree
 
 import holoviews as hv
-import numpy as np
 import pytest
 from bokeh.embed import json_item
-from PIL import Image
 
 import tetoolkit as te
 from tests.browser import open_page, show
@@ -57,22 +54,6 @@ def test_names_stay_text_in_the_graph_and_the_page_needs_no_network(page):
     assert set(ODD_NAMES) <= set(page.evaluate("painted"))
     assert all(url.startswith(("file:", "data:")) for url in page.requested)
     assert page.errors == []
-
-
-def test_a_saved_page_gives_the_whole_figure_as_vectors_and_as_a_large_image(page):
-    show(page, plot.causal_matrix({"left": chain(ODD_NAMES), "right": chain(ODD_NAMES)}))
-
-    def saved(kind):
-        with page.expect_download() as download:
-            page.get_by_role("button", name=kind).click()
-        assert download.value.suggested_filename == f"plot.{kind.lower()}"
-        return download.value.path()
-
-    svg = ElementTree.parse(saved("SVG")).getroot()
-    assert {"left", "right", *ODD_NAMES} <= {each.replace("\u2060", "") for each in svg.itertext()}
-    with Image.open(saved("PNG")) as image:
-        assert image.width == pytest.approx(4 * float(svg.get("width")), abs=4)
-        assert all(half.std() > 20 for half in np.array_split(np.array(image.convert("L")), 2, 1))
 
 
 def test_larger_fonts_reach_the_names_of_the_channels():

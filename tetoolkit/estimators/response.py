@@ -120,14 +120,14 @@ def link_signs(rows: LagRows, selected: np.ndarray, *, pairwise: bool = False) -
     """
     signs = np.zeros(selected.shape[:2], dtype=np.int8)
     is_link = selected[..., 1:].any(axis=2) & ~np.eye(len(selected), dtype=bool)
-    for target in np.flatnonzero(is_link.any(axis=0)):
+    for target in np.flatnonzero(is_link.any(axis=0)).tolist():
         linked = np.flatnonzero(is_link[:, target])
         for sources in linked[:, None] if pairwise else [linked]:
             terms = np.flatnonzero(selected[:, target])
             if pairwise:
                 is_own = np.isin(rows.channel[terms], [*sources, target])
                 terms = terms[is_own | (rows.lag[terms] == 0)]
-            values = rows.values[[rows.term(target, 0), *terms]]
+            values = rows.pick([rows.term(target, 0), *terms])
             values = values.compress(complete_rows(values), axis=1)
             if values.shape[1] > len(values) + 1:
                 channel = np.where(rows.lag[terms] > 0, rows.channel[terms], -1)

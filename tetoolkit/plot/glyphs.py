@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from bokeh import models
 from bokeh.core.property.vectorization import Field, Value
+from bokeh.models import CategoricalColorMapper, ContinuousColorMapper, LogColorMapper, Scatter
 from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -22,29 +22,23 @@ from tetoolkit._runtime.errors import InputError
 POINTS_PER_PIXEL = 0.75
 
 _CROSS = Path(0.707 * np.array([[-1, -1], [1, 1], [-1, 1], [1, -1]]), [1, 2, 1, 2])
+_POLYGONS: dict[str, list[tuple[float, float]]] = {
+    "square": [(-1, -1), (1, -1), (1, 1), (-1, 1)],
+    "diamond": [(0, -1), (0.67, 0), (0, 1), (-0.67, 0)],
+    "triangle": [(-1, -0.58), (1, -0.58), (0, 1.15)],
+}
 #: Outlines in units of half a marker's size.
 _MARKERS = {
     "circle": Path.unit_circle(),
     "circle_x": Path.make_compound_path(Path.unit_circle(), _CROSS),
     "x": _CROSS,
-    **{
-        name: Path([*corners, corners[0]], closed=True)
-        for name, corners in {
-            "square": [(-1, -1), (1, -1), (1, 1), (-1, 1)],
-            "diamond": [(0, -1), (0.67, 0), (0, 1), (-0.67, 0)],
-            "triangle": [(-1, -0.58), (1, -0.58), (0, 1.15)],
-            "inverted_triangle": [(-1, 0.58), (1, 0.58), (0, -1.15)],
-        }.items()
-    },
+    **{name: Path([*points, points[0]], closed=True) for name, points in _POLYGONS.items()},
 }
 
 
 def unsupported(what: object) -> InputError:
     """The error for a part of a plot that cannot be drawn without a browser."""
-    return InputError(
-        f"This plot has a {what}, which only a browser can draw. Save it as .html, and use the "
-        "page's buttons."
-    )
+    return InputError(f"This plot has a {what}, which only a browser can draw. Save it as .html.")
 
 
 def numbers(values: Any) -> np.ndarray:
@@ -65,14 +59,14 @@ def font_points(size: str) -> float:
     return float(size[:-2]) * (1 if size.endswith("pt") else POINTS_PER_PIXEL)
 
 
-def color_scale(mapper: models.ContinuousColorMapper) -> ScalarMappable:
+def color_scale(mapper: Any) -> Any:
     """The same colours for the same values."""
     palette = colors.ListedColormap(mapper.palette).with_extremes(bad=_rgba(mapper.nan_color))
-    norm = colors.LogNorm if isinstance(mapper, models.LogColorMapper) else colors.Normalize
+    norm = colors.LogNorm if isinstance(mapper, LogColorMapper) else colors.Normalize
     return ScalarMappable(norm(mapper.low, mapper.high), palette)
 
 
-def _rgba(color: Any) -> tuple[float, ...]:
+def _rgba(color: Any) -> tuple[float, float, float, float]:
     is_clear = color is None or color in ("transparent", "rgba(0, 0, 0, 0)")
     return (0, 0, 0, 0) if is_clear else colors.to_rgba(color)
 
@@ -104,11 +98,11 @@ class Layer:
         """The RGBA of the "line", the "fill" or the "text", for each row."""
         values = self[f"{part}_color"]
         mapper = getattr(getattr(self.glyph, f"{part}_color"), "transform", None)
-        if isinstance(mapper, models.ContinuousColorMapper):
+        if isinstance(mapper, ContinuousColorMapper):
             rgba = color_scale(mapper).to_rgba(np.ma.masked_invalid(numbers(values)))
         else:
             named = {value: value for value in values}
-            if isinstance(mapper, models.CategoricalColorMapper):
+            if isinstance(mapper, CategoricalColorMapper):
                 named = dict.fromkeys(values) | dict(
                     zip(mapper.factors, mapper.palette, strict=False)
                 )
@@ -139,7 +133,7 @@ class Layer:
         """What stands for the first row in a legend."""
         stroke = self.stroke()
         ink, width = stroke["edgecolors"][0], stroke["linewidths"][0]
-        if isinstance(self.glyph, models.Scatter):
+        if isinstance(self.glyph, Scatter):
             marker = MarkerStyle(_MARKERS[self["marker"][0]])
             return Line2D([], [], ls="", marker=marker, mfc=self.colors("fill")[0], mec=ink)
         if hasattr(self.glyph, "fill_color"):

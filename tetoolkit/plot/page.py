@@ -14,8 +14,6 @@ from bokeh.resources import INLINE
 from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit.io.writing import atomic
 
-_TEMPLATE = Path(__file__).with_name("page.html").read_text("utf-8")
-
 
 def save(
     plot: Any, path: str | os.PathLike[str], *, dpi: int = 600, overwrite: bool = False
@@ -74,4 +72,4 @@ def _page(plot: Any, title: str) -> str:
     for toolbar in figure.select({"type": Toolbar}):
         toolbar.logo = None
     with silenced(FIXED_SIZING_MODE):  # a false alarm for figures sized by their frame
-        return file_html(figure, INLINE, title=title, template=_TEMPLATE)
+        return file_html(figure, INLINE, title=title)

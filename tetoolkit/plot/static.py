@@ -12,12 +12,15 @@ import matplotlib.style
 import numpy as np
 from bokeh import models
 from bokeh.core.property.vectorization import Field
+from bokeh.models.annotations.geometry import Span
+from bokeh.models.annotations.legends import ColorBar
+from bokeh.models.renderers.glyph_renderer import GlyphRenderer
 from matplotlib import dates, font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator, NullLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox, offset_copy
 
 from tetoolkit.plot import glyphs, style
@@ -49,13 +52,13 @@ def picture(plot: Any, kind: str, dpi: int = 600) -> bytes:
         figure = Figure(dpi=_PIXELS_PER_INCH)
         FigureCanvasAgg(figure)
         placed = _grid(hv.render(plot, backend="bokeh"))
-        _arrange(figure, [(_frame(figure, each), *place) for each, *place in placed])
+        _arrange(figure, [(_frame(figure, each), row, column) for each, row, column in placed])
         undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
         figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, metadata=undated)
     return file.getvalue()
 
 
-def _grid(model: Any) -> list[tuple[models.Plot, int, int]]:
+def _grid(model: Any) -> list[tuple[Any, int, int]]:
     """Each figure, with its row and column."""
     if isinstance(model, models.Plot):
         return [(model, 0, 0)]
@@ -66,7 +69,7 @@ def _grid(model: Any) -> list[tuple[models.Plot, int, int]]:
     return [each[:3] for each in model.children if isinstance(each[0], models.Plot)]
 
 
-def _frame(figure: Figure, plot: models.Plot) -> Axes:
+def _frame(figure: Figure, plot: Any) -> Axes:
     """Draw one Bokeh figure at its own size, in the corner of ``figure``."""
     size = plot.frame_width or plot.width, plot.frame_height or plot.height
     axes = figure.add_axes((0, 0, size[0] / figure.bbox.width, size[1] / figure.bbox.height))
@@ -74,7 +77,7 @@ def _frame(figure: Figure, plot: models.Plot) -> Axes:
         if renderer.visible:
             glyphs.draw(axes, _layer(renderer))
     for span in plot.center:
-        if isinstance(span, models.Span) and span.visible:
+        if isinstance(span, Span) and span.visible:
             glyphs.draw(axes, _layer(span))
     for spine in axes.spines.values():
         spine.set_color(style.MUTED if plot.outline_line_color else "none")
@@ -89,7 +92,7 @@ def _frame(figure: Figure, plot: models.Plot) -> Axes:
         _axis(axis, getattr(plot, f"{name}axis")[0], size[name == "y"])
         if color := getattr(plot, f"{name}grid")[0].grid_line_color:
             axis.grid(color=color, linewidth=0.6)
-    for bar in plot.select({"type": models.ColorBar}):
+    for bar in plot.select({"type": ColorBar}):
         _color_bar(axes, bar, size[0])
     above = sum(_legend(axes, plot, legend) for legend in plot.legend if legend.visible)
     if plot.title and plot.title.text:
@@ -99,7 +102,7 @@ def _frame(figure: Figure, plot: models.Plot) -> Axes:
 
 
 def _layer(renderer: Any) -> Layer:
-    if isinstance(renderer, models.GlyphRenderer):
+    if isinstance(renderer, GlyphRenderer):
         return Layer(renderer.glyph, dict(renderer.data_source.data))
     return Layer(renderer, {})
 
@@ -132,9 +135,8 @@ def _axis(axis: Axis, model: Any, pixels: int) -> None:
     elif axis.get_scale() == "log":
         axis.set_major_formatter("{x:g}")
     else:
-        axis.set_major_locator(locator := AutoLocator())
         is_whole = getattr(model.ticker, "min_interval", 0) >= 1
-        locator.set_params(steps=[1, 2, 5, 10], integer=is_whole)
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=is_whole))
 
 
 def _thin_out(axis: Axis) -> None:
@@ -156,7 +158,7 @@ def _color_bar(axes: Axes, bar: Any, width: int) -> None:
     beside.spines["outline"].set_visible(False)
 
 
-def _legend(axes: Axes, plot: models.Plot, legend: Any) -> float:
+def _legend(axes: Axes, plot: Any, legend: Any) -> float:
     """Draw a legend, and return the height in points that it takes above the frame."""
     samples: dict[str, Any] = {}
     for item in legend.items:
@@ -176,7 +178,7 @@ def _legend(axes: Axes, plot: models.Plot, legend: Any) -> float:
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     elif legend in plot.below:
         depth = (axes.bbox.y0 - (axes.xaxis.get_tightbbox() or axes.bbox).y0) * POINTS_PER_PIXEL
-        under = offset_copy(axes.transAxes, axes.figure, y=-depth, units="points")
+        under = offset_copy(axes.transAxes, axes.figure.figure, y=-depth, units="points")
         place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "bbox_transform": under}
     elif isinstance(legend.location, str):
         corner = legend.location.replace("top", "upper").replace("bottom", "lower")
@@ -198,14 +200,15 @@ def _legend(axes: Axes, plot: models.Plot, legend: Any) -> float:
 
 def _arrange(figure: Figure, frames: list[tuple[Axes, int, int]]) -> None:
     """Align the frames in rows and columns, and fit the figure around them and their labels."""
-    sizes = [axes.bbox.size.copy() for axes, *_ in frames]
+    sizes = [np.array(axes.bbox.size) for axes, *_ in frames]
     # The room that each column and row takes before and after its frames' left or top edge.
     room = np.zeros((2, 2, 1 + max(max(place) for _, *place in frames)))
     for axes, row, column in frames:
         inner, outer = axes.bbox, axes.get_tightbbox() or axes.bbox
-        across, down = room[0, :, column], room[1, :, row]
-        np.maximum(across, [inner.x0 - outer.x0 + _GAP / 2, outer.x1 - inner.x0 + _GAP / 2], across)
-        np.maximum(down, [outer.y1 - inner.y1 + _GAP / 2, inner.y1 - outer.y0 + _GAP / 2], down)
+        across = np.array([inner.x0 - outer.x0, outer.x1 - inner.x0]) + _GAP / 2
+        down = np.array([outer.y1 - inner.y1, inner.y1 - outer.y0]) + _GAP / 2
+        room[0, :, column] = np.maximum(room[0, :, column], across)
+        room[1, :, row] = np.maximum(room[1, :, row], down)
     edges, total = room.sum(axis=1).cumsum(axis=1) - room[:, 1], room.sum(axis=(1, 2))
     figure.set_size_inches(*total / _PIXELS_PER_INCH)
     for (axes, row, column), size in zip(frames, sizes, strict=True):

@@ -84,7 +84,7 @@ def cmi_interval(
 
     def estimate(half: np.ndarray) -> float:
         some_x, some_y, some_given = (part.compress(half, axis=-1) for part in (x, y, given))
-        return estimator.cmi(some_x[None], some_y[None], some_given, clock[half])[0]
+        return estimator.estimate(some_x, some_y, some_given, clock[half])
 
     halves = on_halves(estimate, complete_rows(x, y, given))
     low, high = half_sample_interval(value, halves, level, plug_in=is_plug_in(estimator))

@@ -1,0 +1,149 @@
+"""Intervals, response curves, spectra and drivers, through the public functions."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.signal import lfilter
+
+import tetoolkit as te
+
+XY = {"source": "x", "target": "y"}
+DESCRIBE = (te.network_intervals, te.network_response, te.network_spectrum)
+
+
+def recording(shape=(1500,), gain=0.8, **attrs):
+    """White x drives y at lag 2, and z stands apart."""
+    x, z, noise = np.random.default_rng(0).normal(size=(3, *shape))
+    y = lfilter([1], [1, -0.5], gain * np.roll(x, 2, axis=-1) + noise)
+    dims = ("channel", *("trial", "time")[-len(shape) :])
+    return xr.DataArray([x, y, z], {"channel": ["x", "y", "z"]}, dims, attrs=attrs)
+
+
+def linear(data, **options):
+    return te.infer_network(data, **{"estimator": "linear", "max_lag": 3, "workers": 1} | options)
+
+
+def with_gaps_and_trials():
+    data = recording((12, 150))
+    return data.where(np.random.default_rng(1).random(data.shape) > 0.03)
+
+
+@pytest.mark.parametrize("data", [recording(), with_gaps_and_trials()])
+def test_all_three_meet_the_closed_form_and_survive_saving(data, tmp_path):
+    network = te.load(te.save(linear(data), tmp_path / "network.nc"))
+    results = [describe(data, network) for describe in DESCRIBE]
+    intervals, response, spectrum = (each.sel(XY) for each in results)
+    truth = np.log(1 + 0.8**2) / 2
+    assert truth - 0.08 < intervals["low"] < truth < intervals["high"] < truth + 0.08
+    assert intervals["stability"] == 1
+    assert results[0]["stability"].sel(source="z").max() < 0.2
+    np.testing.assert_allclose(response["mean"], 0.8 * response["source_value"], atol=0.4)
+    np.testing.assert_allclose(response["spread"], np.sqrt(2 / np.pi), atol=0.2)
+    np.testing.assert_allclose(spectrum["te"], truth, atol=0.1)
+    assert spectrum["te"].mean() == pytest.approx(float(spectrum["total"]))
+    for number, result in enumerate([*results, te.rank_drivers(data)]):
+        xr.testing.assert_identical(te.load(te.save(result, tmp_path / f"{number}.nc")), result)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"selector": "pairwise"},
+        {"selector": "la1", "estimator": te.Knn(k=4), "n_surrogates": 20},
+        {"estimator": te.Binning(bins=3)},
+        {"same_time": True, "sources": ["x"], "targets": ["y"], "lags": [2]},
+        {"where": np.arange(500) % 100 < 60},
+    ],
+)
+def test_the_interval_is_of_the_value_that_the_network_reports(options):
+    data = recording((500,))
+    network = linear(data, **options)
+    found = te.network_intervals(data[::-1], network, stability=False).sel(XY)
+    assert found["low"] < found["high"]
+    assert float(found["te"]) == pytest.approx(float(network["te"].sel(XY)))
+
+
+def test_a_link_that_acts_in_a_short_stretch_is_unstable_and_unsure():
+    steady, brief = recording(gain=0.25), recording(gain=1.5 * (np.arange(1500) < 180))
+    steady, brief = (te.network_intervals(each, linear(each)).sel(XY) for each in (steady, brief))
+    assert brief["stability"] < 0.85 < steady["stability"]
+    assert brief["low"] == 0 < steady["low"]
+
+
+def test_a_selector_of_ones_own_is_passed_again():
+    data, own = recording((300,)), te.Criterion(beta=1, name="mine")
+    network = linear(data, selector=own, n_surrogates=20)
+    with pytest.raises(te.InputError, match="selector="):
+        te.network_intervals(data, network)
+    assert te.network_intervals(data, network, selector=own)["stability"].sel(XY) == 1
+
+
+def test_the_bands_cover_a_curve_and_show_a_link_through_the_spread():
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    data = {"x": 10 + 2 * x, "y": np.roll(x, 1) ** 2 + np.exp(np.roll(x, 1) / 3) * noise}
+    network = linear(recording()).sel(source=["x", "y"], target=["x", "y"])
+    network["selected"][0, 1] = [True, False, False]
+    curve = te.network_response(data, network).sel(XY)
+    at = (curve["source_value"] - 10) / 2
+    truths = {"mean": at**2 - np.mean(x**2), "spread": np.sqrt(2 / np.pi) * np.exp(at / 3)}
+    for name, truth in truths.items():
+        assert ((curve[f"{name}_low"] < truth) & (truth < curve[f"{name}_high"])).mean() > 0.75
+        assert (curve[f"{name}_high"] - curve[f"{name}_low"]).median() < 0.3
+
+
+def test_a_spectrum_peaks_at_the_sources_rhythm_in_hertz():
+    data = recording(sampling_rate=100)
+    rhythm = lfilter([1], [1, -1.9 * np.cos(2 * np.pi * 0.12), 0.9], data[0])
+    data[:2] = [rhythm, data[2].values[::-1] + 0.2 * np.roll(rhythm, 1)]
+    spectrum = te.network_spectrum(data, linear(data))["te"].sel(XY)
+    assert spectrum.idxmax() == pytest.approx(12, abs=0.5)
+    assert spectrum["frequency"].attrs["units"] == "Hz"
+
+
+def test_pairs_that_are_no_links_have_a_spectrum_near_0_on_request():
+    data = recording()
+    total = te.network_spectrum(data, linear(data), all_pairs=True)["total"]
+    assert total.count() == 6
+    assert (total > 0.005).sum() == 1
+
+
+def test_too_few_rows_give_nan_and_a_warning():
+    data = recording()
+    with pytest.warns(te.DataWarning, match="x → y"):
+        assert te.network_spectrum(data[:, :40], linear(data), order=20)["te"].isnull().all()
+
+
+def test_symbols_have_intervals_but_no_curve():
+    x = np.random.default_rng(0).choice(list("abc"), 400)
+    data = {"x": x, "y": np.where(np.arange(400) % 3, np.roll(x, 1), x[::-1])}
+    network = te.infer_network(data, estimator="discrete", max_lag=1, selector="cmi")
+    assert te.network_intervals(data, network, stability=False)["low"].sel(XY) > 0.2
+    for describe in DESCRIBE[1:]:
+        with pytest.raises(te.InputError, match="needs numbers"):
+            describe(data, network)
+
+
+@pytest.mark.parametrize("describe", DESCRIBE)
+def test_no_link_gives_nan_and_no_network_is_refused(describe):
+    data = recording((200,), gain=0)
+    found = describe(data, linear(data)).drop_vars("stability", errors="ignore")
+    assert all(each.isnull().all() for each in found.values())
+    with pytest.raises(te.InputError, match="must be a network"):
+        describe(linear(data), data)
+
+
+@pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
+def test_a_weak_hub_ranks_first_among_many_channels_with_gaps():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 300))
+    x[1:] += 0.13 * np.roll(x[0], 1)
+    x[rng.random(x.shape) < 0.02] = np.nan
+    x[29] = 1
+    drivers = te.rank_drivers(x, max_lag=1)
+    hub = drivers.sel(channel=0)
+    assert hub["rank"] == hub["rank_best"] == 1
+    assert 0 < hub["low"] < np.log(1 + 0.13**2) / 2 < hub["high"]
+    assert abs(drivers["outflow"][1:].mean()) < 0.0005
+    assert drivers["rank"][29].isnull()
+    with pytest.raises(te.InputError, match="rows"):
+        te.rank_drivers(x[:3, :20])

@@ -1,0 +1,70 @@
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tetoolkit as te
+from tetoolkit.network.fitted import FittedNetwork
+from tetoolkit.reporting.methods import describe
+from tetoolkit.reporting.page import report_html
+
+NAME = "<script>alert(1)</script>"
+
+
+@pytest.fixture(scope="module")
+def data():
+    x, noise = np.random.default_rng(0).normal(size=(2, 400))
+    x[100:110] = np.nan
+    return {NAME: x, "y": noise - np.roll(np.nan_to_num(x), 2)}
+
+
+def test_a_report_is_one_offline_page_in_which_names_stay_text(data, tmp_path):
+    network = te.infer_network(data, estimator="linear", max_lag=3)
+    page = te.report(data, network, tmp_path / "report.html").read_text("utf-8")
+    assert "<script" not in page
+    assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
+    cells = [html.unescape(cell) for cell in re.findall("<td>(.*?)</td>", page)]
+    assert cells[:3] == [f"{NAME} → y", "2", f"{network['te'].max():.3f}"]
+    assert "100%" in cells
+    assert "has missing values" in page
+    assert "estimated again" not in page
+    with pytest.raises(te.InputError, match="overwrite"):
+        te.report(data, network, tmp_path / "report.html")
+
+
+def test_an_empty_network_is_reported_with_its_drivers(data, tmp_path):
+    network = te.infer_network(data, estimator="linear", max_lag=1)
+    page = te.report(data, network, tmp_path / "report.html").read_text("utf-8")
+    assert "0 links" in page
+    assert "<h2>Drivers</h2>" in page
+
+
+@pytest.mark.parametrize(
+    ("options", "said", "unsaid"),
+    [
+        ({"correction": "fdr", "alpha": 0.1}, ["Hochberg Y (1995)", "at 0.1"], "Kraskov"),
+        (
+            {"selector": "la1", "estimator": te.Knn(k=4), "n_surrogates": 20, "lags": [2]},
+            ["'la1'", "k = 4", "Kraskov A", "20 surrogates", "no correction", "lags of 2 "],
+            "Bonferroni",
+        ),
+        ({"selector": "pairwise"}, ["the target's own past", "circular shifts"], "stepwise"),
+    ],
+)
+def test_the_methods_follow_the_settings(data, options, said, unsaid):
+    network = te.infer_network(data, **{"estimator": "linear", "max_lag": 3} | options)
+    paragraphs, references = describe(FittedNetwork.of(data, network), {})
+    text = " ".join(paragraphs + references)
+    assert [words for words in said if words not in text] == []
+    assert unsaid not in text
+
+
+def test_a_network_of_the_first_release_is_described_as_it_was_made():
+    files = Path(__file__).parents[1] / "released" / "files"
+    data, network = (te.load(files / f"{name}.nc") for name in ("recording", "network"))
+    page = report_html(data, network, stability=False)
+    assert page.count("<h3>x") == network["significant"].sum() > 0
+    assert "No controls ran" in page
+    assert "normal scores" not in page

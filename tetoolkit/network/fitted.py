@@ -1,0 +1,176 @@
+"""A network beside its recording: where every further question about its links starts."""
+
+import ast
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.provenance import provenance
+from tetoolkit.data import Recording, as_list, as_recording, warn
+from tetoolkit.data.masks import as_where
+from tetoolkit.data.messages import listed
+from tetoolkit.estimators import ESTIMATORS, Estimator, as_estimator
+from tetoolkit.estimators.embedding import complete_rows, lagged
+from tetoolkit.measures.estimand import Terms
+from tetoolkit.network.graphs import PAIR, channels, check_network, pair_values
+from tetoolkit.network.inference import plan_network
+from tetoolkit.selectors import SELECTORS, Selector, as_selector
+from tetoolkit.selectors.base import Testing
+from tetoolkit.selectors.plan import Plan
+
+
+class Link(NamedTuple):
+    """One link. Its channels are positions in the recording."""
+
+    cell: tuple[int, int]  # in the network's matrix
+    name: str
+    source: int
+    target: int
+    terms: Terms  # the source's selected lags
+    given: Terms  # all else that its TE is conditioned on
+
+
+@dataclass(frozen=True, eq=False)
+class FittedNetwork:
+    """A network, with the values that its search saw."""
+
+    network: xr.Dataset
+    recording: Recording
+    selector: Selector | None  # None for a user's own, which a result cannot hold
+    given_estimator: str | Estimator | None
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        network: xr.Dataset,
+        *,
+        selector: str | Selector | None = None,
+        estimator: str | Estimator | None = None,
+    ) -> "FittedNetwork":
+        """Check the arguments of a public function."""
+        if not isinstance(network, xr.Dataset) or not {"selected", "significant"} <= set(network):
+            raise InputError("The second argument must be a network from te.infer_network.")
+        check_network(network)
+        if "groups" in network.attrs:
+            raise InputError(
+                "This needs a network of single channels, and this one links groups. Infer one "
+                "without groups=."
+            )
+        known = (
+            as_selector(selector) if selector else SELECTORS.get(network.attrs.get("selector", ""))
+        )
+        return cls(network, as_recording(data, channels=channels(network)), known, estimator)
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        """The one given, or that behind the network's label, such as "Knn(k=4, theiler=0)"."""
+        if self.given_estimator is not None:
+            return as_estimator(self.given_estimator)
+        name, _, listing = self.network.attrs.get("estimator", "knn").partition("(")
+        if name.lower() not in ESTIMATORS:
+            raise InputError(
+                f"The network's estimator {name!r} is your own. Pass it as estimator=."
+            )
+        pairs = re.findall(r"(\w+)=([^,)]+)", listing)
+        options = {key: ast.literal_eval(value) for key, value in pairs}
+        if name.lower() == "knn" and "found_by" not in self.network:  # from the first release
+            options.setdefault("margins", "raw")
+        return ESTIMATORS[name.lower()](**options)
+
+    @cached_property
+    def series(self) -> np.ndarray:
+        """The working copy, as (channel, trial, time)."""
+        is_counted = self.network.attrs.get("estimator") == "discrete"
+        return self.recording.values if is_counted else self.recording.trial_effects.cleaned
+
+    @cached_property
+    def where(self) -> np.ndarray:
+        """The (trial, time) points that served as targets."""
+        where = as_where(self.recording, self.network.get("where"))
+        return np.ones(self.series.shape[1:], dtype=bool) if where is None else where
+
+    @property
+    def max_lag(self) -> int:
+        """The longest lag searched."""
+        return int(self.network["lag"].max())
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """The significant links."""
+        return self.pairs(self.network["significant"])
+
+    def pairs(self, chosen_pairs: xr.DataArray) -> list[Link]:
+        """The pairs in a mask, as links. One that is not significant has no terms."""
+        network, index = self.network, self.recording.index
+        sources, targets = (network[side].values for side in PAIR)
+        selected, lags = pair_values(network, "selected"), np.append(0, network["lag"].values)
+        at_once = pair_values(network, "same_time") if "same_time" in network else False
+        selected = np.dstack([np.broadcast_to(at_once, selected.shape[:2]), selected])
+        positions, links = [index(source) for source in sources], []
+        for i, j in np.argwhere(chosen_pairs.transpose(*PAIR).values).tolist():
+            source, target = positions[i], index(targets[j])
+            chosen = [(positions[k], int(lags[m])) for k, m in np.argwhere(selected[:, j])]
+            terms = [term for term in chosen if term[0] == source and term[1] > 0]
+            given = [term for term in chosen if term not in terms]
+            if network.attrs.get("selector") == "pairwise":
+                given = [term for term in given if term[0] == target or term[1] == 0]
+            links.append(Link((i, j), f"{sources[i]} → {targets[j]}", source, target, terms, given))
+        return links
+
+    def rows(self, link: Link) -> tuple[np.ndarray, np.ndarray]:
+        """A link's target, terms and given terms as (variable, row), and which rows are usable."""
+        start, terms = self.max_lag, [(link.target, 0), *link.terms, *link.given]
+        rows = np.concatenate([lagged(self.series, c, [lag], start) for c, lag in terms])
+        return rows, complete_rows(rows) & self.where[:, start:].ravel()
+
+    def plan(self) -> Plan:
+        """The network's search, planned again."""
+        network, attrs = self.network, self.network.attrs
+        # The attributes join the names into one text, so the variables tell which they were.
+        tested = network["p_value"].notnull() | network["selected"].any("lag")
+        tested &= network["source"] != network["target"]
+        return plan_network(
+            self.recording,
+            max_lag=self.max_lag,
+            selector=self.selector or SELECTORS["cmi"],
+            estimator=self.estimator,
+            testing=Testing(**{key: attrs[key] for key in vars(Testing()) if key in attrs}),
+            seed=int(attrs.get("seed", 0)),
+            sources=as_list(tested.source[tested.any("target")]) if "sources" in attrs else None,
+            targets=as_list(tested.target[tested.any("source")]) if "targets" in attrs else None,
+            lags=np.atleast_1d(attrs["lags"]).tolist() if "lags" in attrs else None,
+            same_time=bool(attrs.get("same_time")),
+            where=network.get("where"),
+            allowed=network.get("allowed"),
+        )
+
+    def require_numbers(self, links: list[Link], what: str) -> None:
+        """Refuse links between symbols that have no order."""
+        symbols, names = self.recording.symbols, self.recording.channels
+        used = {names[channel] for link in links for channel in (link.source, link.target)}
+        if unordered := [name for name in symbols if name in used and len(symbols[name]) > 2]:
+            raise InputError(
+                f"{what} needs numbers, and {listed(unordered)} holds text. For symbols, use "
+                "te.network_intervals or te.network_flow."
+            )
+
+    def blank(self, *shape: int) -> np.ndarray:
+        """NaN over (source, target, *shape)."""
+        return np.full((*(self.network.sizes[side] for side in PAIR), *shape), np.nan)
+
+    def warn_of_missing(self, values: np.ndarray, what: str) -> None:
+        """Name the links for which ``values`` holds nothing."""
+        if lacking := [link.name for link in self.links if np.isnan(values[link.cell]).all()]:
+            warn(f"There are too few complete rows for {what} of {listed(lacking)}, so it is NaN.")
+
+    def dataset(self, variables: dict[str, Any], **settings: Any) -> xr.Dataset:
+        """A result over the network's sources and targets."""
+        coords = {side: self.network[side].values for side in PAIR}
+        attrs = provenance(**settings, sampling_rate=self.recording.sampling_rate)
+        return xr.Dataset(variables, coords, attrs)

@@ -1,0 +1,137 @@
+"""How large and how sure each link is."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError, probability
+from tetoolkit._runtime.execution import run_jobs
+from tetoolkit.estimators import Estimator
+from tetoolkit.network.fitted import FittedNetwork, Link
+from tetoolkit.network.graphs import PAIR
+from tetoolkit.selectors import Selector
+from tetoolkit.selectors.plan import Plan
+from tetoolkit.significance.intervals import half_sample_interval, half_samples, is_plug_in
+
+
+def network_intervals(
+    data: Any,
+    network: xr.Dataset,
+    *,
+    level: float = 0.95,
+    stability: bool = True,
+    selector: str | Selector | None = None,
+    estimator: str | Estimator | None = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """A confidence interval for each link's TE, and how often the search finds each link again.
+
+    The rows are cut into 16 consecutive blocks, and these are dealt into halves in 15 balanced
+    ways. That keeps the autocorrelation, repeats no row, and needs no seed.
+
+    Parameters
+    ----------
+    data
+        The recording that the network came from. Another with the same channels gives the values
+        of the same links there.
+    network
+        From `infer_network`.
+    level
+        The confidence level of each interval.
+    stability
+        Whether to repeat the search on the 30 halves, which takes most of the time.
+    selector, estimator
+        By default the network's. Pass them again if they are your own.
+    workers, progress
+        As for `infer_network`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over (source, target): ``te`` with ``low`` and ``high``, in nats, for the selected lags and
+        NaN without a link; and for every tested pair ``stability``, the share of the halves in
+        which it is a link. A link that needs all the data to be found has a low stability.
+
+    References
+    ----------
+    McCarthy, Review of the International Statistical Institute 37, 239-264 (1969).
+    Meinshausen and Bühlmann, Journal of the Royal Statistical Society B 72, 417-473 (2010).
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    >>> data = {"x": x, "y": np.roll(x, 1) + noise}
+    >>> found = network_intervals(data, te.infer_network(data, estimator="linear"))
+    >>> link = found.sel(source="x", target="y")
+    >>> bool(link["low"] < np.log(2) / 2 < link["high"]), float(link["stability"])
+    (True, 1.0)
+    """
+    level = probability("level", level)
+    fitted = FittedNetwork.of(data, network, selector=selector, estimator=estimator)
+    if stability and fitted.selector is None:
+        raise InputError(
+            f"The network's selector {network.attrs.get('selector')!r} is your own. Pass it as "
+            "selector=, or use stability=False."
+        )
+    plan = fitted.plan()
+    running: dict[str, Any] = {"workers": workers, "progress": progress}
+    working, plug_in = plan.with_series(fitted.series), is_plug_in(plan.estimator)
+    te, low, high = (fitted.blank() for _ in range(3))
+    for usable, links in _by_usable_rows(fitted):
+        masks = [usable, *half_samples(usable).reshape(-1, *usable.shape)]
+        found = dict(
+            run_jobs(partial(_transfers, working, links), masks, label="halves", **running)
+        )
+        value, *halves = (np.array(found[index]) for index in range(len(masks)))
+        cells = tuple(np.transpose([link.cell for link in links]))
+        te[cells], by_split = value, np.reshape(halves, (-1, 2, len(links)))
+        low[cells], high[cells] = half_sample_interval(value, by_split, level, plug_in=plug_in)
+    fitted.warn_of_missing(low, "the interval")
+    values = {"te": te, "low": low, "high": high}
+    variables = {name: (PAIR, each, {"units": "nats"}) for name, each in values.items()}
+    if stability:
+        cells = np.ix_(*(fitted.recording.indices(network[side]) for side in PAIR))
+        variables["stability"] = PAIR, _stability(plan, fitted.where, running)[cells], {}
+    return fitted.dataset(variables, measure="intervals", level=level, estimator=plan.estimator)
+
+
+def _by_usable_rows(fitted: FittedNetwork) -> list[tuple[np.ndarray, list[Link]]]:
+    """The links, grouped by the (trial, time) mask of their complete rows."""
+    groups: dict[bytes, tuple[np.ndarray, list[Link]]] = {}
+    for link in fitted.links:
+        usable = np.zeros(fitted.where.shape, dtype=bool)
+        usable[:, fitted.max_lag :] = fitted.rows(link)[1].reshape(len(usable), -1)
+        groups.setdefault(usable.tobytes(), (usable, []))[1].append(link)
+    return list(groups.values())
+
+
+def _transfers(plan: Plan, links: list[Link], where: np.ndarray) -> list[float]:
+    """Each link's TE, as the network reports it, on some of the rows."""
+    plan, term = plan.within(where), plan.rows.term
+    return [
+        plan.selector.transfer(
+            plan.task(link.target),
+            [term(*each) for each in link.terms[::-1]],
+            [term(*each) for each in link.given],
+        )
+        for link in links
+    ]
+
+
+def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.ndarray:
+    """The share of halves in which each pair is a link; NaN if it is not tested."""
+    usable = where & ((~np.isnan(plan.series)).sum(axis=0) > 1)
+    usable[:, : plan.rows.max_lag] = False
+    masks = half_samples(usable).reshape(-1, *usable.shape)
+    searches = run_jobs(partial(_found, plan), masks, label="searches", **running)
+    share = np.mean([found for _, found in searches], axis=0)
+    return np.where(plan.may_link, share, np.nan)
+
+
+def _found(plan: Plan, where: np.ndarray) -> np.ndarray:
+    plan = plan.within(where)
+    return plan.gather({target: plan.search(target) for target in plan.targets}).significant

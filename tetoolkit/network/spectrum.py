@@ -1,0 +1,96 @@
+"""At which frequencies each link carries information."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime import limits
+from tetoolkit._runtime.context import checkpoint
+from tetoolkit._runtime.errors import whole_number
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.spectrum import Var
+from tetoolkit.network.fitted import FittedNetwork
+from tetoolkit.network.graphs import PAIR
+
+
+def network_spectrum(
+    data: Any,
+    network: xr.Dataset,
+    *,
+    all_pairs: bool = False,
+    order: int | None = None,
+    n_frequencies: int = 256,
+) -> xr.Dataset:
+    """Each link's linear transfer entropy by frequency, given its target's other sources.
+
+    This is half of the conditional spectral Granger causality. It comes from one autoregressive
+    model of the target and its sources, so it does not see the non-linear part of a link.
+
+    Parameters
+    ----------
+    data
+        The recording that the network came from.
+    network
+        From `infer_network`.
+    all_pairs
+        Whether to give every tested pair a spectrum, link or not, as a test over subjects needs.
+    order
+        The lags in the model. By default AIC chooses, from the longest selected lag up to 30.
+    n_frequencies
+        How many equal bands lie between 0 and half the sampling rate.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``te`` over (source, target, frequency), in nats and NaN without a link. ``frequency`` is
+        each band's centre, in Hz if the sampling rate is known, and else in cycles per sample.
+        Over (source, target): ``total``, the model's linear TE, which is the mean of ``te`` unless
+        feedback is very strong, and the model's ``order``.
+
+    References
+    ----------
+    Geweke, Journal of the American Statistical Association 79, 907-915 (1984).
+    Barnett and Seth, Physical Review E 91, 040101 (2015).
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> data = {"x": x, "y": np.roll(x, 1) + np.roll(x, 2) + noise}  # passes slow waves
+    >>> spectrum = network_spectrum(data, te.infer_network(data, estimator="linear"))
+    >>> spectrum["te"].sel(source="x", target="y")[[0, -1]].values.round(1)
+    array([0.8, 0. ])
+    """
+    order = None if order is None else whole_number("order", order, 1, limits.MAX_LAG)
+    n_frequencies = whole_number("n_frequencies", n_frequencies, 1, 100_000)
+    fitted = FittedNetwork.of(data, network)
+    links = fitted.pairs(network["p_value"].notnull()) if all_pairs else fitted.links
+    fitted.require_numbers(links, "A spectrum")
+    n_bytes = 8 * n_frequencies * (fitted.blank().size + 6 * (order or 30) ** 2)
+    limits.check_memory(n_bytes, "These spectra", "Use a lower n_frequencies.")
+    frequencies = (np.arange(n_frequencies) + 0.5) / (2 * n_frequencies)
+
+    @cache
+    def fit(channels: tuple[int, ...], least: int) -> Var | None:
+        return Var.fit(standardise(fitted.series[list(channels)]), fitted.where, least, order)
+
+    te, total, orders = fitted.blank(n_frequencies), fitted.blank(), fitted.blank()
+    for link in links:
+        checkpoint()
+        terms = [*link.terms, *link.given]
+        channels = tuple(sorted({link.source, link.target, *(channel for channel, _ in terms)}))
+        if model := fit(channels, order or max([1, *(lag for _, lag in terms)])):
+            ends = channels.index(link.source), channels.index(link.target)
+            te[link.cell], total[link.cell] = model.transfer(*ends, frequencies)
+            orders[link.cell] = len(model.coefficients)
+    fitted.warn_of_missing(total, "the spectrum")
+    variables = {
+        "te": ((*PAIR, "frequency"), te, {"long_name": "linear transfer entropy", "units": "nats"}),
+        "total": (PAIR, total, {"units": "nats"}),
+        "order": (PAIR, orders),
+    }
+    rate = fitted.recording.sampling_rate
+    axis = "frequency", frequencies * (rate or 1), {"units": "Hz" if rate else "cycles per sample"}
+    return fitted.dataset(variables, measure="spectrum").assign_coords(frequency=axis)

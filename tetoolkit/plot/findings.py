@@ -1,0 +1,279 @@
+"""What is known of links beyond their presence: intervals, curves, spectra, and drivers."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError, lookup, whole_number
+from tetoolkit.data.recording import channel_indices
+from tetoolkit.network.graphs import PAIR, pair_values
+from tetoolkit.plot import captions, facets, lines, style
+
+_INK = style.PALETTE[0]
+
+
+def network_intervals(
+    intervals: xr.Dataset,
+    *,
+    source: Hashable = None,
+    target: Hashable = None,
+    title: str = "",
+    size: lines.Size | None = None,
+) -> hv.Overlay:
+    """Each link's TE with its interval, strongest first, and its stability beside it.
+
+    Parameters
+    ----------
+    intervals
+        From `tetoolkit.network_intervals`.
+    source, target
+        Draw only the links from or into this channel, or these.
+    title
+        Text above the plot.
+    size
+        The width and height of the frame, in pixels.
+
+    Returns
+    -------
+    holoviews.Overlay
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> sim = te.simulate("B")
+    >>> intervals = te.network_intervals(sim, te.infer_network(sim, estimator="linear"))
+    >>> len(network_intervals(intervals, target="x4").Points.I)
+    2
+    """
+    names, links = _links(intervals, "intervals", "te", source, target)
+    shares = links.get("stability", np.full(len(names), np.nan))
+    notes = np.array(["" if np.isnan(share) else f"{share:.0%}" for share in shares], dtype=object)
+    label = f"TE (nats), {intervals.attrs['level']:.0%} interval"
+    label += "; right: stability" * bool(any(notes))
+    return _ranked(names, links["te"], links["low"], links["high"], notes, label, title, size)
+
+
+def rank_drivers(
+    drivers: xr.Dataset, *, top: int = 30, title: str = "", size: lines.Size | None = None
+) -> hv.Overlay:
+    """The channels by outflow, with its interval, and beside it the range of their rank.
+
+    Parameters
+    ----------
+    drivers
+        From `tetoolkit.rank_drivers`.
+    top
+        The most channels to draw.
+    title, size
+        As for `network_intervals`.
+
+    Returns
+    -------
+    holoviews.Overlay
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> len(rank_drivers(te.rank_drivers(te.simulate("B")), top=3).Points.I)
+    3
+    """
+    if not isinstance(drivers, xr.Dataset) or "outflow" not in drivers:
+        raise InputError("This plot needs the result of te.rank_drivers.")
+    shown = drivers.dropna("channel", subset=["outflow"]).sortby("rank")
+    shown = shown.isel(channel=slice(whole_number("top", top, 1)))
+    ranges = zip(shown["rank_best"].values, shown["rank_worst"].values, strict=True)
+    notes = np.array([f"{a:g}" + f"–{b:g}" * bool(a < b) for a, b in ranges], dtype=object)
+    label = f"outflow (nats), {drivers.attrs['level']:.0%} interval; right: rank"
+    outflow, low, high = (shown[name].values for name in ("outflow", "low", "high"))
+    return _ranked(captions.names(shown, "channel"), outflow, low, high, notes, label, title, size)
+
+
+def network_response(
+    response: xr.Dataset,
+    *,
+    source: Hashable = None,
+    target: Hashable = None,
+    value: str | None = None,
+    title: str = "",
+    size: lines.Size | None = None,
+) -> hv.Overlay | hv.Layout:
+    """Each link's curve with its band: the target's mean or spread against the source.
+
+    Parameters
+    ----------
+    response
+        From `tetoolkit.network_response`.
+    value
+        "mean" or "spread". By default the mean, unless only the spread clearly changes.
+    source, target, title, size
+        As for `network_intervals`.
+
+    Returns
+    -------
+    holoviews.Overlay, or for several links a holoviews.Layout
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> sim = te.simulate("B")
+    >>> len(network_response(te.network_response(sim, te.infer_network(sim, estimator="linear"))))
+    6
+    """
+    lookup("value", value or "mean", dict.fromkeys(("mean", "spread")))
+    names, links = _links(response, "response", "mean", source, target)
+
+    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
+        def clarity(name: str) -> float:
+            """How far the band is from holding a level line, in widths of the band."""
+            low, high = links[f"{name}_low"][k], links[f"{name}_high"][k]
+            return (np.nanmax(low) - np.nanmin(high)) / (np.nanmean(high - low) or 1)
+
+        shown = value or ("spread" if clarity("spread") > 4 * max(clarity("mean"), 0) else "mean")
+        x, y, low, high = (links[n][k] for n in ("source_value", *_with_band(shown)))
+        kept, change = ~np.isnan(x), {"mean": "change in", "spread": "spread of"}[shown]
+        labels = links["source"][k], f"{change} {links['target'][k]}"
+        return _curve(x[kept], y[kept], low[kept], high[kept], caption, size, *labels)
+
+    return _each_link(names, draw, title, size)
+
+
+def network_spectrum(
+    spectrum: xr.Dataset,
+    *,
+    source: Hashable = None,
+    target: Hashable = None,
+    title: str = "",
+    size: lines.Size | None = None,
+) -> hv.Overlay | hv.Layout:
+    """Each link's linear TE against frequency.
+
+    Parameters
+    ----------
+    spectrum
+        From `tetoolkit.network_spectrum`. To zoom in, select: ``.sel(frequency=slice(0, 40))``.
+    source, target, title, size
+        As for `network_intervals`.
+
+    Returns
+    -------
+    holoviews.Overlay, or for several links a holoviews.Layout
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> sim = te.simulate("B")
+    >>> spectrum = te.network_spectrum(sim, te.infer_network(sim, estimator="linear"))
+    >>> len(network_spectrum(spectrum, source="x1", target="x2").Curve.I)
+    256
+    """
+    names, links = _links(spectrum, "spectrum", "te", source, target)
+    frequency = spectrum["frequency"]
+    labels = f"frequency ({frequency.attrs['units']})", "linear TE (nats)"
+
+    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
+        te = links["te"][k]
+        return _curve(frequency.values, te, 0 * te, te, caption, size, *labels)
+
+    return _each_link(names, draw, title, size)
+
+
+def _with_band(name: str) -> tuple[str, str, str]:
+    return name, f"{name}_low", f"{name}_high"
+
+
+def _links(
+    result: Any, measure: str, main: str, source: Any, target: Any
+) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
+    """The names of the links that have values, and each variable with links as its first axis."""
+    if not isinstance(result, xr.Dataset) or result.attrs.get("measure") != measure:
+        raise InputError(f"This plot needs the result of te.network_{measure}.")
+    for side, wanted in zip(PAIR, (source, target), strict=True):
+        result = result if side in result.dims else result.expand_dims(side)
+        result = result.isel({side: channel_indices(result[side].values.tolist(), wanted)})
+    absent = np.isnan(pair_values(result, main))
+    cells = np.nonzero(~absent.all(axis=tuple(range(2, absent.ndim))))
+    links = {name: pair_values(result, str(name))[cells] for name in result.data_vars}
+    links |= {side: captions.names(result, side)[at] for side, at in zip(PAIR, cells, strict=True)}
+    return links["source"] + " → " + links["target"], links
+
+
+def _each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None) -> Any:
+    """One plot for each link, or an empty one if there is no link."""
+    if len(names) > facets.MAX_FACETS:
+        raise InputError(
+            f"That would be {len(names)} plots, one for each link; {facets.MAX_FACETS} is the "
+            "most. Pick some with source= or target=."
+        )
+    size = size or ((200, 140) if len(names) > 1 else (360, 220))
+    titles = [", ".join(filter(None, [title, name])) for name in names]
+    plots = [draw(k, caption, size) for k, caption in enumerate(titles)]
+    none = np.empty(0)
+    plots = plots or [_curve(none, none, none, none, title or "no links", size, "", "")]
+    return facets.arrange(plots, facets.fit(len(plots), 3))
+
+
+def _curve(
+    x: np.ndarray,
+    y: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    title: str,
+    size: lines.Size,
+    xlabel: str,
+    ylabel: str,
+) -> hv.Overlay:
+    """A line over a band, on axes that show 0."""
+    band = hv.Area((x, low, high), "x", ["y", "high"])
+    band.opts(color=_INK, fill_alpha=0.18, line_alpha=0, backend="bokeh")
+    line = style.element(hv.Curve, {"x": x, "y": y}, color=_INK, line_width=2, tools=["hover"])
+    labels = {"xlabel": captions.plain(xlabel), "ylabel": captions.plain(ylabel)}
+    # With limits of its own, a plot keeps them when it is joined to others.
+    limits = {"xlim": (x[0], x[-1]) if len(x) > 1 else (0, 1)}
+    limits["ylim"] = 1.06 * low.min(initial=0), 1.06 * high.max(initial=0) or 1
+    return (band * line).opts(lines.chart(title, size, **labels, **limits))
+
+
+def _ranked(
+    names: np.ndarray,
+    value: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    notes: np.ndarray,
+    label: str,
+    title: str,
+    size: lines.Size | None,
+) -> hv.Overlay:
+    """A row for each name, the largest value on top, with its interval and a note at the right."""
+    place = -np.argsort(np.argsort(-value, kind="stable"))
+    n_rows = max(len(names), 1)
+    width, height = size or (360, int(np.clip(20 * n_rows, 40, 900)))
+    ends = np.concatenate([[0], value, high])
+    left, span = np.nanmin(ends), np.nanmax(ends) - np.nanmin(ends) or 1
+    right = left + span * (1.04 + 50 / width)
+    about = [
+        f"{name}: {v:.3g} ({a:.3g} to {b:.3g})"
+        for name, v, a, b in zip(names, value, low, high, strict=True)
+    ]
+    points = {"x": value, "y": place, "about": np.array(about, dtype=object)}
+    has_room = height >= 11 * n_rows
+    texts = {"x": np.full(len(names), right), "y": place, "text": notes * has_room}
+    ticks = sorted(zip(place.tolist(), map(captions.plain, names), strict=True))
+    options = lines.chart(
+        title,
+        (width, height),
+        yticks=ticks or [(0, "no links")],
+        xlim=(left - 0.02 * span, right + 0.02 * span),
+        ylim=(0.4 - n_rows, 0.6),
+        xlabel=label,
+        ylabel="",
+    )
+    return (
+        lines.strokes((np.stack([low, high], axis=1), place[:, None], _INK, 2.0))
+        * style.element(hv.Points, points, color=_INK, size=7, hover_tooltips="@about")
+        * style.element(
+            hv.Labels, texts, text_align="right", text_font_size="11px", text_color=style.MUTED
+        )
+    ).opts(options)

@@ -1,0 +1,1 @@
+"""A network, its evidence and its methods as one page."""
