@@ -1,0 +1,187 @@
+"""Networks in sliding windows, with error control over links and time."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.execution import run_jobs
+from tetoolkit._runtime.limits import check_memory
+from tetoolkit._runtime.provenance import provenance, resolve_seed
+from tetoolkit.data import as_recording, require_rows
+from tetoolkit.estimators import Estimator, as_estimator
+from tetoolkit.network.dataset import network_dataset
+from tetoolkit.network.inference import as_testing, plan_network
+from tetoolkit.network.regions import Regions
+from tetoolkit.selectors import as_selector
+from tetoolkit.selectors.plan import Plan
+
+__all__ = ["windowed_network"]
+
+MAX_WINDOWS = 10_000
+
+
+def windowed_network(
+    data: Any,
+    *,
+    window: int | None = None,
+    step: int | None = None,
+    max_lag: int | str = 5,
+    estimator: str | Estimator = "knn",
+    alpha: float = 0.05,
+    correction: str | None = None,
+    sources: Sequence[Hashable] | None = None,
+    targets: Sequence[Hashable] | None = None,
+    lags: Sequence[int] | None = None,
+    where: Any = None,
+    allowed: Any = None,
+    groups: Mapping[Hashable, Sequence[Hashable]] | None = None,
+    seed: int | None = 0,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> xr.Dataset:
+    """Find which channels drive which, and when: a network for each window of time.
+
+    With trials, a window takes the same times from all of them. It holds the times of the targets,
+    whose past may lie before it.
+
+    Parameters
+    ----------
+    data : DataArray, Dataset, DataFrame or (channel, time) array
+        The recording, with or without trials.
+    window : int, optional
+        Its length in samples. By default it holds about 1,000 rows over all trials, and between a
+        tenth and a third of the time. Longer windows find weaker links, and blur their time.
+    step : int, optional
+        Samples from one window to the next; by default half a window. The last window ends with
+        the recording.
+    alpha : float
+        Bounds the chance of any false link in any window.
+    max_lag, estimator, correction, sources, targets, lags, where, allowed, groups
+        As for `infer_network`.
+    seed, workers, progress
+        As for `infer_network`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The variables of a network, without the search's steps, over ``time``, the middle of each
+        window. ``window_start`` and ``window_end`` are the times of its first and last sample.
+        ``p_value`` is corrected for links and windows, and is NaN where a window has too few rows.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> sim = te.simulate("switching", n_samples=1200)
+    >>> nets = windowed_network(sim, window=200, step=200, estimator="linear")
+    >>> nets["significant"].sel(source="x1", target="x2").values
+    array([False,  True, False,  True, False,  True])
+    """
+    selector, estimator = as_selector("calibrated"), as_estimator(estimator)
+    testing, seed = as_testing(alpha, 100, None, correction), resolve_seed(seed)
+    recording = as_recording(data)
+    window, step, starts = _windows(recording.values.shape, window, step)
+    regions = None if groups is None else Regions.of(recording, groups, selector)
+    if regions is not None:
+        sources, targets, allowed = regions.in_channels(sources, targets, allowed)
+    plan = plan_network(
+        recording,
+        max_lag=max_lag,
+        selector=selector,
+        estimator=estimator,
+        testing=testing,
+        seed=seed,
+        sources=sources,
+        targets=targets,
+        lags=lags,
+        where=where,
+        allowed=allowed,
+    )
+    n_bytes = 10 * len(starts) * len(recording.channels) ** 2 * (plan.rows.max_lag + 30)
+    check_memory(2 * n_bytes, "The result", "Use a larger step, or fewer channels.")
+    n_rows = _rows_in_windows(plan, starts, window)
+    needed = selector.min_rows(estimator, len(plan.sources), plan.rows.max_lag)
+    require_rows(int(n_rows.max()), needed, f"A window (now {window:,} samples long)")
+    tested = starts[n_rows >= needed]
+
+    # Bonferroni's correction holds however much the windows overlap.
+    plan = replace(plan, testing=replace(testing, alpha=testing.alpha / len(tested)))
+    attrs = provenance(
+        selector=selector,
+        estimator=estimator,
+        max_lag=plan.rows.max_lag,
+        alpha=testing.alpha,
+        correction=correction,
+        window=window,
+        step=step,
+        seed=seed,
+        **recording.provenance(estimator),
+    )
+    search = partial(_window_network, plan, recording.channels, attrs, regions, window)
+    found = dict(run_jobs(search, tested, workers=workers, progress=progress, label="windows"))
+    result = xr.concat(
+        [found[index] for index in range(len(tested))], xr.Variable("time", tested), join="exact"
+    )
+    for name in list(result):
+        if str(name).endswith("p_value"):
+            result[name] = (result[name] * len(tested)).clip(max=1)
+    blanks = {
+        name: np.zeros((), each.dtype) for name, each in result.items() if each.dtype != float
+    }
+    result = result.reindex(time=starts, fill_value=blanks).transpose(..., "time")
+    time = recording.time_coordinate
+    return result.assign_coords(
+        time=time[starts + window // 2],
+        window_start=time[starts],
+        window_end=time[starts + window - 1],
+    ).assign_attrs(n_rows=int(n_rows[n_rows >= needed].min()))
+
+
+def _windows(shape: tuple[int, ...], window: Any, step: Any) -> tuple[int, int, np.ndarray]:
+    """The window, the step and each window's first sample.
+
+    They do not depend on the lags, so that the windows of different subjects agree.
+    """
+    _, n_trials, n_times = shape
+    if window is None:
+        window = min(max(-(-1000 // n_trials), n_times // 10), max(1, n_times // 3))
+    window = whole_number("window, in samples,", window, 1, n_times)
+    step = max(1, window // 2) if step is None else whole_number("step, in samples,", step, 1)
+    if (n_times - window) // step >= MAX_WINDOWS:
+        raise InputError(
+            f"That makes {(n_times - window) // step + 1:,} windows, and the limit is "
+            f"{MAX_WINDOWS:,}. Use a larger step."
+        )
+    return window, step, np.append(np.arange(0, n_times - window, step), n_times - window)
+
+
+def _rows_in_windows(plan: Plan, starts: np.ndarray, window: int) -> np.ndarray:
+    """How many points of each window have a past, and a value for some target."""
+    usable = ~np.isnan(plan.series[plan.targets]).all(axis=0)
+    usable[:, : plan.rows.max_lag] = False
+    if plan.rows.where is not None:
+        usable &= plan.rows.where
+    so_far = np.append(0, usable.sum(axis=0).cumsum())
+    return so_far[starts + window] - so_far[starts]
+
+
+def _window_network(
+    plan: Plan,
+    channels: list[Hashable],
+    attrs: dict[str, Any],
+    regions: Regions | None,
+    window: int,
+    start: int,
+) -> xr.Dataset:
+    inside = np.zeros(plan.series.shape[-1], dtype=bool)
+    inside[start : start + window] = True
+    plan = plan.within(inside)
+    links = plan.gather({target: plan.search(target) for target in plan.targets})
+    network = network_dataset(links, plan.rows, channels, attrs)
+    if regions is not None:
+        network = regions.network(network, links, plan, True)
+    return network.drop_dims("step", errors="ignore")

@@ -1,0 +1,146 @@
+"""Networks that change: a matrix with a slider, and each link's course."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.network.graphs import PAIR
+from tetoolkit.plot import captions, lines, style
+from tetoolkit.plot.heatmaps import color_limits
+from tetoolkit.plot.matrix import causal_matrix
+
+_MOST_FRAMES = 200
+_MOST_FAINT = 200  # courses drawn in grey
+
+
+def network_in_time(result: xr.Dataset, *, title: str = "", size: int | None = None) -> hv.HoloMap:
+    """The causal matrix of each window, with a slider for the time. It works in a saved page too.
+
+    Parameters
+    ----------
+    result
+        A result of `te.windowed_network`, or of `te.compare_networks` for such results.
+    title
+        Text above the plot.
+    size
+        The longer side of the matrix, in pixels.
+
+    Returns
+    -------
+    holoviews.HoloMap
+        A `causal_matrix` for each time, all on one colour scale.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> sim = te.simulate("switching", n_samples=1200)
+    >>> len(network_in_time(te.windowed_network(sim, window=400, estimator="linear")))
+    5
+    """
+    name, along = _shown(result)
+    if result.sizes[along] > _MOST_FRAMES:
+        raise InputError(
+            f"That would be {result.sizes[along]:,} frames, and {_MOST_FRAMES} is the most. Pick "
+            f"some with .sel({along}=slice(...)), or use te.plot.link_courses."
+        )
+    result = result.assign(te=result[name])
+    limits = color_limits(result["te"].where(result["significant"]), signed=name != "te")
+    frames = {
+        at: causal_matrix(result.isel({along: i}), title=title, limits=limits, size=size)
+        for i, at in enumerate(result[along].values)
+    }
+    return hv.HoloMap(frames, hv.Dimension(along, label=_axis_label(result[along])))
+
+
+def link_courses(
+    result: xr.Dataset, *, title: str = "", size: lines.Size = (620, 260)
+) -> hv.Overlay:
+    """Each link's transfer entropy, or its difference between conditions, over time or frequency.
+
+    Links that are significant anywhere are coloured, with a dot wherever they are, and with their
+    interval if the result has one. The other pairs are grey.
+
+    Parameters
+    ----------
+    result
+        A result of `te.windowed_network`, or of `te.compare_networks` over time or frequency.
+    title
+        Text above the plot.
+    size
+        The width and height, in pixels.
+
+    Returns
+    -------
+    holoviews.Overlay
+        Of more than 12 significant links, only the strongest 12 are coloured.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> sim = te.simulate("switching", n_samples=1200)
+    >>> courses = link_courses(te.windowed_network(sim, window=200, estimator="linear"))
+    >>> "x1 → x2" in [each.label for each in courses]
+    True
+    """
+    name, along = _shown(result)
+    x = result[along].values
+
+    def by_link(variable: str) -> np.ndarray:
+        return result[variable].transpose(*PAIR, along).values.reshape(-1, len(x))
+
+    values, significant = by_link(name), by_link("significant").astype(bool)
+    labels = np.add.outer(
+        captions.names(result, "source") + " → ", captions.names(result, "target")
+    )
+    is_link = significant.any(axis=1)
+    order = np.lexsort((-np.nan_to_num(np.abs(values)).max(axis=1), ~is_link))
+    coloured, faint = np.split(order, [min(is_link.sum(), len(style.PALETTE))])
+
+    broken = np.pad(values[faint[:_MOST_FAINT]], ((0, 0), (0, 1)), constant_values=np.nan)
+    others = {"x": np.tile(np.append(x, x[-1]), len(broken)), "y": broken.ravel()}
+    layers = [style.element(hv.Curve, others, color=style.MUTED, alpha=0.4, line_width=1)]
+    for link, color in zip(coloured, style.PALETTE, strict=False):
+        label, marked = captions.plain(labels.flat[link]), significant[link]
+        if "low" in result:
+            known = np.isfinite(by_link("low")[link])
+            band = {"x": x[known]} | {end: by_link(end)[link, known] for end in ("low", "high")}
+            layers.append(style.element(hv.Area, band, color=color, alpha=0.2, line_width=0))
+        course = {"x": x, "y": values[link]}
+        curve = style.element(hv.Curve, course, color=color, line_width=2.5, show_legend=True)
+        dots: dict[str, Any] = {key: column[marked] for key, column in course.items()}
+        dots |= {"link": np.full(marked.sum(), label), "p": by_link("p_value")[link, marked]}
+        tooltip = "<b>@link</b><br>@y{0.0000}, p = @p"
+        layers += [
+            curve.relabel(label),
+            style.element(hv.Points, dots, color=color, size=9, hover_tooltips=tooltip),
+        ]
+    what = captions.value_label({"measure": "te", **result.attrs})
+    options = lines.chart(
+        title,
+        size,
+        xlabel=_axis_label(result[along]),
+        ylabel=what if name == "te" else f"difference in {what}",
+        legend_position="right",
+        padding=(0.02, 0.08),
+    )
+    return hv.Overlay(layers).opts(options)
+
+
+def _shown(result: Any) -> tuple[str, str]:
+    """The variable to draw, and the dimension along which it changes."""
+    if isinstance(result, xr.Dataset) and {"significant", "p_value"} <= set(result):
+        name = "difference" if "difference" in result else "te"
+        along = [dim for dim in result["significant"].dims if dim not in PAIR]
+        if name in result and len(along) == 1 and result["significant"].ndim == 3:
+            return name, str(along[0])
+    raise InputError(
+        "This plot needs networks over time or frequency, as from te.windowed_network or a "
+        "comparison of its results. For one network, use te.plot.causal_matrix."
+    )
+
+
+def _axis_label(values: xr.DataArray) -> str:
+    return captions.time_label(values).replace("time", captions.plain(values.name), 1)
