@@ -104,7 +104,7 @@ def decompose(
     x, y, given = both.complete_parts
     pair = x[: len(first)], x[len(first) :]
     times = np.flatnonzero(both.complete)
-    total, *alone = (study.estimator.cmi(z[None], y[None], given, times)[0] for z in (x, *pair))
+    total, *alone = (study.estimator.estimate(z, y, given, times) for z in (x, *pair))
     shared = min(alone) if redundancy == "mmi" else _FROM_SYMBOLS[redundancy](_joint(both, pair))
     parts = {
         "unique": ("source", np.subtract(alone, shared)),

@@ -8,6 +8,7 @@ from tetoolkit.panels.flow_panel import flow
 from tetoolkit.panels.live_panel import live
 from tetoolkit.panels.stepper_panel import stepper
 from tetoolkit.panels.sweep_panel import sweep
+from tetoolkit.panels.synergy_panel import synergy
 from tetoolkit.panels.tabs import app
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "live",
     "stepper",
     "sweep",
+    "synergy",
     "your_data",
 ]
 
