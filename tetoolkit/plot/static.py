@@ -14,7 +14,6 @@ from bokeh import models
 from bokeh.core.property.vectorization import Field
 from bokeh.models.annotations.geometry import Span
 from bokeh.models.annotations.legends import ColorBar
-from bokeh.models.renderers.glyph_renderer import GlyphRenderer
 from matplotlib import dates, font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -102,7 +101,7 @@ def _frame(figure: Figure, plot: Any) -> Axes:
 
 
 def _layer(renderer: Any) -> Layer:
-    if isinstance(renderer, GlyphRenderer):
+    if hasattr(renderer, "glyph"):
         return Layer(renderer.glyph, dict(renderer.data_source.data))
     return Layer(renderer, {})
 
