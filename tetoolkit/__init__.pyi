@@ -23,6 +23,7 @@ from .evaluation.sweeps import stream_sweep as stream_sweep
 from .evaluation.sweeps import sweep as sweep
 from .io import load as load
 from .io import save as save
+from .measures.decomposition import decompose as decompose
 from .measures.delay import delay_scan as delay_scan
 from .measures.history import choose_history as choose_history
 from .measures.normalized import entropy_terms as entropy_terms
@@ -48,7 +49,9 @@ from .network.intervals import network_intervals as network_intervals
 from .network.local_values import network_flow as network_flow
 from .network.response import network_response as network_response
 from .network.spectrum import network_spectrum as network_spectrum
+from .network.windows import windowed_network as windowed_network
 from .reporting.page import report as report
+from .selectors import Calibrated as Calibrated
 from .selectors import Criterion as Criterion
 from .systems import simulate as simulate
 from .systems.eeg import simulate_eeg as simulate_eeg

@@ -24,7 +24,7 @@ PLOTS = {
 
 @pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 def test_seeded_results_are_the_released_ones():
-    released, today = np.load(FILES / "seeded.npz"), seeded_results(te.Knn())
+    released, today = np.load(FILES / "seeded.npz"), seeded_results(te.Knn(margins="raw"))
     assert set(released) == set(today)
     for name, values in today.items():
         np.testing.assert_allclose(values, released[name], rtol=1e-6, atol=1e-9, err_msg=name)
