@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,3 +94,31 @@ def test_bad_input_gives_one_line(pair, capsys, line, cause):
     assert not printed.out
     assert printed.err.count("\n") == 1
     assert cause in printed.err
+
+
+def test_a_question_about_a_column_is_answered_by_its_flags(pair, capsys):
+    pair.assign(dose=np.arange(600) // 300).to_csv("dose.csv", index=False)
+    assert run("dose.csv --check") == 2
+    assert "--trial 'dose'; if it is a channel, with --no-trial." in capsys.readouterr().err
+    assert run("dose.csv --check --no-trial") == 0
+    assert capsys.readouterr().out.startswith("3 channels")
+
+
+def test_links_and_the_reading_are_printed_before_a_save_fails(pair, capsys, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(infer, "save", full_disk)
+    assert run("pair.csv --estimator linear --out net.nc") == 2
+    printed, report = capsys.readouterr().out, te.check(te.load("pair.csv"))
+    assert all(text in printed for text in ["1 link", report.summary, *report.reading])
+
+
+def test_names_that_the_console_lacks_are_escaped(pair):
+    pair.rename(columns={"x": "α波"}).to_csv("greek.csv", index=False)
+    command = [sys.executable, "-m", "tetoolkit", "infer", "greek.csv", "--check"]
+    done = subprocess.run(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert rb"\u03b1\u6ce2" in done.stdout

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
@@ -45,3 +46,28 @@ def test_trouble_of_the_whole_recording(kind, data):
 def test_names_stay_text():
     page = te.check({"x": X, "<b>Fp1</b>": X})._repr_html_()
     assert "&lt;b&gt;Fp1" in page
+
+
+def test_a_seasonal_mask_leaves_the_longer_lags_without_data():
+    summer = np.arange(1000) % 12 > 2
+    lags, gaps = te.check(te.select({"x": X, "y": Y}, mask=summer)).findings
+    assert (lags.kind, gaps.kind) == ("lags", "gaps")
+    assert "at lag 3, 4, 5" in lags.message
+    assert lags.remedies[0].options == {"max_lag": 2}
+
+
+@pytest.mark.parametrize("kind", ["flat", "copies", "outliers", "drift"])
+def test_a_remedy_removes_its_finding(kind):
+    data = te.load({"x": X, "y": Y, "z": TROUBLE[kind]}, sampling_rate=100)
+    (finding,) = [each for each in te.check(data).findings if each.kind == kind]
+    assert finding.remedies
+    for remedy in finding.remedies:
+        mended = getattr(te, remedy.function)(data, **remedy.options)
+        assert kind not in [each.kind for each in te.check(mended).findings]
+
+
+def test_a_finding_says_when():
+    days = pd.date_range("2020", periods=1000)
+    (finding,) = te.check(pd.DataFrame({"z": TROUBLE["outliers"]}, days)).findings
+    assert finding.span == ("2020-01-06 00:00:00",) * 2
+    assert finding.remedies[0].options["start"] == "2020-01-07 00:00:00"

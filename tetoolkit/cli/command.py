@@ -1,7 +1,12 @@
 """The ``tetoolkit`` command. Each subcommand is a module with ``add_arguments`` and ``run``."""
 
 import argparse
+import atexit
+import gc
 import importlib
+import io
+import re
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -15,11 +20,17 @@ _COMMANDS = {
     "infer": "infer the causal network of a recording",
     "reproduce": "recompute the tables and figures of Zhang 2018",
 }
+# A keyword with the value that a message suggests for it, if that needs another spelling.
+_KEYWORD = re.compile(
+    r"(?:te\.select\(data, )?\b(\w+)=(True or False|True|False|\.\.\.\)|[(\[].*?[)\]]|)"
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _set_up_process(arguments)
     parser = argparse.ArgumentParser(prog="tetoolkit", description="Transfer entropy toolkit.")
     parser.add_argument("--version", action="version", version=f"tetoolkit {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -28,24 +39,51 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if name in arguments[:1]:
             module = importlib.import_module(f"tetoolkit.cli.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, usage=command.format_usage)
     options = parser.parse_args(arguments)
+
+    def say(message: str) -> None:
+        line = _with_flags(" ".join(message.split()), options.usage())
+        print("tetoolkit:", line, file=sys.stderr)
+
+    def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        if not issubclass(category, DeprecationWarning):  # those are between libraries
+            say(f"warning: {message}")
+
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = show_warning
             return options.run(options) or 0
     except (InputError, OSError) as error:
-        _say(f"error: {error}")
+        say(f"error: {error}")
         return 2
     except KeyboardInterrupt:
-        _say("interrupted")
+        say("interrupted")
         return 130
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    if not issubclass(category, DeprecationWarning):  # those between libraries are not for users
-        _say(f"warning: {message}")
+def _set_up_process(arguments: Sequence[str]) -> None:
+    """Settings for a process that runs this command and nothing else."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing is most of a short run. It makes many objects and no garbage.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    if "infer" in arguments[:1]:  # xarray imports Dask wherever it is installed
+        sys.modules.update(dict.fromkeys(("dask", "distributed")))  # type: ignore[arg-type]
 
 
-def _say(message: str) -> None:
-    print("tetoolkit:", " ".join(message.split()), file=sys.stderr)
+def _with_flags(message: str, usage: str) -> str:
+    """``message`` with a remedy such as ``decimal=','`` spelled as ``--decimal ','``."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2]
+        if not re.search(rf"--{name}\b(?!-)", usage):
+            return match[0]
+        if value.startswith(("True", "False")):
+            return " or ".join(f"--{'no-' * (v == 'False')}{name}" for v in value.split(" or "))
+        if value:
+            return shlex.join([f"--{name}", *re.findall("'([^']*)'", value)])
+        return f"--{name}" + " " * bool(re.match(r"[^.,\s]", message[match.end() :]))
+
+    return _KEYWORD.sub(as_flag, message)

@@ -2,19 +2,17 @@
 
 import argparse
 import inspect
-import re
-import shlex
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data import preprocess
+from tetoolkit.data import as_recording, preprocess
 from tetoolkit.data.diagnostics import check
-from tetoolkit.data.messages import duration
+from tetoolkit.data.messages import counted, duration
 from tetoolkit.estimators import ESTIMATORS, as_estimator
 from tetoolkit.io import load, save
 from tetoolkit.io.writing import check_writable
@@ -44,6 +42,7 @@ _HERTZ = {"type": _number_or_text, "metavar": "HZ"}
 _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
     "output": {
         "out": ("write the network here, and its plot beside it as .html", {"metavar": "NET.nc"}),
+        "report": ("write a page with the checks, links and methods", {"metavar": "PAGE.html"}),
         "overwrite": ("replace files that exist", _SWITCH),
         "check": ("only look the recording over", _SWITCH),
         "progress": ("show a progress bar (default: on long work)", _EITHER_WAY),
@@ -63,6 +62,7 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "targets": ("search only these targets", _NAMES),
         "lags": ("search only these lags", {**_NUMBER, "nargs": "+"}),
         "same_time": ("condition on the other channels at lag 0", _SWITCH),
+        "controls": ("rule out what trends, mixing and other flaws explain", _EITHER_WAY),
         "seed": ("one seed gives one result", _NUMBER),
         "workers": ("threads (default: one for each core)", _NUMBER),
     },
@@ -71,6 +71,7 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "drop": ("leave these channels out", _NAMES),
         "start": ("the first time to keep", {"metavar": "TIME"}),
         "stop": ("the last time to keep", {"metavar": "TIME"}),
+        "condition": ("keep only the trials of these conditions", _NAMES),
         "detrend": ("subtract a straight line", _SWITCH),
         "resample": ("filter and lower the rate to this", _HERTZ),
         "difference": ("use the changes from sample to sample", _SWITCH),
@@ -83,11 +84,14 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "trial": ("the columns that label the trials", _NAMES),
         "pivot": ("the column that names the channels of a long table", {"metavar": "NAME"}),
         "header": ("whether a table has a row of names", _EITHER_WAY),
-        "separator": ("what separates the cells", {"metavar": "CHAR"}),
+        "separator": ("what separates the fields", {"metavar": "CHAR"}),
         "decimal": ("the decimal mark", {"metavar": "CHAR"}),
         "day_first": ("whether 01/02/2024 is in February", _EITHER_WAY),
         "encoding": ("of a text table, such as cp1252 or utf-16", {"metavar": "NAME"}),
-        "missing": ("further codes for a missing value", {**_NUMBER, "nargs": "*"}),
+        "missing": (
+            "the codes for a missing value; with none, all values are kept",
+            {**_NUMBER, "nargs": "*"},
+        ),
     },
 }
 
@@ -100,41 +104,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group = parser.add_argument_group(title)
         for name, (text, settings) in options.items():
             default = parameters[name].default if name in parameters else None
-            shown = "" if default is None or default is False else f" (default: {default})"
+            shown = "" if default is None or isinstance(default, bool) else f" (default: {default})"
             group.add_argument(_flag(name), help=text + shown, **{**settings, "default": default})
+            if name in ("time", "trial"):
+                none = {"dest": name, "action": "store_false", "default": None}
+                group.add_argument(f"--no-{name}", help=f"there is no {name} column", **none)
 
 
 def run(options: argparse.Namespace) -> None:
-    """Infer the network, print its links, and write the files."""
+    """Infer the network, print its links, and then write the files."""
     given = {name: value for name, value in vars(options).items() if value is not None}
-    show = warnings.showwarning  # `main` puts it back
-    warnings.showwarning = lambda text, *rest, **more: show(
-        _in_shell_words(str(text)), *rest, **more
-    )
-    try:
-        _run(given)
-    except InputError as error:
-        raise InputError(_in_shell_words(str(error))) from error
-
-
-def _run(given: dict[str, Any]) -> None:
-    overwrite = "overwrite" in given
-    outputs = _outputs(given["out"], given["file"], overwrite) if "out" in given else None
+    outputs = _outputs(given)
     given["estimator"] = _estimator(given)
     data = _prepared(load(given["file"], **_for(load, given)), given)
     if "check" in given:
         print(check(data, **_for(check, given)))
         return
-    network = infer_network(data, **_for(infer_network, given))
-    if outputs:
-        save(network, outputs[0], overwrite=overwrite)
-    print(_described(network))
-    if outputs:
+    network, recording = infer_network(data, **_for(infer_network, given)), as_recording(data)
+    read = "\n  ".join([f"Read {recording.summary}", *recording.reading])
+    print(*_described(network), "", read, sep="\n", flush=True)
+    overwrite = "overwrite" in given
+    if "out" in outputs:
+        save(network, outputs["out"], overwrite=overwrite)
         from tetoolkit import plot
 
         matrix = plot.causal_matrix(network, title=Path(given["file"][0]).name)
-        plot.save(matrix, outputs[1], overwrite=overwrite)
-        print(f"Wrote {outputs[0]} and {outputs[1]}")
+        plot.save(matrix, outputs["plot"], overwrite=overwrite)
+    if "report" in outputs:
+        from tetoolkit import report
+
+        report(data, network, outputs["report"], overwrite=overwrite)
+    if outputs:
+        print("Wrote", " and ".join(map(str, outputs.values())))
 
 
 def _flag(name: str) -> str:
@@ -146,15 +147,22 @@ def _for(function: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
     return {name: given[name] for name in inspect.signature(function).parameters if name in given}
 
 
-def _outputs(out: str, files: list[str], overwrite: bool) -> tuple[Path, Path]:
-    result = Path(out).expanduser()
-    if result.suffix.lower() not in (".nc", ".csv"):
-        raise InputError(f"--out must end in .nc, or in .csv for the links alone, not {out!r}.")
-    if result.exists() and any(Path(f).exists() and result.samefile(f) for f in files):
-        raise InputError(f"--out {out} is the recording itself. Choose another name.")
-    paths = result, result.with_suffix(".html")
-    for path in paths:
-        check_writable(path, overwrite)
+def _outputs(given: dict[str, Any]) -> dict[str, Path]:
+    """The files to write, refused before any computing if they cannot be."""
+    paths = {}
+    for name, endings in {"out": (".nc", ".csv"), "report": (".html",)}.items():
+        if name in given:
+            path = paths[name] = Path(given[name]).expanduser()
+            if path.suffix.lower() not in endings:
+                raise InputError(f"--{name} must end in {' or '.join(endings)}, not {path.name!r}.")
+            if path.exists() and any(Path(f).exists() and path.samefile(f) for f in given["file"]):
+                raise InputError(f"--{name} {path} is the recording itself. Choose another name.")
+            if name == "out":
+                paths["plot"] = path.with_suffix(".html")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise InputError(f"--out writes its plot to {paths['plot']}. Give --report another name.")
+    for path in paths.values():
+        check_writable(path, "overwrite" in given)
     return paths
 
 
@@ -181,43 +189,43 @@ def _prepared(data: Any, given: dict[str, Any]) -> Any:
     return data
 
 
-def _described(network: xr.Dataset) -> str:
-    """The links, strongest first, under a line that says how they were found."""
+def _described(network: xr.Dataset) -> list[str]:
+    """The links, strongest first, and then what was found that is no lagged link."""
     links, attrs = link_table(network), network.attrs
-    heading = (
-        f"{len(links) or 'No'} link{'s' * (len(links) != 1)} among {network.sizes['source']} "
-        f"channels ({attrs['n_rows']:,} usable rows, selector {attrs['selector']}, "
-        f"estimator {attrs['estimator']}, max_lag {attrs['max_lag']}, alpha {attrs['alpha']:g})"
-    )
-    rate = attrs.get("sampling_rate")
-    rows = [
-        ["source", "", "target", "TE (nats)", "p", "lags (samples)", "lags (time)" * bool(rate)]
+    lines = [
+        f"{counted(len(links), 'link') if len(links) else 'No links'} among "
+        f"{network.sizes['source']} channels ({attrs['n_rows']:,} usable rows, selector "
+        f"{attrs['selector']}, estimator {attrs['estimator']}, max_lag {attrs['max_lag']}, "
+        f"alpha {attrs['alpha']:g})"
     ]
+    rate = attrs.get("sampling_rate")
+    rows = [["source", "", "target", "sign", "TE (nats)", "p", "lags (samples)", "lags (time)"]]
     for link in links.itertuples():
-        source, target = (
-            "".join(filter(str.isprintable, str(n))) for n in (link.source, link.target)
-        )
-        lags = ", ".join(map(str, link.lags))
+        sign = network["sign"].loc[link.source, link.target].item() if "sign" in network else 0
+        values = [{1: "+", -1: "-"}.get(sign, ""), f"{link.te:.4f}", f"{link.p_value:.2g}"]
         times = ", ".join(duration(lag / rate) for lag in link.lags) if rate else ""
-        rows.append([source, "->", target, f"{link.te:.4f}", f"{link.p_value:.2g}", lags, times])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([heading, *(lines if len(links) else [])])
+        rows.append(
+            [link.source, "->", link.target, *values, ", ".join(map(str, link.lags)), times]
+        )
+    if len(links):
+        lines += _aligned([row if rate else row[:-1] for row in rows])
+    names = network["source"].values
+    if "simultaneous" in network and (found := network["simultaneous"].values).any():
+        pairs = [(i, j) for i, j in np.argwhere(found) if i < j or not found[j, i]]
+        rows = [[names[i], "--" if found[j, i] else "->", names[j]] for i, j in pairs]
+        lines += ["", "Dependent within one sample (-- where the direction is unknown):"]
+        lines += _aligned(rows)
+    if "explained_by" in network and ((flaws := network["explained_by"].values) != "").any():
+        rows = [[names[i], "->", names[j], flaws[i, j]] for i, j in np.argwhere(flaws != "")]
+        lines += ["", "No links, because something else explains them:", *_aligned(rows)]
+    if "controlled_for" in attrs:
+        lines += ["", f"Controlled for: {attrs['controlled_for']}"]
+    if "why_empty" in attrs:
+        lines += ["", attrs["why_empty"]]
+    return lines
 
 
-def _in_shell_words(message: str) -> str:
-    """``message`` with the remedy ``decimal=','`` spelled as ``--decimal ','``."""
-    names = "|".join(name for options in _OPTIONS.values() for name in options)
-
-    def as_option(match: re.Match[str]) -> str:
-        name, value = match[1], match[2] or ""
-        if value.startswith(("True", "False")):
-            flags = {"True": _flag(name), "False": _flag(f"no_{name}")}
-            return " or ".join(flags[word] for word in value.split(" or "))
-        items = re.findall("'([^']*)'", value)
-        return f"{_flag(name)} {shlex.join(items)}"
-
-    message = message.replace("te.select(data, drop=...)", "--drop")
-    value = r"True or False|True|False|[(\[]'.*?'[)\]]"
-    spelled = re.sub(rf"\b({names})=({value})?", as_option, message)
-    return re.sub(r"(--[\w-]+) (?=[.,] |\.$)", r"\1", spelled)  # where no value follows
+def _aligned(rows: list[list[Any]]) -> list[str]:
+    texts = [["".join(filter(str.isprintable, str(field))) for field in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in texts]

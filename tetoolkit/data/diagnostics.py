@@ -2,16 +2,17 @@
 
 import html
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tetoolkit._runtime.errors import whole_number
 from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.data.checks import Screening
-from tetoolkit.data.messages import subject
+from tetoolkit.data.messages import listed, subject
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import complete_rows, lagged
 
@@ -20,6 +21,7 @@ __all__ = ["check"]
 _ENOUGH_ROWS = 100
 _ROWS_PER_LAG = 20
 _FEW_LEVELS = 20
+_USUAL_LAG = 5
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,15 @@ class Report:
         )
 
 
-def check(data: Any, *, max_lag: int = 5) -> Report:
+def check(data: Any, *, max_lag: int | str = "auto") -> Report:
     """Look a recording over for what would mislead an analysis.
 
     Parameters
     ----------
     data : DataArray, Dataset, DataFrame or (channel, time) array
         The recording.
-    max_lag : int
-        The longest lag that you mean to search.
+    max_lag : int or "auto"
+        The longest lag that you mean to search. "auto" looks at the first 5.
 
     Returns
     -------
@@ -92,51 +94,95 @@ def check(data: Any, *, max_lag: int = 5) -> Report:
       No sampling rate is known, so lags count samples.
     - flat: Channel 'level' is flat (constant or empty), so it carries no information and has no...
     """
-    max_lag = whole_number("max_lag", max_lag, 1, MAX_LAG)
+    max_lag = whole_number("max_lag", _USUAL_LAG if max_lag == "auto" else max_lag, 1, MAX_LAG)
     recording = as_recording(data)
     screening = Screening.of(recording.values)
     findings = list(_about_rows(recording, max_lag, screening.flat))
     for kind, message in screening.describe(recording).items():
-        findings.append(
-            Finding(kind, [recording.channels[i] for i in getattr(screening, kind)], message)
-        )
+        channels = [recording.channels[i] for i in getattr(screening, kind)]
+        findings.append(Finding(kind, channels, message, _leaving_out(recording, channels)))
     own = [i for i in recording.indices(None) if i not in {*screening.flat, *screening.copies}]
     if own:
         findings += _about_values(recording.pick(own))
     return Report(recording.summary, recording.reading, findings)
 
 
-def _flagged(kind: str, recording: Recording, flags: Any, message: str) -> Iterator[Finding]:
+def _flagged(
+    kind: str, recording: Recording, flags: Any, message: str, *remedies: Remedy
+) -> Iterator[Finding]:
     if channels := [label for label, flag in zip(recording.channels, flags, strict=True) if flag]:
-        yield Finding(kind, channels, f"{subject(channels)} {message}")
+        yield Finding(kind, channels, f"{subject(channels)} {message}", remedies)
+
+
+def _leaving_out(recording: Recording, channels: list[Hashable]) -> tuple[Remedy, ...]:
+    """The remedy of dropping ``channels``, if a pair is left."""
+    remedy = Remedy(f"Leave out {listed(channels, 3)}", "select", {"drop": channels})
+    return (remedy,) if len(recording.channels) - len(channels) > 1 else ()
+
+
+def _located(finding: Finding, recording: Recording, is_bad: np.ndarray) -> Finding:
+    """``finding`` with the times that ``is_bad`` marks, and the longest stretch without them."""
+    time, bad = pd.Index(recording.time_coordinate.values), np.flatnonzero(is_bad)
+
+    def at(position: int) -> Any:
+        return time.values[position].item() if time.dtype.kind in "iuf" else str(time[position])
+
+    def shown(first: int, last: int) -> str:
+        ends = [f"{at(i):.10g}" if time.dtype.kind in "iuf" else at(i) for i in (first, last)]
+        unit = recording.time_coordinate.attrs.get("units", "")
+        return f"{' to '.join(dict.fromkeys(ends))} {unit}".strip()
+
+    edges = np.concatenate([[-1], bad, [len(time)]])
+    longest = np.diff(edges).argmax()
+    start, stop = edges[longest] + 1, edges[longest + 1] - 1
+    remedies = _leaving_out(recording, finding.channels)
+    if 2 * (stop - start) > len(time):
+        options = {"start": at(start), "stop": at(stop)}
+        remedies = (Remedy(f"Keep {shown(start, stop)}", "select", options), *remedies)
+    message = f"{finding.message} They lie at time {shown(bad[0], bad[-1])}."
+    return replace(finding, message=message, remedies=remedies, span=(at(bad[0]), at(bad[-1])))
 
 
 def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator[Finding]:
-    values = recording.values
-    absent = np.isnan(values)
-    # The padding after a short trial is no gap.
-    within = np.logical_or.accumulate(~absent.all(axis=0)[:, ::-1], axis=1)[:, ::-1]
-    share = (absent & within).sum(axis=(1, 2)) / max(within.sum(), 1)
-    so_far = np.pad(absent, ((0, 0), (0, 0), (1, 0))).cumsum(axis=2, dtype=np.int32)
-    rows = (so_far[..., max_lag + 1 :] == so_far[..., : -max_lag - 1]).sum(axis=(1, 2))
-    wanted = max(_ENOUGH_ROWS, _ROWS_PER_LAG * max_lag)
-    short = rows < wanted
-    short[flat] = False
+    present = ~np.isnan(recording.values)
+    # A test needs only its own lags to be present, so each lag has its own rows.
+    lags = np.arange(1, max_lag + 1)
+    rows = np.array([(present[..., lag:] & present[..., :-lag]).sum(axis=(1, 2)) for lag in lags])
+    most, wanted = rows.max(axis=0), max(_ENOUGH_ROWS, _ROWS_PER_LAG * max_lag)
+    has_data = ~np.isin(np.arange(len(present)), flat)
+    short = has_data & (most < wanted)
     yield from _flagged(
         "short",
         recording,
         short,
-        f"has as few as {rows[short].min(initial=wanted):,} usable rows at max_lag={max_lag}. "
-        f"Below about {wanted:,}, only strong links are found. Use more data or fewer lags.",
+        f"has as few as {most[short].min(initial=wanted):,} usable rows. With max_lag={max_lag} "
+        f"and fewer than about {wanted:,}, only strong links are found. Use more data or fewer lags.",
     )
-    yield from _flagged(
+    starved = has_data & (10 * rows < most)
+    if empty := lags[starved.any(axis=1)].tolist():
+        fewer = Remedy(
+            f"Search up to lag {empty[0] - 1}", "infer_network", {"max_lag": empty[0] - 1}
+        )
+        yield from _flagged(
+            "lags",
+            recording,
+            starved.any(axis=0),
+            f"has few or no rows at lag {listed(empty)}, so no link is found there. To study one "
+            "season or phase, keep all the data and choose its times with where=.",
+            *[fewer] * (empty[0] > 1),
+        )
+    # The padding after a short trial is no gap.
+    within = np.logical_or.accumulate(present.any(axis=0)[:, ::-1], axis=1)[:, ::-1]
+    gaps = ~present & within & has_data[:, None, None]
+    share = gaps.sum(axis=(1, 2)) / max(within.sum(), 1)
+    for finding in _flagged(
         "gaps",
         recording,
         share > 0,
-        f"has missing values, up to {100 * share.max():.2g}%, which leaves at least "
-        f"{rows.min():,} rows with a complete past. Each test drops the rows that it lacks, so "
-        "do not fill the gaps or close them up.",
-    )
+        f"has missing values, up to {100 * share.max():.3g}%. Each test drops the rows that it "
+        "lacks, so do not fill the gaps or close them up.",
+    ):
+        yield replace(_located(finding, recording, gaps.any(axis=(0, 1))), remedies=())
 
 
 def _about_values(recording: Recording) -> Iterator[Finding]:
@@ -152,6 +198,8 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         symbolic,
         "holds text or only a few different values. If all channels are symbols, use "
         "estimator='discrete'; leave out a column of notes with te.select(data, drop=...).",
+        *[Remedy("Count symbols", "infer_network", {"estimator": "discrete"})]
+        * bool(symbolic.all()),
     )
     yield from _flagged(
         "ties",
@@ -160,13 +208,15 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         "repeats values, as rounded or quantised data does. The knn estimator breaks the ties at "
         "random, by the seed; nothing needs doing.",
     )
-    yield from _flagged(
+    outliers = np.array([_outliers(channel) for channel in series]) & ~symbolic[:, None]
+    for finding in _flagged(
         "outliers",
         recording,
-        ~symbolic & [_has_outliers(channel) for channel in present],
+        outliers.any(axis=1),
         "has values far outside its usual range. Mask artefacts with te.select(data, mask=...); "
         "for heavy tails, take logarithms. The linear and binning estimators suffer most.",
-    )
+    ):
+        yield _located(finding, recording, outliers.any(axis=0))
     if _is_rank_deficient(series):
         yield Finding(
             "dependent",
@@ -189,19 +239,28 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         ~is_text & [_drifts(channel) for channel in series],
         "drifts: its level changes over the recording, and shared drift passes for links. Use "
         "te.detrend for a trend, or te.difference for a wandering level.",
+        Remedy("Subtract a straight line", "detrend", {}),
+        Remedy("Use the changes", "difference", {}),
     )
+    rate = recording.sampling_rate
     yield from _flagged(
         "oversampling",
         recording,
         ~symbolic & [_is_oversampled(channel) for channel in series],
         "hardly changes from one sample to the next, so a few lags span too little time. Lower "
         "the rate with te.resample, or raise max_lag.",
+        *(
+            [Remedy(f"Resample to {rate / 2:.4g} Hz", "resample", {"rate": rate / 2})]
+            if rate
+            else []
+        ),
     )
 
 
-def _has_outliers(values: np.ndarray) -> bool:
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
-    return bool(high > low and np.abs(values - middle).max() > 4 * (high - low))
+def _outliers(trials: np.ndarray) -> np.ndarray:
+    """The times at which a value is far from the median, for the range of the middle 90%."""
+    low, middle, high = np.nanquantile(trials, [0.05, 0.5, 0.95])
+    return (np.abs(trials - middle) > 4 * (high - low)).any(axis=0) & (high > low)
 
 
 def _is_rank_deficient(series: np.ndarray) -> bool:
