@@ -84,6 +84,7 @@ def test_an_existing_output_is_refused_before_reading(pair, tmp_path, capsys, mo
         ("pair.csv --bins 4", "takes no --bins"),
         ("pair.csv --resample 500", "lower rate"),
         ("pair.csv --out absent/net.nc", "folder"),
+        ("pair.csv --out a.nc --report a.html", "another name"),
         ("pair.csv --out net.pdf", ".nc"),
         ("pair.csv --out pair.csv --overwrite", "recording itself"),
     ],
@@ -122,3 +123,8 @@ def test_names_that_the_console_lacks_are_escaped(pair):
     )
     assert (done.returncode, done.stderr) == (0, b"")
     assert rb"\u03b1\u6ce2" in done.stdout
+
+
+def test_a_report(pair, tmp_path):
+    assert run("pair.csv --estimator linear --report r.html") == 0
+    assert "600 samples at 250 Hz" in (tmp_path / "r.html").read_text(encoding="utf-8")

@@ -13,7 +13,7 @@ TROUBLE = {
     "ties": NOISE.round(1),
     "symbols": np.where(NOISE > 0, "up", "down"),
     "outliers": np.where(np.arange(1000) == 5, 99, NOISE),
-    "drift": NOISE + np.linspace(0, 5, 1000) ** 2,
+    "drift": NOISE + np.linspace(0, 12, 1000),
     "oversampling": np.convolve(NOISE, np.hanning(30), "same"),
 }
 

@@ -131,7 +131,7 @@ def run(options: argparse.Namespace) -> None:
         matrix = plot.causal_matrix(network, title=Path(given["file"][0]).name)
         plot.save(matrix, outputs["plot"], overwrite=overwrite)
     if "report" in outputs:
-        from tetoolkit import report
+        from tetoolkit.reporting.page import report
 
         report(data, network, outputs["report"], overwrite=overwrite)
     if outputs:

@@ -156,7 +156,8 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
         recording,
         short,
         f"has as few as {most[short].min(initial=wanted):,} usable rows. With max_lag={max_lag} "
-        f"and fewer than about {wanted:,}, only strong links are found. Use more data or fewer lags.",
+        f"and fewer than about {wanted:,}, only strong links are found. Use more data or "
+        "fewer lags.",
     )
     starved = has_data & (10 * rows < most)
     if empty := lags[starved.any(axis=1)].tolist():
