@@ -100,8 +100,3 @@ def aligned(*lines: str) -> str:
     """LaTeX lines, each with one ``=``, set under one another."""
     body = r" \\ ".join(line.replace("=", "&=", 1) for line in lines)
     return rf"\begin{{aligned}} {body} \end{{aligned}}"
-
-
-def observed(signal: np.ndarray, noise: float, rng: np.random.Generator) -> np.ndarray:
-    """``signal`` plus white noise of ``noise`` times each channel's standard deviation."""
-    return with_flaws(signal, {"observation_noise": noise}, rng)
