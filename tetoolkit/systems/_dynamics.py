@@ -96,7 +96,7 @@ def integrate_chain(
 def integrate_lorenz96(
     values: np.ndarray, forcing: float, coupling: float, dt: float, n_steps: int
 ) -> None:
-    """Fill ``(time, channel)`` values from the first row on, ``n_steps`` Runge-Kutta steps apart."""
+    """Fill ``(time, channel)`` values from row 0 on, ``n_steps`` Runge-Kutta steps apart."""
     n = values.shape[1]
     slope, ahead = np.zeros(n), np.zeros(n)
     state, total = np.zeros(n), np.zeros(n)
