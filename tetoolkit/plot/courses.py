@@ -5,24 +5,32 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 import xarray as xr
+from bokeh.models import ColumnDataSource, CustomJS, Slider
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.network.graphs import PAIR
 from tetoolkit.plot import captions, lines, style
-from tetoolkit.plot.heatmaps import color_limits
-from tetoolkit.plot.matrix import causal_matrix
+from tetoolkit.plot.heatmaps import color_limits, table, table_figure
 
-_MOST_FRAMES = 200
 _MOST_FAINT = 200  # courses drawn in grey
+_SHOW_FRAME = """
+const at = cb_obj.value, n = cells.get_length(), data = {...cells.data}
+for (const name of frames.columns())
+    data[name] = frames.data[name].slice(at * n, (at + 1) * n)
+cells.data = data
+heading.text = titles[at]
+"""
 
 
-def network_in_time(result: xr.Dataset, *, title: str = "", size: int | None = None) -> hv.HoloMap:
+def network_in_time(
+    result: xr.Dataset, *, title: str = "", size: int | None = None
+) -> hv.Rectangles:
     """The causal matrix of each window, with a slider for the time. It works in a saved page too.
 
     Parameters
     ----------
     result
-        A result of `te.windowed_network`, or of `te.compare_networks` for such results.
+        A result of `te.windowed_network`, or of `te.compare_networks` over time or frequency.
     title
         Text above the plot.
     size
@@ -30,29 +38,56 @@ def network_in_time(result: xr.Dataset, *, title: str = "", size: int | None = N
 
     Returns
     -------
-    holoviews.HoloMap
-        A `causal_matrix` for each time, all on one colour scale.
+    holoviews.Rectangles
+        It opens at the window with the strongest links. All windows share one colour scale.
 
     Examples
     --------
     >>> import tetoolkit as te
     >>> sim = te.simulate("switching", n_samples=1200)
-    >>> len(network_in_time(te.windowed_network(sim, window=400, estimator="linear")))
-    5
+    >>> matrix = network_in_time(te.windowed_network(sim, window=200, estimator="linear"))
+    >>> len(matrix) == sim.sizes["channel"] ** 2
+    True
     """
     name, along = _shown(result)
-    if result.sizes[along] > _MOST_FRAMES:
-        raise InputError(
-            f"That would be {result.sizes[along]:,} frames, and {_MOST_FRAMES} is the most. Pick "
-            f"some with .sel({along}=slice(...)), or use te.plot.link_courses."
-        )
-    result = result.assign(te=result[name])
-    limits = color_limits(result["te"].where(result["significant"]), signed=name != "te")
-    frames = {
-        at: causal_matrix(result.isel({along: i}), title=title, limits=limits, size=size)
-        for i, at in enumerate(result[along].values)
-    }
-    return hv.HoloMap(frames, hv.Dimension(along, label=_axis_label(result[along])))
+    result = result[[name, "significant", "p_value"]].transpose(along, *PAIR)
+    p_value, significant = result["p_value"].values, result["significant"].values.astype(bool)
+    shown = result[name].where(np.isfinite(p_value))
+    opacity = 1.0 * (significant | np.isnan(p_value))
+    links = np.where(significant, shown.values, 0)
+    first = int(np.abs(links).sum(axis=(1, 2)).argmax())
+    label = f"{title}, " * bool(title) + _axis_label(result[along])
+    titles = [captions.plain(f"{label}: {at}") for at in captions.names(result, along)]
+
+    def add_slider(plot: Any, _element: Any) -> None:
+        cells = plot.handles["source"]
+        at = slice(None), *(np.ceil(cells.data[edge]).astype(int) for edge in ("bottom", "left"))
+        columns = {"value": shown.values, "opacity": opacity, "p_value": p_value}
+        columns |= {"fill_color": shown.values, "fill_alpha": opacity}  # HoloViews' own copies
+        frames = ColumnDataSource({key: each[at].ravel() for key, each in columns.items()})
+        slider = Slider(start=0, end=len(titles) - 1, value=first)
+        slider.update(show_value=False, tooltips=False, sizing_mode="stretch_width")
+        arguments = {
+            "cells": cells,
+            "frames": frames,
+            "titles": titles,
+            "heading": plot.state.title,
+        }
+        slider.js_on_change("value", CustomJS(args=arguments, code=_SHOW_FRAME))
+        plot.state.add_layout(slider, "below")
+
+    cells = table(
+        shown[first],
+        _value_label(result, name),
+        color_limits(links, signed=name != "te"),
+        # A large table leaves out its blank cells, so those that another window needs are faint.
+        opacity=np.maximum(opacity[first], 1e-6 * opacity.max(axis=0)),
+        details={"p-value": p_value[first]},
+        palette=style.LINK_SCALE,
+    )
+    options = table_figure(shown[first], titles[first], size)
+    options["hooks"] += [add_slider] * (len(titles) > 1)
+    return cells.opts(**options)
 
 
 def link_courses(
@@ -117,12 +152,11 @@ def link_courses(
             curve.relabel(label),
             style.element(hv.Points, dots, color=color, size=9, hover_tooltips=tooltip),
         ]
-    what = captions.value_label({"measure": "te", **result.attrs})
     options = lines.chart(
         title,
         size,
         xlabel=_axis_label(result[along]),
-        ylabel=what if name == "te" else f"difference in {what}",
+        ylabel=_value_label(result, name),
         legend_position="right",
         padding=(0.02, 0.08),
     )
@@ -144,3 +178,8 @@ def _shown(result: Any) -> tuple[str, str]:
 
 def _axis_label(values: xr.DataArray) -> str:
     return captions.time_label(values).replace("time", captions.plain(values.name), 1)
+
+
+def _value_label(result: xr.Dataset, name: str) -> str:
+    what = captions.value_label({"measure": "te", **result.attrs})
+    return what if name == "te" else f"difference in {what}"

@@ -34,8 +34,8 @@ def decomposition(
     Examples
     --------
     >>> import tetoolkit as te
-    >>> from tetoolkit.measures.decomposition import decompose
-    >>> parts = decompose(te.simulate("xor"), sources=["x1", "x2"], target="x3")
+    >>> sim, lags = te.simulate("xor"), {"x1": 1, "x2": 2}
+    >>> parts = te.decompose(sim, sources=["x1", "x2"], target="x3", source_lags=lags)
     >>> len(decomposition(parts).Rectangles.I)
     8
     """
