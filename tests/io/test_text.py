@@ -175,7 +175,7 @@ def test_a_first_row_of_missing_values_is_a_sample(read):
     np.testing.assert_allclose(data, np.c_[[np.nan] * 3, VALUES[:, 1:]])
 
 
-@pytest.mark.parametrize("spacer", ["", "\n", ",,"])
+@pytest.mark.parametrize("spacer", ["", "\n", ",,", "# trial 2"])
 def test_blank_lines_end_trials(read, spacer):
     with pytest.warns(te.DataWarning, match="divide the table into trials"):
         data = read("\n".join([HEADER, *ROWS[:25], spacer, *ROWS[25:]]))
@@ -367,6 +367,7 @@ REFUSED = {
     "Line 6 has 2 fields": with_cell("").removeprefix(HEADER + "\n").replace(",", " "),
     "'x' among numbers, at line 42": CSV + CSV,
     "'#####'.*line 7": CSV.replace(ROWS[5], "#####,1.5,2"),
+    "'####'.*line 2": CSV.replace(ROWS[0], "####,####,####"),
     "'#######' at line 7": with_first("date", DAYS).replace("2024-01-06", "#######"),
     "line 42, is labelled 'Total'": with_first("subject", ["a"] * N) + "Total,1,2,3\n",
     "'Total'": CSV + "Total,1,2\n",
@@ -385,3 +386,11 @@ REFUSED = {
 def test_faults_are_named(read, cause):
     with pytest.raises(te.InputError, match=f"data.csv: .*{cause}"):
         read(REFUSED[cause])
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [("left,left,right\nV,A,W", "V A W"), ("By,Met Office,UK\nx,day,hour", "x day hour")],
+)
+def test_names_that_resemble_units(read, header, names):
+    assert read(f"{header}\n{BODY}")["channel"].values.tolist() == names.split()

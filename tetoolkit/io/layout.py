@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data.reading.headings import TIME, is_called
+from tetoolkit.data.reading.headings import CALENDAR, TIME, is_called, key
 from tetoolkit.data.reading.values import MISSING
 from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, STAMP
 from tetoolkit.io.numerals import NUMBER, plain_number
@@ -17,11 +17,12 @@ Row = Sequence[str]
 
 _SYMBOL = (
     r"([nµμumcdhkMG]?(V|A|s|Hz|m|g|Pa|W|J|N|T|S|K|[lL]|mol|bar)|°.?|deg(rees?)?[ _]?[CFK]?|C|"
-    rf"{'|'.join(SECONDS_PER_UNIT)}|yr|rad|dB|[br]pm|pp[mbt]|mmHg|psu|[Vv]olts?|counts?|%|1)"
+    rf"{'|'.join(SECONDS_PER_UNIT)}|yr|rad|dB|[br]pm|pp[mbt]|mmHg|psu|%|1|"
+    r"(?i:(volt|count|year|month|metre|meter|litre|liter|gram|watt|dollar|unit)s?|celsius|per))"
 )
 # Symbols with their powers and quotients, anything in brackets, and what loggers write there.
 _UNIT = re.compile(
-    rf"({_SYMBOL}(\^?-?[\d²³])?([ /*.·]|$))+|[(\[].*[)\]]|(?i:units?|percent|utc|gmt|a\.u\.|-|"
+    rf"({_SYMBOL}(\^?-?[\d²³])?([ /*.·]|$))+|[(\[].*[)\]]|(?i:\w+/\w+|percent|utc|gmt|a\.u\.|-|"
     r"[ymdhs]{2,4}([-/:. ][ymdhs]{2,4})+)|TS|RN|Smp|Avg|Tot|Max|Min|Std|WVc"
 )
 _BODY_ROWS = 50
@@ -86,10 +87,11 @@ class Layout:
         at, start = len(header) - 1, header[-1] + 1
         while at and _are_units(rows[header[at]], rows[header[at - 1]]):
             at -= 1
+        named = [name for name in rows[header[at]] if name]
+        if len(set(named)) < len(named) or len(named) < sum(map(bool, rows[header[-1]])):
+            at = len(header) - 1  # a title or groups, above names that resemble units
         names, groups = rows[header[at]], rows[header[at] - 1] if header[at] - 1 in header else []
         named = [name for name in names if name]
-        if at + 1 < len(header) and len(named) < sum(map(bool, rows[header[-1]])):
-            return cls(rows[header[-1]], start)  # a title, above names that resemble units
         if len(set(named)) < len(named) and len(groups) == len(names):
             names = [f"{name} {group}".strip() for name, group in zip(names, groups, strict=True)]
         if at + 1 < len(header):
@@ -107,14 +109,15 @@ def is_value(field: str) -> bool:
 
 def is_word(field: str) -> bool:
     """Whether a field is neither a value nor a missing one."""
-    return not is_value(field) and field.lower() not in MISSING
+    return not is_value(field) and field.lower() not in MISSING and set(field) != {"#"}
 
 
 def _are_units(row: Row, upper: Row = ()) -> bool:
     """Whether most fields are units, or the one below the heading of the time is."""
     is_unit = [bool(_UNIT.fullmatch(field)) for field in row]
     under_time = any(u and is_called(name, TIME) for u, name in zip(is_unit, upper, strict=False))
-    return under_time or 2 * sum(is_unit) > sum(map(bool, row))
+    names_time = any(is_called(field, TIME) or key(field) in CALENDAR for field in row)
+    return under_time or (2 * sum(is_unit) > sum(map(bool, row)) and not names_time)
 
 
 def _counts_columns(row: Row) -> bool:

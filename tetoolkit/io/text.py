@@ -15,6 +15,7 @@ import pandas as pd
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit.data import warn
+from tetoolkit.data.reading.headings import LIKELY_TRIAL, TRIAL, is_called
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.data.reading.values import MISSING, SURELY_MISSING
@@ -23,7 +24,7 @@ from tetoolkit.io.layout import Layout, Row, is_value, is_word
 from tetoolkit.io.numerals import NUMBER, decimal_mark
 
 # Neither a spreadsheet's error, such as #N/A, nor its ##### for a narrow column is a comment.
-_COMMENT = re.compile(r"\s*(?!#(N/A|NA\b|NV\b|[A-Z/0]+[!?]|#+[,;|\s]+[-+.\d#]))(#|%|//)+")
+_COMMENT = re.compile(r"\s*(?!#(N/A|NA\b|NV\b|[A-Z/0]+[!?]|#+ *[,;|\t]|#+ +[-+.\d#]))(#|%|//)+")
 _NUMBERS_ONLY = re.compile(r"[-+.,;|\s\deE]*")
 _DECIMAL_COMMA = re.compile(r" *-?\d+(,\d+)? *")
 _SEPARATORS = "\t;|, "  # the earlier wins where two fit equally
@@ -62,8 +63,14 @@ def read_text(path: Path, options: Options) -> Table:
     is_empty = body.isna().all(axis=1).to_numpy(copy=True)
     is_empty[is_empty] = [not line.strip(f'{separator} "') for line in compress(lines, is_empty)]
     # A row that is commented out is an empty one, and so is a blank line in a single column.
+    # A comment such as "trial 2" counts as a blank line.
     empty = [n for n, text in comments.items() if _NUMBERS_ONLY.fullmatch(text)]
-    blank = np.setdiff1d(np.arange(numbers[-1]), np.append(numbers, list(comments)), True)
+    remarks = [
+        n
+        for n, text in comments.items()
+        if not is_called(text.strip(" 0123456789:"), TRIAL, LIKELY_TRIAL)
+    ]
+    blank = np.setdiff1d(np.arange(numbers[-1]), np.append(numbers, remarks), True)
     if width == 1 and len(blank) < len(lines) - 1:
         empty, blank = [*empty, *blank], blank[:0]
     empty = sorted([*empty, *body.index[is_empty]])

@@ -70,6 +70,11 @@ CLOCKS = {
     "24:00 apart": (dict(zip(["date", "time"], late(HOURS, "{}:00"), strict=True)), HOURS),
     "2400 apart": (dict(zip(["date", "hour"], late(HOURS, "{}00"), strict=True)), HOURS),
     "24:00": ({"time": list(map(" ".join, zip(*late(HOURS, "{:02}:00"), strict=True)))}, HOURS),
+    "date and 930": (
+        {"date": HOURS.strftime("%Y%m%d").astype(int), "time": HOURS.hour * 100},
+        HOURS,
+    ),
+    "durations": ({"since": pd.to_timedelta(4 * COUNT, unit="ms")}, 250),
     "no unit": ({"time": 2.5 * COUNT}, None),
     "years": ({"time (years)": COUNT / 12}, None),
     "hours or minutes": ({"time": [f"{i // 6:02}:{i % 6}0" for i in COUNT]}, None),
@@ -104,6 +109,21 @@ def test_a_falling_column_that_may_be_a_clock_is_asked_about(read, columns):
     assert read(beside(columns)[::-1], time=False).shape == (3, N)
     if name != "made":
         np.testing.assert_array_equal(read(beside(columns)[::-1], time=name), VALUES)
+
+
+def test_row_numbers_do_not_hide_a_falling_clock(read):
+    with pytest.raises(te.InputError, match="time='Anno'"):
+        read(beside({"rank": COUNT, "Anno": 2020 - COUNT}))
+
+
+def test_an_amount_of_time_is_asked_about(read):
+    with pytest.raises(te.InputError, match=r"irregular.*time='total_time'.*time=False"):
+        read(beside({"total_time": RISING}))
+
+
+def test_trial_numbers_that_start_again_are_not_joined(read):
+    with pytest.raises(te.InputError, match=r"come back.*trial="):
+        read(beside({"trial": COUNT // 10 % 3}))
 
 
 def test_falling_labels_of_an_unknown_calendar_are_asked_about(read):

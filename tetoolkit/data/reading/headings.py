@@ -38,7 +38,7 @@ CALENDAR = {
     "day": (re.compile("day|dy|dd|da|tag|dayofmonth"), 31),
     "day_of_year": (re.compile("day|doy|dayofyear|jday|julianday"), 366),
     "week": (re.compile("(iso)?week|wk"), 53),
-    "hour": (re.compile("hour(ofday|ending)?|hr|hh|h|he|hhmm|stunde"), 24),
+    "hour": (re.compile("hour(ofday|ending)?|hr|hh|h|he|hhmm|time|stunde"), 24),
     "minute": (re.compile("minute|min|mm|mn|mi"), 59),
     "second": (re.compile("second|sec|ss"), 60),
 }

@@ -82,7 +82,14 @@ def find_roles(table: Table, options: Options) -> Roles:
             ):
                 return _long_table(frame, roles, name)
     elif options.trial is None and not pivot:
-        has_clock = stamps is not None and not stamps.is_count
+        has_clock = stamps is not None and not is_called(clock[0], headings.ROW_INDEX)
+        changes = np.mean(np.diff(search.groups, prepend=0) != 0)
+        if trials and not has_clock and changes < 0.9 and _run_lengths(search.groups) is None:
+            raise InputError(
+                f"Labels in {trials[-1]!r} come back after others, and no clock orders the rows. "
+                f"Load the data with trial={trials!r} to join each label's rows or with "
+                "trial=False if it is a channel, or add a column that tells the runs apart."
+            )
         _refuse_unnamed_trials(frame, roles, rest, has_clock, bool(wanted))
     return roles
 
@@ -165,7 +172,7 @@ def _refuse_unnamed_trials(
     """Ask about a column of whole numbers or text in which each value has one run of rows."""
     in_runs = []
     for name in names:
-        head = frame[name].array[:100].to_numpy(object, na_value=None)
+        head = pd.factorize(frame[name].array[:100])[0]
         is_text = frame[name].dtype.kind == "O"
         if 2 * (head[1:] != head[:-1]).sum() > len(head) or not _are_labels(frame[name]):
             continue
@@ -174,7 +181,7 @@ def _refuse_unnamed_trials(
         groups = group_numbers(frame, [*roles.trials, name])
         splits = groups.max() > group_numbers(frame, roles.trials).max()
         # A column that is no channel anyway matters only if it hides where trials end.
-        if (is_text or are_unused) and (has_clock or not splits):
+        if (are_unused and has_clock) or ((is_text or are_unused) and not splits):
             continue
         lengths = _run_lengths(groups)
         if lengths is not None and np.median(lengths) >= _ROWS_PER_LABEL:

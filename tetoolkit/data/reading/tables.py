@@ -62,6 +62,8 @@ def from_table(table: Table, options: Options) -> Contents:
             channels, labels_of(frame, [roles.pivot]), stamps, trials
         )
     elif table.skipped is not None:
+        if np.isinf(table.skipped).any() and stamps and stamps.is_count and roles.clock == [""]:
+            stamps = None  # a saved row index runs on across trials
         stamps, trials = _at_empty_rows(table, table.skipped, stamps, trials, notes)
     n_rows = len(next(iter(channels.values())))
     groups = {None: np.arange(n_rows)}
@@ -71,7 +73,8 @@ def from_table(table: Table, options: Options) -> Contents:
     for rows in groups.values():
         rows = rows if stamps is None else _in_time_order(rows, stamps.values[rows], notes)
         time = None if stamps is None else replace(stamps, values=stamps.values[rows])
-        entries = [column[None, rows] for column in channels.values()]
+        is_whole = len(rows) == n_rows and rows[0] == 0  # which needs no copy
+        entries = [column[None] if is_whole else column[None, rows] for column in channels.values()]
         parts.append(Contents(entries, list(channels), time, attrs=frame.attrs))
     contents = (
         parts[0] if trials is None else stack_trials(parts, pd.Index(groups).tolist(), options)

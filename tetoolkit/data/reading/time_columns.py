@@ -11,7 +11,14 @@ import pandas as pd
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.reading import headings
 from tetoolkit.data.reading.headings import is_called, key
-from tetoolkit.data.time.stamps import STAMP, Stamps, full_years, numbered_dates, unix_unit
+from tetoolkit.data.time.stamps import (
+    SECONDS_PER_UNIT,
+    STAMP,
+    Stamps,
+    full_years,
+    numbered_dates,
+    unix_unit,
+)
 
 _FEWEST_STEPS = 10  # that show a column to be a clock, where its heading does not
 _FINER = {
@@ -42,11 +49,13 @@ class TimeColumns:
         others = [n for n in self.columns if n not in dated and n not in counters]
         named = [n for n in others if self._is_named_clock(n, index)]
         named.sort(key=lambda n: (not self._advances(n), not is_called(n, headings.TIME)))
+        ramps = []
         if chosen is None:
-            dates_first = sorted(dated, key=lambda n: _is_time_of_day(dated[n]))
+            candidates = sorted(dated, key=lambda n: _is_time_of_day(dated[n]))[:1]
             years = [n for n in others if self._calendar_part(n, "year") is not None]
-            candidates = [*dates_first[:1], *(n for n in years if self._has_finer_part(n)), *named]
-            candidates = candidates or self._by_steps(others, counters) or counters[:1]
+            candidates += [n for n in years if self._joined(n, {})[1][1:]] + named
+            ramps = [] if candidates else self._leading_ramps(others, counters)
+            candidates = candidates or ramps or counters[:1]
         else:
             candidates = [chosen]
         if not candidates:
@@ -55,12 +64,21 @@ class TimeColumns:
         if self.repeats(stamps.values):  # such as the day of a session, beside its seconds
             finer = [n for n in candidates[1:] if n not in used and self._is_monotonic(n)]
             stamps, used = self._joined(finer[0], dated) if finer else (stamps, used)
-        if chosen is None and not is_called(used[0], headings.TIME, headings.LIKELY_TIME):
-            steps = self.steps(stamps.values)
-            if stamps.values.dtype.kind in "iuf" and len(steps) and (steps < 0).all():
-                raise _ask(used[0], "falls from row to row", ", with the newest row first")
+        if chosen is None and stamps.values.dtype.kind in "iuf":
+            self._refuse_doubtful(used[0], self.steps(stamps.values))
         copies = [n for n in others if n not in used and self._repeats_clock(n, stamps)]
-        return stamps, list(dict.fromkeys([*used, *dated, *counters, *copies]))
+        copies += [n for n in dated if not _is_time_of_day(dated[n]) or is_called(n, headings.TIME)]
+        return stamps, list(dict.fromkeys([*used, *copies, *counters, *ramps]))
+
+    def _refuse_doubtful(self, name: Hashable, steps: np.ndarray) -> None:
+        """Ask where the heading of a falling or an irregular column leaves room for doubt."""
+        if is_called(name, headings.TIME) or not len(steps):
+            return
+        if (steps < 0).all() and not is_called(name, headings.LIKELY_TIME):
+            raise _ask(name, "falls from row to row", ", with the newest row first")
+        is_amount = is_called(name, headings.MENTIONS_TIME) or key(name) in SECONDS_PER_UNIT
+        if is_amount and steps.min() > 0 and np.quantile(steps, 0.8) > 3 * np.quantile(steps, 0.1):
+            raise _ask(name, "rises in irregular steps")
 
     def steps(self, values: np.ndarray) -> np.ndarray:
         """The changes from row to row within each trial."""
@@ -123,8 +141,8 @@ class TimeColumns:
         patterns = headings.LIKELY_TIME, headings.MENTIONS_TIME, headings.ROW_INDEX
         return is_called(name, *patterns) and self._advances(name)
 
-    def _by_steps(self, names: list[Hashable], counters: list[Hashable]) -> list[Hashable]:
-        """A first column that rises in equal steps. What only resembles a clock is asked about."""
+    def _leading_ramps(self, names: list[Hashable], counters: list[Hashable]) -> list[Hashable]:
+        """A first column of equal steps, or one after row numbers. Lookalikes are asked about."""
         for name in names:
             column = self.columns[name]
             is_text = column.dtype.kind == "O" and np.isnan(self._numbers(name, 100)).all()
@@ -135,23 +153,27 @@ class TimeColumns:
         ramps = [n for n in names if self.columns[n].dtype.kind in "iuf" and self._is_monotonic(n)]
         if len(ramps) == len(names):  # the channels themselves rise
             return []
+        found: list[Hashable] = []
         for name in ramps:
-            steps, values = self._column_steps(name), self._numbers(name)
+            steps, has_name = self._column_steps(name), isinstance(name, str)
             if len(steps) < _FEWEST_STEPS:
                 continue
             ratios = steps / np.median(steps)
             is_even, is_steady = (np.mean(np.abs(ratios - 1) < d) >= 0.9 for d in (0.01, 0.55))
             # A clock's jitter does not add up, and a growing quantity's changes do.
             keeps_time = np.ptp(np.cumsum(steps / steps.mean() - 1)) < 1 < len(steps) / 50
-            is_first, has_name = name == names[0], isinstance(name, str)
-            if is_first and (is_even or (keeps_time and not has_name)):
-                return [name]
-            is_unix = unix_unit(values) is not None
-            if is_unix or (is_steady and steps[0] < 0) or (keeps_time and not is_even):
+            leads = name == names[len(found)] and all(
+                (self._column_steps(n) == 1).all() for n in found
+            )
+            if leads and (is_even or (keeps_time and not has_name)):
+                found.insert(0, name)
+            elif (
+                unix_unit(self._numbers(name))
+                or (keeps_time and not is_even)
+                or (is_steady and (steps[0] < 0 or (leads and not (has_name or counters or found))))
+            ):
                 raise _ask(name, "changes as steadily as a clock")
-            if is_first and is_steady and not (has_name or counters):
-                raise _ask(name, "rises steadily")
-        return []
+        return found
 
     def _calendar_part(self, name: Hashable, part: str) -> pd.Series | None:
         """A column as numbers, if its heading and its values fit this part of a date."""
@@ -165,19 +187,19 @@ class TimeColumns:
             column = months.fillna(text.str.extract(r"^\D?(\d+)$")[0].astype(float))
         if part == "hour" and column.max() >= 100 and (column % 100 < 60).all():
             column = column // 100 + column % 100 / 60
-        elif part not in ("hour", "second") and (column % 1 != 0).any():
-            return None
+        elif key(name) == "time" or (part not in ("hour", "second") and (column % 1 != 0).any()):
+            return None  # "time" counts only when written as 930 or 2400
         return column.astype(float) if column.between(0, largest).all() else None
-
-    def _has_finer_part(self, year: Hashable) -> bool:
-        return len(self._joined(year, {})[1]) > 1
 
     def _joined(self, name: Hashable, dated: dict[Hashable, pd.Series]) -> tuple[Stamps, list]:
         """The stamps in ``name``, with finer parts of the date from other columns."""
         stamps = self.read(dated.get(name, self.columns[name]), "")
         dates = pd.Series(stamps.values)
         if dates.dtype.kind == "M" and (dates == dates.dt.normalize()).all():
-            for other in [n for n in dated if _is_time_of_day(dated[n])][:1]:
+            others = [n for n in dated if _is_time_of_day(dated[n])]
+            for other in [
+                n for n in others if is_called(n, headings.TIME) or self.repeats(stamps.values)
+            ]:
                 times = self.read(dated[other], "hh:mm").values
                 # Reading counts the midnights, which the dates hold too. 24:00 ends its day.
                 day = np.timedelta64(1, "D")

@@ -73,6 +73,8 @@ def missing_codes(values: np.ndarray, label: Hashable) -> list[float]:
     if values.itemsize == 1:
         return []
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
+    if low > -99 and high < 99:
+        return []
     at_an_end = low in _CODES or high in _CODES or max(-low, high) > _FILL_VALUE
     if not (at_an_end or (low < -999 and np.isin(values, [-999, -9999]).sum() > 4)):
         return []

@@ -25,7 +25,7 @@ MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 #: How a date or a time of day starts, in any of the usual spellings.
 STAMP = re.compile(
     r"\d{1,4}([./-])\d\d?\1\d{1,4}|\d+:\d\d|\d{8}T\d\d|\d{4}([-/]\d\d|[- :]?[QMW]\d\d?(-\d)?)$"
-    rf"|(Q[1-4][- /]?|\d\d?/)\d{{4}}$|\d{{4}}[ -]{MONTH}"
+    rf"|(Q[1-4][- /]?|\d\d?/)\d{{4}}$|\d{{4}}[ -]{MONTH}|\d+ days \d"
     rf"|([a-z]+,? )?(\d\d?\w{{0,2}}\.?[ -]?)?{MONTH}(\.?,?[ -]\d|\d{{4}})",
     re.IGNORECASE,
 )
@@ -35,6 +35,7 @@ _SHORT_YEAR = rf"(?i)^(\d\d?[./-]\d\d?[./-]|\d\d?[ -]{MONTH}[ -]|{MONTH}-)(\d\d)
 _OFFSET = r"(?<=:\d\d)([.\d]*) ?(Z|[-+]\d\d:?\d\d|[-+]\d\d)$"
 # What pandas does not read, and how to spell it so that it does.
 _RESPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
+    r"(?<=:\d\d) [A-Z]{2,3}T$": "",  # the name of a time zone
     r"(?i)^Q([1-4])[- /]?(\d{4})$": r"\2Q\1",
     r"(?i)^(\d{4})[- :]?Q([1-4])$": lambda m: f"{m[1]}-{3 * int(m[2]) - 2:02}",
     r"(?i)^(\d{4})[- :]?M(\d\d?)$": r"\1-\2",
@@ -43,7 +44,14 @@ _RESPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
         + pd.Timedelta(weeks=int(m[2]) - 1, days=int(m[3] or 1) - 1)
     ),
 }
-_DIGIT_DATES = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DIGIT_DATES = {
+    6: "%Y%m",
+    7: "%Y%j",
+    8: "%Y%m%d",
+    10: "%Y%m%d%H",
+    12: "%Y%m%d%H%M",
+    14: "%Y%m%d%H%M%S",
+}
 
 
 @dataclass(frozen=True)
