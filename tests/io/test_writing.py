@@ -32,10 +32,51 @@ def test_results_reopen_unchanged(tmp_path, recording, network):
     assert te.load(path).attrs["format_version"] == 1
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda data, net: te.network_intervals(data, net),
+        lambda data, net: te.network_response(data, net),
+        lambda data, net: te.network_spectrum(data, net),
+        lambda data, net: te.network_flow(data, net),
+        lambda data, net: te.rank_drivers(data),
+        lambda data, net: te.windowed_network(data, window=150, estimator="linear", max_lag=1),
+        lambda data, net: te.decompose(data, sources=NAMES[::2], target=NAMES[1]),
+        lambda data, net: te.infer_network(data, estimator="linear", where=data["time"] > 0.2),
+        lambda data, net: te.transfer_entropy_test(
+            data, source=NAMES[0], target=NAMES[1], estimator="linear"
+        ),
+        lambda data, net: te.symbolize(data),
+        lambda data, net: te.bin_events({"a": [0.01, 0.5], "b": [0.2, 0.3, 0.9]}, width=0.1),
+    ],
+)
+def test_every_kind_of_result_reopens(tmp_path, recording, network, make):
+    result = make(recording, network)
+    reopened = te.load(te.save(result, tmp_path / "result.nc"))
+    xr.testing.assert_equal(reopened, result)
+    assert reopened.attrs.keys() >= result.attrs.keys()
+
+
 def test_a_recording_reopens(tmp_path, recording):
     reopened = te.load(te.save(recording, tmp_path / "recording.nc"))
     xr.testing.assert_equal(reopened, recording)
     assert reopened.attrs["sampling_rate"] == 250
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        pd.date_range("2024-03-30", periods=50, freq="h", tz="Europe/Berlin"),
+        pd.timedelta_range(0, periods=50, freq="4ms"),
+        pd.Index(np.arange(50) / 2, name="days"),
+    ],
+)
+def test_what_was_stored_is_not_read_anew(tmp_path, time):
+    data = te.load(pd.DataFrame({"x": np.append(np.arange(49) % 7, -999)}, time), missing=[])
+    del data.attrs["missing_codes"]  # as in the first release's files
+    reopened = te.load(te.save(data, tmp_path / "a.nc"))
+    xr.testing.assert_equal(reopened, data)
+    assert data.attrs.items() <= reopened.attrs.items()
 
 
 def test_a_recording_of_text_and_numbers_reopens(tmp_path):

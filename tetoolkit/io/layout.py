@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data.reading.headings import CALENDAR, TIME, is_called, key
+from tetoolkit.data.reading.calendar import PARTS
+from tetoolkit.data.reading.headings import TIME, is_called, key
 from tetoolkit.data.reading.values import MISSING
 from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, STAMP
 from tetoolkit.io.numerals import NUMBER, plain_number
@@ -116,7 +117,7 @@ def _are_units(row: Row, upper: Row = ()) -> bool:
     """Whether most fields are units, or the one below the heading of the time is."""
     is_unit = [bool(_UNIT.fullmatch(field)) for field in row]
     under_time = any(u and is_called(name, TIME) for u, name in zip(is_unit, upper, strict=False))
-    names_time = any(is_called(field, TIME) or key(field) in CALENDAR for field in row)
+    names_time = any(is_called(field, TIME) or key(field) in PARTS for field in row)
     return under_time or (2 * sum(is_unit) > sum(map(bool, row)) and not names_time)
 
 

@@ -163,8 +163,11 @@ def test_a_step_may_be_trials_or_a_channel(read, name, clock):
 
 @pytest.mark.parametrize("labels", [["left", "right"], [1, 2]])
 def test_a_column_gives_the_conditions(read, labels):
-    data = read(beside({"trial": COUNT // 10, "condition": np.tile(np.repeat(labels, 10), 3)}))
+    frame = beside({"trial": COUNT // 10, "condition": np.tile(np.repeat(labels, 10), 3)})
+    data = read(frame)
     assert data["condition"].values.tolist() == labels * 3
+    long = frame.assign(time=COUNT % 10).melt(["trial", "condition", "time"])
+    assert read(long)["condition"].values.tolist() == labels * 3
     part = te.select(data, condition=labels[1])
     np.testing.assert_array_equal(part, VALUES.reshape(2, 6, 10)[:, 1::2])
 

@@ -107,7 +107,7 @@ def _without_codes(
         codes = {i: [*stated, *np.array(stated, np.float32).tolist()] for i in channels if stated}
         # The attribute keeps later readings of this recording from looking for codes again.
         raw = replace(raw, attrs=raw.attrs | {"missing_codes": listed(as_list(missing)) or "none"})
-    elif "missing_codes" in raw.attrs:
+    elif raw.attrs.keys() & {"missing_codes", "tetoolkit_version"}:  # or it was saved or simulated
         codes = {}
     else:
         codes = {i: found for i in channels if (found := missing_codes(values[i], channels[i]))}

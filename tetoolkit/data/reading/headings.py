@@ -30,19 +30,6 @@ LIKELY_TRIAL = re.compile(
 #: Numbers under these headings name the channels of a long table.
 SENSOR = re.compile(rf"(channel|sensor|station|gauge|site|electrode|node|roi|device){_ID}|id")
 
-#: The parts of a date from coarse to fine, with their headings and their largest values.
-CALENDAR = {
-    "year": (re.compile("year|yr|yy|yyyy|jahr"), 9999),
-    "month": (re.compile("month|mon|mo|mm|mn|monat"), 12),
-    "quarter": (re.compile("quarter|qtr|q"), 4),
-    "day": (re.compile("day|dy|dd|da|tag|dayofmonth"), 31),
-    "day_of_year": (re.compile("day|doy|dayofyear|jday|julianday"), 366),
-    "week": (re.compile("(iso)?week|wk"), 53),
-    "hour": (re.compile("hour(ofday|ending)?|hr|hh|h|he|hhmm|time|stunde"), 24),
-    "minute": (re.compile("minute|min|mm|mn|mi"), 59),
-    "second": (re.compile("second|sec|ss"), 60),
-}
-
 
 def key(heading: Hashable) -> str:
     """A heading in lower case, without blanks and punctuation: "Subject ID" is "subjectid"."""

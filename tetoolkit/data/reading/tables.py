@@ -8,20 +8,16 @@ import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.events import warn
-from tetoolkit._runtime.limits import check_memory, check_size
 from tetoolkit.data.messages import listed
 from tetoolkit.data.reading import headings
 from tetoolkit.data.reading.contents import Contents, refuse_repeats, unequal_lengths
 from tetoolkit.data.reading.headings import is_called
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Roles, Table, find_roles, labels_of
+from tetoolkit.data.reading.rows import at_empty_rows, in_time_order, spread
 from tetoolkit.data.reading.stacking import stack_trials
 from tetoolkit.data.reading.values import as_numbers
 from tetoolkit.data.recording import as_list, channel_indices
-from tetoolkit.data.time.stamps import Stamps
-
-_HOUR = pd.Timedelta(hours=1)
-_SUNDAY = 6
 
 
 def from_frame(frame: pd.DataFrame, options: Options) -> Contents:
@@ -54,34 +50,36 @@ def from_table(table: Table, options: Options) -> Contents:
             place = table.place(int(absent.argmax()))
             raise InputError(f"The column {name!r} has no label at {place}. Fill it in.")
     stamps, trials = roles.stamps, labels_of(frame, roles.trials) if roles.trials else None
-    labels = (trials if trials is not None else pd.Series()).to_numpy()
-    condition = [name for name in roles.trials if is_called(name, headings.CONDITION)]
-    conditions = dict(zip(labels, labels_of(frame, condition), strict=True)) if condition else None
+    named = [name for name in roles.trials if is_called(name, headings.CONDITION)]
+    conditions = labels_of(frame, named) if named else None
     if roles.pivot is not None:
-        channels, stamps, trials = _spread(
-            channels, labels_of(frame, [roles.pivot]), stamps, trials
-        )
+        by_trial = None if conditions is None else conditions.groupby(np.asarray(trials)).first()
+        channels, stamps, trials = spread(channels, labels_of(frame, [roles.pivot]), stamps, trials)
+        conditions = None if by_trial is None else by_trial.loc[trials]
     elif table.skipped is not None:
         if np.isinf(table.skipped).any() and stamps and stamps.is_count and roles.clock == [""]:
             stamps = None  # a saved row index runs on across trials
-        stamps, trials = _at_empty_rows(table, table.skipped, stamps, trials, notes)
+        stamps, trials = at_empty_rows(table, table.skipped, stamps, trials, notes)
     n_rows = len(next(iter(channels.values())))
     groups = {None: np.arange(n_rows)}
     if trials is not None:
         groups = trials.groupby(trials.to_numpy(), sort=False).indices
     parts = []
     for rows in groups.values():
-        rows = rows if stamps is None else _in_time_order(rows, stamps.values[rows], notes)
+        rows = rows if stamps is None else in_time_order(rows, stamps.values[rows], notes)
         time = None if stamps is None else replace(stamps, values=stamps.values[rows])
         is_whole = len(rows) == n_rows and rows[0] == 0  # which needs no copy
         entries = [column[None] if is_whole else column[None, rows] for column in channels.values()]
         parts.append(Contents(entries, list(channels), time, attrs=frame.attrs))
-    contents = (
-        parts[0] if trials is None else stack_trials(parts, pd.Index(groups).tolist(), options)
+    if trials is None:
+        return parts[0].noting(*notes)
+    contents = stack_trials(parts, pd.Index(groups).tolist(), options).noting(*notes)
+    firsts = [rows[0] for rows in groups.values()]
+    return (
+        contents
+        if conditions is None
+        else replace(contents, conditions=conditions.iloc[firsts].tolist())
     )
-    if conditions is not None:
-        contents = replace(contents, conditions=pd.Index([conditions[t] for t in groups]).tolist())
-    return contents.noting(*notes)
 
 
 def _notes(roles: Roles) -> list[str]:
@@ -114,105 +112,15 @@ def _channels(
         numbers, symbols = as_numbers(entries, labels[i], table.place)
         channels[labels[i]] = numbers if symbols is None else entries
     numeric = {label: values for label, values in channels.items() if values.dtype.kind in "biuf"}
-    if (
-        roles.stamps is None
-        and len(numeric) > 1
-        and all(v[-1] != v[-1] or v[-1] > v[0] for v in numeric.values())
-    ):
+    if roles.stamps is None and any(np.isnan(values[-1]) for values in numeric.values()):
         events = [values[~np.isnan(values)] for values in numeric.values()]
         if len(set(map(len, events))) > 1 and all((np.diff(e) > 0).all() for e in events):
             raise unequal_lengths(events)
-    # Beside measurements in a file, text is a note rather than a channel of symbols.
+    # Beside measurements in a file or a long table, text is a note and no channel of symbols.
     text = [label for label in channels if label not in numeric]
-    if not text or not numeric or wanted is not None:
-        return channels
-    if roles.pivot is None and not (
-        table.is_file and any((v % 1 > 0).any() for v in numeric.values())
-    ):
+    are_measured = table.is_file and bool(text) and any((v % 1 > 0).any() for v in numeric.values())
+    if not (text and numeric and wanted is None and (are_measured or roles.pivot is not None)):
         return channels
     notes.append(f"The column {listed(text)} holds text, and is left out.")
     warn(notes[-1] + " To read it as symbols, list it in channels=." * (roles.pivot is None))
     return numeric
-
-
-def _spread(
-    columns: dict[Hashable, np.ndarray],
-    labels: pd.Series,
-    stamps: Stamps | None,
-    trials: pd.Series | None,
-) -> tuple[dict[Hashable, np.ndarray], Stamps | None, pd.Series | None]:
-    """A long table's channels, one for each label and column, with their stamps and trials."""
-    groups, trial_labels = pd.factorize(np.zeros(len(labels)) if trials is None else trials)
-    codes, names = pd.factorize(labels)
-    time = labels.groupby([groups, codes]).cumcount() if stamps is None else stamps.values
-    index = pd.MultiIndex.from_arrays([groups, time, codes])
-    if index.has_duplicates:
-        at = index.duplicated().argmax()
-        raise InputError(
-            f"{str(labels.iloc[at])!r} has two rows at {index[at][1]}. Remove one, or name the "
-            "column that tells them apart with trial=."
-        )
-    n_channels, n_rows = len(names) * len(columns), index.droplevel(2).nunique()
-    check_size(n_channels, n_rows)
-    check_memory(24 * n_channels * n_rows, "Spreading the table", "Give its series one clock.")
-    wide = pd.DataFrame(columns, index).unstack().sort_index()
-    channels = {
-        f"{names[code]} {value}" if len(columns) > 1 else names[code]: column.to_numpy()
-        for (value, code), column in wide.items()
-    }
-    rows = wide.index.get_level_values
-    stamps = stamps and replace(stamps, values=rows(1).to_numpy())
-    return channels, stamps, None if trials is None else pd.Series(trial_labels[rows(0)])
-
-
-def _at_empty_rows(
-    table: Table,
-    skipped: np.ndarray,
-    stamps: Stamps | None,
-    trials: pd.Series | None,
-    notes: list[str],
-) -> tuple[Stamps | None, pd.Series | None]:
-    """Empty rows end trials or are lost samples, unless a clock runs on across them."""
-    starts = np.flatnonzero(skipped)
-    if trials is not None:
-        starts = starts[trials.to_numpy()[starts] == trials.to_numpy()[starts - 1]]
-    if not len(starts):
-        return stamps, trials
-    lengths = np.diff(starts, prepend=0, append=len(skipped))
-    if stamps is None:
-        are_trials = np.isinf(skipped[starts]).any() or 2 * lengths.min() >= lengths.max()
-        are_trials &= np.quantile(lengths, 0.5, method="lower") > 3
-    else:
-        forward = stamps.values[1:] > stamps.values[:-1]
-        are_trials = trials is None and (forward[starts - 1] != (forward.mean() > 0.5)).all()
-        if not are_trials:
-            return stamps, trials
-    where = f"Empty rows, the first above {table.place(starts[0])},"
-    if are_trials:
-        notes.append(f"{where} divide the table into trials.")
-        parts = pd.Series(np.repeat(np.arange(1, len(lengths) + 1), lengths))
-        trials = parts if trials is None else trials.astype(str) + "/" + parts.astype(str)
-    else:
-        notes.append(f"{where} are missing samples.")
-        stamps = Stamps(np.cumsum(1 + np.nan_to_num(skipped, posinf=1)).astype(int) - 1)
-    if stamps is None or not are_trials:
-        warn(f"{notes[-1]} No time column says what they mean; if they are spacers, delete them.")
-    return stamps, trials
-
-
-def _in_time_order(rows: np.ndarray, stamps: np.ndarray, notes: list[str]) -> np.ndarray:
-    """One trial's rows with the oldest first, and without the hour that summer time repeats."""
-    if (stamps[1:] > stamps[:-1]).all():
-        return rows
-    if np.mean(stamps[1:] <= stamps[:-1]) > 0.9 and stamps[0] > stamps[-1]:
-        rows, stamps = rows[::-1], stamps[::-1]
-        notes.append("The newest row came first, so the rows were turned round.")
-    if stamps.dtype.kind != "M":
-        return rows
-    time, kept = pd.Series(stamps), np.ones(len(rows), bool)
-    steps, at_night = time.diff(), (time.dt.day_of_week == _SUNDAY) & (time.dt.hour < 4)
-    for start in time[(steps <= 0 * _HOUR) & (steps + _HOUR == steps.median()) & at_night].unique():
-        notes.append(f"The hour from {start} comes twice, as when summer time ends, and is a gap.")
-        warn(f"{notes[-1]} To keep it, write the stamps in UTC or with their offset.")
-        kept &= ~time.between(start, start + _HOUR, inclusive="left").to_numpy()
-    return rows[kept]

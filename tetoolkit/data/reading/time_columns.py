@@ -1,15 +1,13 @@
 """Which columns of a table are its clock."""
 
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data.reading import headings
+from tetoolkit.data.reading import calendar, headings
 from tetoolkit.data.reading.headings import is_called, key
 from tetoolkit.data.time.stamps import (
     SECONDS_PER_UNIT,
@@ -21,14 +19,7 @@ from tetoolkit.data.time.stamps import (
 )
 
 _FEWEST_STEPS = 10  # that show a column to be a clock, where its heading does not
-_FINER = {
-    "year": ("month", "quarter", "week", "day_of_year"),
-    "month": ("day",),
-    "day": ("hour",),
-    "day_of_year": ("hour",),
-    "hour": ("minute",),
-    "minute": ("second",),
-}
+_FALLING = "falls from row to row", ", with the newest row first"
 
 
 @dataclass(frozen=True)
@@ -50,9 +41,9 @@ class TimeColumns:
         named = [n for n in others if self._is_named_clock(n, index)]
         named.sort(key=lambda n: (not self._advances(n), not is_called(n, headings.TIME)))
         ramps = []
-        if chosen is None:
+        if chosen is None:  # from the surest kind of clock to the least sure
             candidates = sorted(dated, key=lambda n: _is_time_of_day(dated[n]))[:1]
-            years = [n for n in others if self._calendar_part(n, "year") is not None]
+            years = [n for n in others if calendar.as_part(self.columns[n], "year") is not None]
             candidates += [n for n in years if self._joined(n, {})[1][1:]] + named
             ramps = [] if candidates else self._leading_ramps(others, counters)
             candidates = candidates or ramps or counters[:1]
@@ -75,7 +66,7 @@ class TimeColumns:
         if is_called(name, headings.TIME) or not len(steps):
             return
         if (steps < 0).all() and not is_called(name, headings.LIKELY_TIME):
-            raise _ask(name, "falls from row to row", ", with the newest row first")
+            raise _ask(name, *_FALLING)
         is_amount = is_called(name, headings.MENTIONS_TIME) or key(name) in SECONDS_PER_UNIT
         if is_amount and steps.min() > 0 and np.quantile(steps, 0.8) > 3 * np.quantile(steps, 0.1):
             raise _ask(name, "rises in irregular steps")
@@ -162,97 +153,57 @@ class TimeColumns:
             is_even, is_steady = (np.mean(np.abs(ratios - 1) < d) >= 0.9 for d in (0.01, 0.55))
             # A clock's jitter does not add up, and a growing quantity's changes do.
             keeps_time = np.ptp(np.cumsum(steps / steps.mean() - 1)) < 1 < len(steps) / 50
-            leads = name == names[len(found)] and all(
-                (self._column_steps(n) == 1).all() for n in found
-            )
+            follows_counts = all((self._column_steps(n) == 1).all() for n in found)
+            leads = name == names[len(found)] and follows_counts
+            is_unnamed_first = leads and not (has_name or counters or found)
             if leads and (is_even or (keeps_time and not has_name)):
                 found.insert(0, name)
-            elif (
-                unix_unit(self._numbers(name))
-                or (keeps_time and not is_even)
-                or (is_steady and (steps[0] < 0 or (leads and not (has_name or counters or found))))
-            ):
-                raise _ask(name, "changes as steadily as a clock")
+            elif steps[0] < 0 and (leads or is_steady):
+                raise _ask(name, *_FALLING)
+            elif (keeps_time and not is_even) or (is_steady and is_unnamed_first):
+                raise _ask(name, "rises as steadily as a clock")
+            elif unix_unit(self._numbers(name)):
+                raise _ask(name, "resembles Unix time")
         return found
-
-    def _calendar_part(self, name: Hashable, part: str) -> pd.Series | None:
-        """A column as numbers, if its heading and its values fit this part of a date."""
-        pattern, largest = headings.CALENDAR[part]
-        if not is_called(name, pattern):
-            return None
-        column = self.columns[name]
-        if column.dtype.kind not in "iuf":  # such as "Q1" or "January"
-            text = column.astype(str).str.strip()
-            months = pd.to_datetime(text.str[:3], format="%b", errors="coerce").dt.month
-            column = months.fillna(text.str.extract(r"^\D?(\d+)$")[0].astype(float))
-        if part == "hour" and column.max() >= 100 and (column % 100 < 60).all():
-            column = column // 100 + column % 100 / 60
-        elif key(name) == "time" or (part not in ("hour", "second") and (column % 1 != 0).any()):
-            return None  # "time" counts only when written as 930 or 2400
-        return column.astype(float) if column.between(0, largest).all() else None
 
     def _joined(self, name: Hashable, dated: dict[Hashable, pd.Series]) -> tuple[Stamps, list]:
         """The stamps in ``name``, with finer parts of the date from other columns."""
         stamps = self.read(dated.get(name, self.columns[name]), "")
-        dates = pd.Series(stamps.values)
-        if dates.dtype.kind == "M" and (dates == dates.dt.normalize()).all():
-            others = [n for n in dated if _is_time_of_day(dated[n])]
-            for other in [
-                n for n in others if is_called(n, headings.TIME) or self.repeats(stamps.values)
-            ]:
-                times = self.read(dated[other], "hh:mm").values
-                # Reading counts the midnights, which the dates hold too. 24:00 ends its day.
-                day = np.timedelta64(1, "D")
-                is_late = dated[other].astype(str).str.strip().str.startswith("24:")
-                dates += times % day + is_late.to_numpy() * day
-                return Stamps(dates.to_numpy()), [name, other]
+        dates, day = stamps.values, np.timedelta64(1, "D")
+        if dates.dtype.kind == "M" and (dates == dates.astype("M8[D]")).all():
+            for other, column in dated.items():
+                if _is_time_of_day(column) and (
+                    is_called(other, headings.TIME) or self.repeats(dates)
+                ):
+                    # Reading counts the midnights, which the dates hold too. 24:00 ends its day.
+                    is_late = column.astype(str).str.strip().str.startswith("24:").to_numpy()
+                    times = self.read(column, "hh:mm").values % day + is_late * day
+                    return Stamps(dates + times), [name, other]
             part = "day"
-        elif name not in dated and (years := self._calendar_part(name, "year")) is not None:
-            dates = pd.Series(
-                (full_years(years).to_numpy(int) - 1970).astype("M8[Y]").astype("M8[s]")
+        elif (
+            name not in dated
+            and (years := calendar.as_part(self.columns[name], "year")) is not None
+        ):
+            dates, part = (
+                (full_years(years).to_numpy(int) - 1970).astype("M8[Y]").astype("M8[s]"),
+                "year",
             )
-            part = "year"
         else:
             return stamps, [name]
-        _, dates, used = self._refined(dates, part, [name])
-        return Stamps(dates.to_numpy()) if used[1:] else stamps, used
-
-    def _refined(self, dates: pd.Series, part: str, used: list) -> tuple[float, pd.Series, list]:
-        """Dates known up to ``part``, with the finer parts that leave the fewest repeats."""
-        best = self.repeats(dates.to_numpy()), dates, used
-        for finer, name in product(_FINER.get(part, ()), self.columns):
-            values = self._calendar_part(name, finer) if best[0] and name not in used else None
-            if values is not None:
-                found = self._refined(_advanced(dates, finer, values), finer, [*used, name])
-                best = min(best, found, key=lambda each: each[0])
-        return best
+        dates, finer = calendar.refined(dates, part, self.columns, self.repeats)
+        return Stamps(dates) if finer else stamps, [name, *finer]
 
     def _repeats_clock(self, name: Hashable, stamps: Stamps) -> bool:
         """Whether a column is a part of the dates, or is called a clock and keeps in step."""
-        if stamps.values.dtype.kind == "M":
-            for part in headings.CALENDAR:
-                with suppress(AttributeError):  # pandas has no attribute for the week
-                    if (values := self._calendar_part(name, part)) is not None and (
-                        values == getattr(pd.DatetimeIndex(stamps.values), part)
-                    ).all():
-                        return True
+        is_dated = stamps.values.dtype.kind == "M"
+        if is_dated and calendar.is_part_of(self.columns[name], pd.DatetimeIndex(stamps.values)):
+            return True
         if not is_called(name, headings.TIME, headings.LIKELY_TIME, headings.MENTIONS_TIME):
             return False
         own, clock = self.steps(self._numbers(name)), self.steps(stamps.values)
         ratios = own[clock != 0] / clock[clock != 0]
         usual = np.median(ratios) if len(ratios) else 0
         return bool(usual and np.mean(np.abs(ratios / usual - 1) < 0.1) >= 0.9)
-
-
-def _advanced(dates: pd.Series, part: str, values: pd.Series) -> pd.Series:
-    """``dates`` moved on to the given month, day, hour and so on."""
-    if part in ("month", "quarter"):
-        months = (values.to_numpy(int) - 1) * (3 if part == "quarter" else 1)
-        return pd.Series((dates.to_numpy().astype("M8[M]") + months).astype("M8[s]"))
-    if part == "week":  # ISO weeks start on the Monday before 5 January
-        return dates + pd.to_timedelta(7 * values - 4 - (dates.dt.day_of_week + 3) % 7, unit="D")
-    moved = (values - part.startswith("day")) * pd.Timedelta(1, part.removesuffix("_of_year"))
-    return dates + moved.dt.round("us")
 
 
 def _is_time_of_day(column: pd.Series) -> bool:

@@ -96,7 +96,7 @@ def read_stamps(
             "it as 2024-01-31 12:00:00 or as a number, remove the row, or choose with time=."
         )
     if index.dtype.kind in "iuf":
-        values = index.to_numpy()
+        values = index.to_numpy(np.int64 if index.dtype.kind == "u" else None)
         return Stamps(values, heading_unit(heading) or unix_unit(values))
     if offsets is None or index.is_normalized:
         return Stamps(index.to_numpy())
