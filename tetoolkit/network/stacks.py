@@ -76,7 +76,7 @@ def stacked(arrays: list[xr.DataArray]) -> xr.DataArray:
     dims = [dim for dim in PAIR if dim in first.dims]
     dims += sorted((dim for dim in first.dims if dim not in PAIR), key=ORDERED.__contains__)
     values = np.array([_matched(each, first).transpose(*dims).values for each in arrays], float)
-    coords = {dim: first[dim].variable for dim in dims}
+    coords = {name: each.variable for name, each in first.coords.items() if each.dims}
     return xr.DataArray(values, coords, ("recording", *dims))
 
 
