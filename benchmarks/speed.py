@@ -23,6 +23,7 @@ from benchmarks.harness import SHARED, in_fresh_process, print_table, run_parts,
 from tetoolkit.significance import surrogates
 
 SEED = 81_000
+KNN = te.Knn(margins="raw")  # as the peers scale
 wall_seconds = partial(seconds, clock=time.perf_counter)
 
 
@@ -30,7 +31,7 @@ def model_d_rows(n_rows: int, n_given: int) -> tuple[np.ndarray, np.ndarray, np.
     """A source, a target and conditions, as the search of Model D's fourth channel meets them."""
     signal = te.simulate("D", n_samples=n_rows + 2, seed=SEED)["signal"].values
     terms = [signal[0, :-2], signal[3, 2:], signal[3, 1:-1], signal[4, 1:-1], signal[2, 1:-1]]
-    rows = te.Knn().prepare(np.array(terms), np.random.default_rng(SEED))
+    rows = KNN.prepare(np.array(terms), np.random.default_rng(SEED))
     return rows[:1], rows[1:2], rows[2 : 2 + n_given]
 
 
@@ -52,9 +53,7 @@ def batch() -> None:
             for n_rows, n_given in ((n, d) for n in lengths for d in (1, 3)):
                 x, y, given = model_d_rows(n_rows, n_given)
                 shuffled = surrogates.draw("permutation", x, 99, np.random.default_rng(SEED))
-                estimate = partial(
-                    te.Knn().cmi, np.concatenate([x[None], shuffled]), y[None], given
-                )
+                estimate = partial(KNN.cmi, np.concatenate([x[None], shuffled]), y[None], given)
                 name, theirs = fastest_peer((x, y, given), estimate()[0], repeat=7)
                 ours = seconds(estimate, 7) / 100
                 ratios.append(theirs / ours)
@@ -67,9 +66,9 @@ def batch() -> None:
 
 def time_one_long_estimate(n_rows: int, n_given: int) -> tuple[float, float, float]:
     x, y, given = model_d_rows(n_rows, n_given)
-    te.cmi(x[:, :10_000], y[:, :10_000], given=given[:, :10_000])
+    te.cmi(x[:, :60_000], y[:, :60_000], given=given[:, :60_000], estimator=KNN)
     wall, cpu = time.perf_counter(), time.process_time()
-    value = te.cmi(x, y, given=given)
+    value = te.cmi(x, y, given=given, estimator=KNN)
     return value, time.process_time() - cpu, time.perf_counter() - wall
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import tetoolkit as te
 from tests.naive import knn_local_cmi
 from tetoolkit._runtime import execution
-from tetoolkit.estimators.knn import _boxes, long_series, many_conditions
+from tetoolkit.estimators.knn import _boxes, long_series, shared_target
 from tetoolkit.estimators.knn import estimator as knn
 
 SHAPES = {
@@ -24,6 +24,13 @@ def on_grid(values):
     return np.rint(values * 2.0**40) / 2.0**40
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _bitsets_even_if_not_yet_compiled():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(knn, "is_compiled", lambda _: True)
+        yield
+
+
 @pytest.mark.parametrize("in_blocks", [False, True])
 @pytest.mark.parametrize("shape", SHAPES)
 @given(
@@ -34,7 +41,7 @@ def on_grid(values):
     n_targets=st.sampled_from([1, 2]),
 )
 def test_a_batch_matches_brute_force(shape, in_blocks, k, theiler, spare_rows, dims, n_targets):
-    estimator, (n_x, n_y, n_given) = te.Knn(k, theiler), dims
+    estimator, (n_x, n_y, n_given) = te.Knn(k, theiler, "raw"), dims
     n = estimator.min_rows(sum(dims)) + spare_rows
     rng = np.random.default_rng([n, k])
     values = SHAPES[shape](rng.normal(size=(2 * (n_x + n_y) + n_given, n)))
@@ -50,42 +57,60 @@ def test_a_batch_matches_brute_force(shape, in_blocks, k, theiler, spare_rows, d
     assert batch[1] == pytest.approx(expected.mean(), abs=1e-10)
 
 
-@pytest.mark.parametrize("shape", [*SHAPES, "tied"])
-@pytest.mark.parametrize(("k", "n"), [(1, 70), (10, 12), (10, 200)])
-def test_walks_match_brute_force_and_the_bitsets_to_the_bit(shape, k, n, monkeypatch):
-    estimator, rng = te.Knn(k), np.random.default_rng([n, k])
-    values = rng.normal(size=(137, n))
-    values = values.round() if shape == "tied" else estimator.prepare(SHAPES[shape](values), rng)
-    x, y, z = np.split(on_grid(values), [131, 132])
-    assert many_conditions.may_pay(x[:, None], y[None], z)
-    monkeypatch.setattr(many_conditions, "_STEPS_PER_VARIABLE", n)
-    walked = estimator.cmi(x[:, None], y[None], z)
-    monkeypatch.setattr(many_conditions, "_STEPS_PER_VARIABLE", 0)
-    np.testing.assert_array_equal(walked, estimator.cmi(x[:, None], y[None], z))
+@pytest.mark.parametrize("shape", [*SHAPES, "tied", "ranks"])
+@pytest.mark.parametrize(
+    ("k", "n", "n_y", "n_given"), [(1, 70, 1, 5), (10, 12, 1, 1), (10, 300, 1, 1), (25, 600, 2, 2)]
+)
+def test_walks_and_direct_distances_match_the_bitsets_to_the_bit(
+    shape, k, n, n_y, n_given, monkeypatch
+):
+    estimator, rng = te.Knn(k, margins="raw"), np.random.default_rng([n, k])
+    values = rng.normal(size=(51 + n_y + n_given, n))
+    exact_ties = {"tied": values.round(), "ranks": values.argsort(axis=1) / 256}
+    values = (
+        exact_ties[shape] if shape in exact_ties else estimator.prepare(SHAPES[shape](values), rng)
+    )
+    x, y, z = np.split(on_grid(values), [51, 51 + n_y])
+    batch = x[:, None], y[None], z
+    assert shared_target.may_pay(*batch)
+    monkeypatch.setattr(shared_target, "_steps_of_bitsets", lambda *_: np.inf)
+    walked = estimator.cmi(*batch)
+    monkeypatch.setattr(shared_target, "_steps_of_bitsets", lambda *_: 0)
+    np.testing.assert_array_equal(walked, estimator.cmi(*batch))
     if shape != "tied":  # where the k-th distance is 0, the estimate is a convention
         assert walked[-1] == pytest.approx(knn_local_cmi(x[-1:], y, z, k).mean(), abs=1e-10)
+    by_bitsets = [estimator.local_cmi(x[:2], y, given) for given in (z, z[:0])]
+    monkeypatch.setattr(knn, "is_compiled", lambda _: False)
+    directly = [estimator.local_cmi(x[:2], y, given) for given in (z, z[:0])]
+    np.testing.assert_array_equal(directly, by_bitsets)
 
 
-def test_cells_never_fall_as_values_rise():
+def test_buckets_never_fall_as_values_rise():
     offsets = [-1e15, -1e9, -2, -1, 0, 1, 2, 1e9, 1e15]
     for half, scale in np.random.default_rng(6).integers(2, [12_000, 2**41], (500, 2)):
-        cells = [_boxes._cell.py_func(at, 0, np.float32(scale), np.float32(half)) for at in offsets]
-        assert cells == sorted(cells) and cells[-1] <= 2 * half
+        buckets = [
+            _boxes._bucket.py_func(at, 0, np.float32(scale), np.float32(half)) for at in offsets
+        ]
+        assert buckets == sorted(buckets) and buckets[-1] <= 2 * half
 
 
-def test_blocks_agree_with_one_index_on_any_number_of_cores(monkeypatch):
-    x, y, z = np.random.default_rng(1).standard_t(3, size=(3, 1, 5000))
-    whole = te.Knn().local_cmi(x, y + x, z)
+@pytest.mark.parametrize(
+    ("n", "n_given", "theiler"), [(5000, 1, 0), (9000, 0, 5), (9000, 2, 5), (50_000, 1, 0)]
+)
+def test_blocks_agree_with_one_index_on_any_number_of_cores(n, n_given, theiler, monkeypatch):
+    x, y, z = np.split(np.random.default_rng(1).standard_t(3, size=(2 + n_given, n)), [1, 2])
+    estimator = te.Knn(theiler=theiler, margins="raw")
+    whole = estimator.local_cmi(x, y + x, z)
     monkeypatch.setattr(knn, "_MOST_ROWS_IN_ONE_INDEX", 0)
     with execution.all_cores(3):
-        np.testing.assert_array_equal(te.Knn().local_cmi(x, y + x, z), whole)
+        np.testing.assert_array_equal(estimator.local_cmi(x, y + x, z), whole)
 
 
 def test_equal_distances_are_counted_strictly():
     x, y, z = np.random.default_rng(2).integers(0, 7, size=(3, 1, 300)).astype(float)
     x[0] = np.arange(300) // 2 % 7 + 7 * (np.arange(300) // 14)
     expected = knn_local_cmi(x, y, z, k=4)
-    np.testing.assert_allclose(te.Knn(k=4).local_cmi(x, y, z), expected, atol=1e-10)
+    np.testing.assert_allclose(te.Knn(k=4, margins="raw").local_cmi(x, y, z), expected, atol=1e-10)
 
 
 def test_identical_points_give_a_finite_value():
@@ -105,7 +130,7 @@ def test_the_theiler_window_follows_time_across_missing_rows():
     x[0, ::3] = np.nan
     kept = np.flatnonzero(~np.isnan(x[0]))
     expected = knn_local_cmi(x[:, kept], y[:, kept], z[:, kept], 4, theiler=6, times=kept)
-    np.testing.assert_allclose(te.Knn(4, 6).local_cmi(x, y, z)[kept], expected, atol=1e-10)
+    np.testing.assert_allclose(te.Knn(4, 6, "raw").local_cmi(x, y, z)[kept], expected, atol=1e-10)
 
 
 def test_breaking_ties_keeps_all_of_a_coin_flip():

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -17,6 +18,12 @@ def kernel(function: Callable[..., Any]) -> Any:
         return jit(cache=True)(function)
     except RuntimeError:  # neither the install folder nor the user's cache folder is writable
         return jit()(function)
+
+
+def is_compiled(function: Any) -> bool:
+    """Whether a `kernel` has been compiled, in this process or in an earlier one."""
+    folder, pattern = function.stats.cache_path, f"*.{function.__name__}-*.nbi"
+    return bool(function.signatures or (folder and any(Path(folder).glob(pattern))))
 
 
 def inner(function: Callable[..., Any], **options: Any) -> Any:

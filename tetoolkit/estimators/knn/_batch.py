@@ -11,7 +11,7 @@ from tetoolkit.estimators.knn._boxes import (
     place_boxes,
     sort_variable,
 )
-from tetoolkit.estimators.knn._radii import Search, find_radii, note_variable
+from tetoolkit.estimators.knn._radii import RadiusSearch, find_radii, note_variable
 
 
 @kernel
@@ -23,7 +23,7 @@ def estimate_batch(
     psi: np.ndarray,
     index: Index,
     boxes: Boxes,
-    search: Search,
+    search: RadiusSearch,
     counts: np.ndarray,
     row_of: np.ndarray,
     local: np.ndarray,

@@ -12,7 +12,7 @@ from tetoolkit.estimators.knn._boxes import (
     place_boxes,
 )
 from tetoolkit.estimators.knn._lanes import lowest_bit
-from tetoolkit.estimators.knn._radii import Search, find_radii, note_variable
+from tetoolkit.estimators.knn._radii import RadiusSearch, find_radii, note_variable
 
 
 @inner
@@ -26,7 +26,7 @@ def _index_block(index: Index, values: np.ndarray, start: int, n: int) -> None:
 
 @kernel
 def bound_radii(
-    values: np.ndarray, start: int, end: int, index: Index, boxes: Boxes, search: Search
+    values: np.ndarray, start: int, end: int, index: Index, boxes: Boxes, search: RadiusSearch
 ) -> None:
     """Fill ``search.radius`` with the k-th distance within the block, which bounds the true one."""
     n = end - start
@@ -39,7 +39,7 @@ def bound_radii(
 
 
 @inner
-def _place_visitors(
+def _place_queries(
     index: Index,
     boxes: Boxes,
     n: int,
@@ -69,26 +69,26 @@ def _place_visitors(
 
 
 @kernel
-def offer_neighbours(
+def merge_neighbours(
     values: np.ndarray,
     edges: np.ndarray,
     block: int,
-    visitors: np.ndarray,
+    queries: np.ndarray,
     index: Index,
     boxes: Boxes,
     radius: np.ndarray,
     nearest: np.ndarray,
     first: int,
 ) -> None:
-    """Merge the points of ``block`` into the sorted ``nearest`` distances of the visiting blocks.
+    """Merge the points of ``block`` into the sorted ``nearest`` distances of the querying blocks.
 
     Row 0 of ``nearest`` is the point ``first``. ``radius`` follows its last column.
     """
     n, n_variables, last = edges[block + 1] - edges[block], boxes.n_variables, nearest.shape[1] - 1
     _index_block(index, values, edges[block], n)
-    for visitor in visitors:
-        start, end = edges[visitor], edges[visitor + 1]
-        for box in range(_place_visitors(index, boxes, n, n_variables, values, radius, start, end)):
+    for query in queries:
+        start, end = edges[query], edges[query + 1]
+        for box in range(_place_queries(index, boxes, n, n_variables, values, radius, start, end)):
             point = boxes.point[box]
             best = nearest[point - first]
             for entry in range(list_words(index, boxes, box, np.int64(0), np.int64(0))[0]):
@@ -113,7 +113,7 @@ def add_counts(
     values: np.ndarray,
     edges: np.ndarray,
     block: int,
-    visitors: np.ndarray,
+    queries: np.ndarray,
     index: Index,
     boxes: Boxes,
     radius: np.ndarray,
@@ -122,12 +122,12 @@ def add_counts(
     scratch: np.ndarray,
     counts: np.ndarray,
 ) -> None:
-    """Add the points of ``block`` to the three marginal counts of the visiting blocks."""
+    """Add the points of ``block`` to the three marginal counts of the querying blocks."""
     n = edges[block + 1] - edges[block]
     _index_block(index, values, edges[block], n)
-    for visitor in visitors:
-        start, end = edges[visitor], edges[visitor + 1]
-        n_boxes = _place_visitors(index, boxes, n, n_given, values, radius, start, end)
+    for query in queries:
+        start, end = edges[query], edges[query + 1]
+        n_boxes = _place_queries(index, boxes, n, n_given, values, radius, start, end)
         count_marginals(index, boxes, n_boxes, n_given, n_y, scratch)
         for space in range(3):
             for box in range(n_boxes):

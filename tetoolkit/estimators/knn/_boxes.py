@@ -1,9 +1,12 @@
-"""Which of a few thousand points lie in a box, by bitsets.
+"""Which points lie in a box, by bitsets.
 
 In the maximum norm, the points near a centre along one variable are a run of that variable's
 sort order. With the bitset of its r smallest points for every r, a run is the XOR of two rows, a
-box is the AND of runs, and a count is a popcount. Points are numbered along variable 0, so a box
-touches only a window of each row.
+box is the AND of runs, and a count is a popcount.
+
+Points are numbered along variable 0 and cut into chunks of 256, so a box touches only a few
+chunks. Each chunk has its own table of bitsets, and `Index.table_row` leads from a rank among all
+the points to the row of each chunk's table.
 
 Values are whole numbers held as floats, so the edges ``centre ± radius`` are exact. Each kernel
 makes one pass over many boxes, which keeps its loop free of branches that depend on the data.
@@ -16,19 +19,26 @@ import numpy as np
 from tetoolkit._runtime.compilation import inlined, inner
 from tetoolkit.estimators.knn._lanes import (
     LANES,
+    aligned,
     count_below,
     count_bits,
     lane,
     load,
     opaque,
+    prefetch,
     splat,
     store,
 )
 
 CHUNK = 64 * LANES  # points in one vector of words
-_CELLS_PER_POINT = 4
-_ONE_HOT = np.packbits(np.eye(CHUNK + 1, CHUNK, dtype=bool), axis=1, bitorder="little")
-_ONE_HOT = _ONE_HOT.view("<i8").astype(np.int64)
+_ROWS = CHUNK + 1  # in one chunk's table
+_BAND = 4 * LANES  # chunks whose rows fill one vector
+_BUCKETS_PER_POINT = 4
+_BOXES_AHEAD = 4
+_FIRST_BITS = np.packbits(np.tri(_ROWS, CHUNK, -1, dtype=bool), axis=1, bitorder="little")
+_FIRST_BITS = _FIRST_BITS.view("<i8").astype(np.int64)
+_ONE_BIT = _FIRST_BITS[1:] ^ _FIRST_BITS[:-1]
+_ONE_ROW = np.eye(_BAND + 1, _BAND, dtype=np.uint16).view(np.int64)
 
 
 class Index(NamedTuple):
@@ -37,10 +47,12 @@ class Index(NamedTuple):
     values: np.ndarray  # (variable, point)
     ordered: np.ndarray  # (variable, rank), ending in infinities
     order: np.ndarray  # (variable, rank): the point
-    squash: np.ndarray  # (variable, 2): the centre and the scale of the cells
-    first_rank: np.ndarray  # (variable, cell)
-    table: np.ndarray  # (variable, rank, word): the points of lower rank
-    cells: np.ndarray  # scratch
+    squash: np.ndarray  # (variable, 2): the centre and the scale of the buckets
+    first_rank: np.ndarray  # (variable, bucket)
+    table: np.ndarray  # (variable, row, word): the first points of a chunk in the sort order
+    table_row: np.ndarray  # flat (variable, band, rank, chunk): the row of the lower ranks
+    row_words: np.ndarray  # the same memory as (variable, band, rank, word)
+    buckets: np.ndarray  # scratch
 
 
 class Boxes(NamedTuple):
@@ -51,37 +63,37 @@ class Boxes(NamedTuple):
     radius: np.ndarray  # (box,)
     time_radius: np.ndarray  # (box,)
     centres: np.ndarray  # scratch
-    rows: np.ndarray  # (box, 2 * variable): where in Index.table each run starts and ends
+    rows: np.ndarray  # (box, 2 * variable): where in Index.table_row each run starts and ends
     low: np.ndarray  # (box,): where the run along variable 0 starts
     high: np.ndarray  # (box,): and ends
     words: np.ndarray  # a queue, see list_words
     labels: np.ndarray
 
 
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An empty array of 8-byte items that starts on a cache line."""
-    size = int(np.prod(shape))
-    spare: np.ndarray = np.empty(size + 8, dtype)
-    return spare[-spare.ctypes.data % 64 // 8 :][:size].reshape(shape)
-
-
 def new_index(n_variables: int, n_points: int) -> Index:
-    """Room to index up to ``n_points``, and to look up as many boxes at once."""
+    """Room for ``n_points`` and as many boxes. Ranks and rows have 16 bits: at most 65,280."""
+    n_chunks = -(-n_points // CHUNK)
+    row_words = aligned((n_variables, -(-n_chunks // _BAND), n_points + 1, LANES), np.int64)
+    table_row = row_words.view(np.uint16)
+    table_row[:, :, 0] = (np.arange(table_row[0, :, 0].size) * _ROWS).reshape(-1, _BAND)
+    table = aligned((n_variables, n_chunks * _ROWS, LANES), np.int64)
+    table[:, ::_ROWS] = 0
     return Index(
         np.empty((n_variables, n_points)),
         np.empty((n_variables, n_points + LANES)),
         np.empty((n_variables, n_points), np.uint16),
         np.empty((n_variables, 2)),
-        np.empty((n_variables, _CELLS_PER_POINT * n_points + 2), np.uint16),
-        aligned((n_variables, n_points + 1, -(-n_points // CHUNK) * LANES), np.int64),
+        np.empty((n_variables, _BUCKETS_PER_POINT * n_points + 2), np.uint16),
+        table,
+        table_row.reshape(-1),
+        row_words,
         np.empty(2 * n_points, np.uint32),
     )
 
 
-def new_boxes(n_variables: int, n_points: int, theiler: int, n_slots: int) -> Boxes:
-    """Room for a box around each point, and to queue ``n_slots`` points of each."""
-    n_words = n_points // 64 + LANES
-    n_entries = n_points * min(n_slots, n_words) + 2 * n_words
+def new_boxes(n_variables: int, n_points: int, theiler: int, n_queued: int) -> Boxes:
+    """Room for a box around each point, and to queue ``n_queued`` words."""
+    n_entries = n_queued + 2 * (n_points // 64 + LANES)
     return Boxes(
         n_variables,
         np.empty(n_points, np.uint32),
@@ -97,8 +109,8 @@ def new_boxes(n_variables: int, n_points: int, theiler: int, n_slots: int) -> Bo
 
 
 @inlined
-def _cell(value: float, centre: float, scale: np.float32, half: np.float32) -> np.uint32:
-    """A cell number that never falls as ``value`` rises, and spreads heavy tails too."""
+def _bucket(value: float, centre: float, scale: np.float32, half: np.float32) -> np.uint32:
+    """A bucket number that never falls as ``value`` rises, and spreads heavy tails too."""
     offset = np.float32(value - centre)
     outward = half * (np.float32(1) - scale / (abs(offset) + scale))  # never rounds below 0
     outward = outward if outward < half else half  # NaN must not become an address
@@ -107,33 +119,33 @@ def _cell(value: float, centre: float, scale: np.float32, half: np.float32) -> n
 
 @inner
 def sort_variable(index: Index, variable: int, n: int) -> None:
-    """Sort the first ``n`` values of one variable by dealing them into cells."""
+    """Sort the first ``n`` values of one variable by dealing them into buckets."""
     values, ordered, order = index.values[variable], index.ordered[variable], index.order[variable]
-    first_rank, cells = index.first_rank[variable], index.cells
+    first_rank, buckets = index.first_rank[variable], index.buckets
     n_probes = min(n, 11)
     for probe in range(n_probes):
         ordered[probe] = values[(2 * probe + 1) * n // (2 * n_probes)]
-    _shell_sort(ordered, order, n_probes, 1)
+    _shell_sort(ordered, order, n_probes, np.int64(1))
     centre = ordered[n_probes // 2]
     scale = np.float32(max(0.8 * (ordered[n_probes * 9 // 10] - ordered[n_probes // 10]), 1.0))
     index.squash[variable, 0], index.squash[variable, 1] = centre, scale
     half = np.float32((len(first_rank) - 2) // 2)
     for point in range(n):
-        cells[point] = _cell(values[point], centre, scale, half)
-    for cell in range(len(first_rank)):
-        first_rank[cell] = 0
+        buckets[point] = _bucket(values[point], centre, scale, half)
+    for bucket in range(len(first_rank)):
+        first_rank[bucket] = 0
     for point in range(n):
-        first_rank[cells[point]] += 1
+        first_rank[buckets[point]] += 1
     fullest = np.uint16(0)
-    for cell in range(len(first_rank)):
-        fullest = first_rank[cell] if first_rank[cell] > fullest else fullest
+    for bucket in range(len(first_rank)):
+        fullest = first_rank[bucket] if first_rank[bucket] > fullest else fullest
     end = np.int64(0)
-    for cell in range(len(first_rank)):
-        end += first_rank[cell]
-        first_rank[cell] = end
+    for bucket in range(len(first_rank)):
+        end += first_rank[bucket]
+        first_rank[bucket] = end
     for point in range(n):
-        place = np.uint16(first_rank[cells[point]] - 1)
-        first_rank[cells[point]] = place
+        place = np.uint16(first_rank[buckets[point]] - 1)
+        first_rank[buckets[point]] = place
         ordered[place], order[place] = values[point], point
     _shell_sort(ordered, order, n, np.int64(fullest))
     for rank in range(n, n + LANES):
@@ -159,17 +171,25 @@ def _shell_sort(values: np.ndarray, labels: np.ndarray, n: int, furthest_move: i
 
 @inner
 def index_variable(index: Index, variable: int, n: int) -> None:
-    """Sort one variable and fill its table."""
+    """Sort one variable and fill its table. Variable 0 needs none: see `_along_first`."""
     sort_variable(index, variable, n)
-    order, table = index.order[variable], index.table[variable]
-    n_words = table.shape[1]
-    for word in range(0, n_words, LANES):
-        lower = splat(0)
-        store(table, word, lower)
+    if variable == 0:
+        return
+    order, table, last_row = index.order[variable], index.table[variable], index.buckets
+    for chunk in range(len(table) // _ROWS):
+        last_row[chunk] = chunk * _ROWS * LANES
+    for rank in range(n):
+        chunk = np.uint64(order[rank] >> 8)
+        at = np.int64(last_row[chunk])
+        store(table, at + LANES, load(table, at) | load(_ONE_BIT, LANES * (order[rank] & 255)))
+        last_row[chunk] = at + LANES
+    for band in range(index.row_words.shape[1]):
+        words = index.row_words[variable, band]
+        rows = load(words, 0)
         for rank in range(n):
-            place = min(np.uint64(order[rank] - 64 * word), np.uint64(CHUNK))
-            lower = lower | load(_ONE_HOT, LANES * np.int64(place))
-            store(table, (rank + 1) * n_words + word, lower)
+            place = min(np.uint64((order[rank] >> 8) - band * _BAND), np.uint64(_BAND))
+            rows = rows + load(_ONE_ROW, LANES * np.int64(place))
+            store(words, (rank + 1) * LANES, rows)
 
 
 @inner
@@ -186,30 +206,34 @@ def place_boxes(index: Index, boxes: Boxes, n: int, values: np.ndarray) -> None:
 def _find_runs(index: Index, boxes: Boxes, n: int, variable: int) -> None:
     centres = boxes.centres
     radii = boxes.radius if variable < boxes.n_variables else boxes.time_radius
-    ordered, first_rank, cells = index.ordered[variable], index.first_rank[variable], index.cells
+    ordered, first_rank, buckets = (
+        index.ordered[variable],
+        index.first_rank[variable],
+        index.buckets,
+    )
     centre, scale = index.squash[variable, 0], np.float32(index.squash[variable, 1])
     half = np.float32((len(first_rank) - 2) // 2)
     for box in range(n):
-        cells[2 * box] = _cell(centres[box] - radii[box] + 1, centre, scale, half)
-        cells[2 * box + 1] = _cell(centres[box] + radii[box], centre, scale, half)
-    n_words, first_row = index.table.shape[2], variable * index.table.shape[1]
+        buckets[2 * box] = _bucket(centres[box] - radii[box] + 1, centre, scale, half)
+        buckets[2 * box + 1] = _bucket(centres[box] + radii[box], centre, scale, half)
+    first_row = variable * index.row_words.shape[1] * index.row_words.shape[2]
     rows = boxes.rows[:, 2 * variable :]
     for box in range(n):
-        low = _rank(ordered, first_rank, cells[2 * box], centres[box] - radii[box] + 1)
-        high = _rank(ordered, first_rank, cells[2 * box + 1], centres[box] + radii[box])
-        rows[box, 0], rows[box, 1] = (first_row + low) * n_words, (first_row + high) * n_words
+        low = _rank(ordered, first_rank, buckets[2 * box], centres[box] - radii[box] + 1)
+        high = _rank(ordered, first_rank, buckets[2 * box + 1], centres[box] + radii[box])
+        rows[box, 0], rows[box, 1] = (first_row + low) * _BAND, (first_row + high) * _BAND
         if variable == 0:
             boxes.low[box], boxes.high[box] = low, high
 
 
 @inlined
-def _rank(ordered: np.ndarray, first_rank: np.ndarray, cell: np.uint32, edge: float) -> int:
+def _rank(ordered: np.ndarray, first_rank: np.ndarray, bucket: np.uint32, edge: float) -> int:
     """How many values lie below ``edge``."""
-    low = np.int64(first_rank[cell])
+    low = np.int64(first_rank[bucket])
     below = count_below(load(ordered, low), splat(edge))
     if below < LANES:
         return low + below
-    size = first_rank[cell + 1] - low
+    size = first_rank[bucket + 1] - low
     while size > LANES:
         step = size >> 1
         low += step if ordered[np.uint64(low + step - 1)] < edge else 0
@@ -218,22 +242,47 @@ def _rank(ordered: np.ndarray, first_rank: np.ndarray, cell: np.uint32, edge: fl
 
 
 @inlined
-def _within(table: np.ndarray, rows: np.ndarray, first: int, end: int, word: int, bits: Any) -> Any:
-    """``bits`` cut down to the runs of the variables from ``first`` up to ``end``."""
+def _within(index: Index, rows: np.ndarray, first: int, end: int, chunk: int, bits: Any) -> Any:
+    """A chunk's ``bits`` cut down to the runs of the variables from ``first`` up to ``end``."""
+    place = np.uint64((chunk & -_BAND) * index.row_words.shape[2] + (chunk & (_BAND - 1)))
     while first < end:
-        low, high = rows[np.uint64(2 * first)], rows[np.uint64(2 * first + 1)]
-        bits = bits & (load(table, low + word) ^ load(table, high + word))
+        table = index.table[np.uint64(first)]
+        low = index.table_row[place + rows[np.uint64(2 * first)]]
+        high = index.table_row[place + rows[np.uint64(2 * first + 1)]]
+        bits = bits & (load(table, LANES * low) ^ load(table, LANES * high))
         first = opaque(first + 1)
     return bits
 
 
 @inlined
-def _eligible(table: np.ndarray, rows: np.ndarray, n_variables: int, word: int) -> Any:
-    """Every point outside the Theiler window."""
+def _along_first(boxes: Boxes, box: int, chunk: int) -> Any:
+    """A chunk's points in the run of variable 0, along which they are numbered."""
+    low, high = max(boxes.low[box] - CHUNK * chunk, 0), min(boxes.high[box] - CHUNK * chunk, CHUNK)
+    return load(_FIRST_BITS, LANES * min(low, CHUNK)) ^ load(_FIRST_BITS, LANES * max(high, 0))
+
+
+@inlined
+def _prefetch_rows(index: Index, boxes: Boxes, box: int) -> None:
+    """Fetch the rows of a later box, which in a large index are seldom in the cache."""
+    _, n_bands, n_ranks, _ = index.row_words.shape
+    if n_bands > 1 and box + _BOXES_AHEAD < len(boxes.low):
+        later = np.uint64(box + _BOXES_AHEAD)
+        first = (boxes.low[later] // CHUNK & -_BAND) * n_ranks
+        last = (boxes.high[later] // CHUNK & -_BAND) * n_ranks
+        edge = 2
+        while edge < boxes.rows.shape[1]:
+            prefetch(index.table_row, boxes.rows[later, np.uint64(edge)] + first)
+            prefetch(index.table_row, boxes.rows[later, np.uint64(edge)] + last)
+            edge = opaque(edge + 1)
+
+
+@inlined
+def _eligible(index: Index, rows: np.ndarray, n_variables: int, chunk: int) -> Any:
+    """A chunk's points outside the Theiler window."""
     everything = splat(-1)
-    if len(table) == n_variables:
+    if len(index.table) == n_variables:
         return everything
-    return everything ^ _within(table, rows, n_variables, n_variables + 1, word, everything)
+    return everything ^ _within(index, rows, n_variables, n_variables + 1, chunk, everything)
 
 
 @inner
@@ -244,25 +293,29 @@ def count_marginals(
 
     Variables are in the order given, y, x. With nothing given, the first count means nothing.
     """
-    table, first_x, n_variables = index.table, n_given + n_y, boxes.n_variables
-    n_words = table.shape[2]
-    if n_given == 0 and n_y == 1 and len(table) == 2:  # the runs are the answer
+    first_x, n_variables = n_given + n_y, boxes.n_variables
+    if n_given == 0 and n_y == 1 and len(index.table) == 2:  # the runs are the answer
         for box in range(n):
             rows = boxes.rows[box]
-            counts[1, box] = np.uint32(rows[1] - rows[0]) // np.uint32(n_words)
-            counts[2, box] = np.uint32(rows[3] - rows[2]) // np.uint32(n_words)
+            counts[1, box] = np.uint32(rows[1] - rows[0]) // np.uint32(_BAND)
+            counts[2, box] = np.uint32(rows[3] - rows[2]) // np.uint32(_BAND)
         return
     for box in range(n):
+        _prefetch_rows(index, boxes, box)
         rows, packed = boxes.rows[box], splat(0)
-        word, end = boxes.low[box] // CHUNK * LANES, np.int64(boxes.high[box])
+        chunk, end = boxes.low[box] // CHUNK, np.int64(boxes.high[box])
         if n_given == 0:
-            word, end = 0, 64 * n_words
-        while 64 * word < end:
-            near = _within(table, rows, 0, n_given, word, _eligible(table, rows, n_variables, word))
-            near_y = count_bits(_within(table, rows, n_given, first_x, word, near))
-            near_x = count_bits(_within(table, rows, first_x, n_variables, word, near))
+            chunk, end = 0, index.table.shape[1] // _ROWS * CHUNK
+        while CHUNK * chunk < end:
+            along, near = (
+                _along_first(boxes, box, chunk),
+                _eligible(index, rows, n_variables, chunk),
+            )
+            near = _within(index, rows, 1, n_given, chunk, near & along if n_given else near)
+            near_y = count_bits(_within(index, rows, max(n_given, 1), first_x, chunk, near & along))
+            near_x = count_bits(_within(index, rows, first_x, n_variables, chunk, near))
             packed = packed + count_bits(near) + (near_y << splat(16)) + (near_x << splat(32))
-            word += LANES
+            chunk += 1
         total = lane(packed, 0) + lane(packed, 1) + lane(packed, 2) + lane(packed, 3)
         for space in range(3):
             counts[space, box] = (total >> 16 * space) & 0xFFFF
@@ -274,16 +327,19 @@ def list_words(index: Index, boxes: Boxes, box: int, label: int, length: int) ->
 
     Returns the new length of the queue and the number of points in the box.
     """
-    table, rows, n_variables, count = index.table, boxes.rows[box], boxes.n_variables, 0
-    word, end = boxes.low[box] // CHUNK * LANES, boxes.high[box]
-    while 64 * word < end:
-        eligible = _eligible(table, rows, n_variables, word)
-        inside = _within(table, rows, 0, n_variables, word, eligible)
+    _prefetch_rows(index, boxes, box)
+    rows, n_variables, count = boxes.rows[box], boxes.n_variables, 0
+    chunk, end = boxes.low[box] // CHUNK, boxes.high[box]
+    while CHUNK * chunk < end:
+        eligible = _eligible(index, rows, n_variables, chunk)
+        inside = _within(
+            index, rows, 1, n_variables, chunk, eligible & _along_first(boxes, box, chunk)
+        )
         for offset in range(LANES):
             bits = lane(inside, offset)
             boxes.words[np.uint64(length)] = bits
-            boxes.labels[np.uint64(length)] = label + 64 * (word + offset)
+            boxes.labels[np.uint64(length)] = label + CHUNK * chunk + 64 * offset
             length += bits != 0
             count += count_bits(bits)
-        word += LANES
+        chunk += 1
     return length, count

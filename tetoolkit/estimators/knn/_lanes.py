@@ -1,27 +1,37 @@
-"""Four numbers handled as one value inside kernels, and the bit tricks that numba lacks.
+"""Several numbers handled as one value inside kernels, and the bit tricks that numba lacks.
 
 Everything here is generic LLVM code: a vector instruction where the CPU has one, and correct
 where it has not. `load` and `store` take flat offsets and check no bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 4
+WIDTH = 8  # the lanes of int32, which is half as wide
 _INT32 = ir.IntType(32)
 
 
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An empty array that starts on a cache line."""
+    size = math.prod(shape)
+    spare: np.ndarray = np.empty(size + 16, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size].reshape(shape)
+
+
 class Lanes(types.Type):
-    """The numba type of `LANES` values of one dtype."""
+    """The numba type of `LANES` values of one dtype, or `WIDTH` of int32."""
 
     def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
+        self.dtype, self.count = dtype, WIDTH if dtype == types.int32 else LANES
         super().__init__(name=f"Lanes({dtype})")
 
 
@@ -29,7 +39,7 @@ class Lanes(types.Type):
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
 
 
 def _emitting(signature: Any, emit: Callable[..., Any]) -> Any:
@@ -37,24 +47,34 @@ def _emitting(signature: Any, emit: Callable[..., Any]) -> Any:
     return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
 
 
-def _call(builder: Any, name: str, *values: Any, **flags: Any) -> Any:
+def _call(builder: Any, name: str, *values: Any, returns: Any = None, **flags: Any) -> Any:
     vector = values[0].type
-    kind = "f64" if vector.element == ir.DoubleType() else "i64"
-    signature = ir.FunctionType(vector, [vector] * len(values))
-    function = cgutils.get_or_insert_function(builder.module, signature, f"{name}.v{LANES}{kind}")
+    signature = ir.FunctionType(returns or vector, [each.type for each in values])
+    name = f"{name}.v{vector.count}{vector.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
     return builder.call(function, values, **flags)
 
 
 def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT32, LANES), picks))
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT32, len(picks)), picks))
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
+    if a.type.element == _INT32:
+        return _call(builder, "llvm.smax", a, b)
     return _call(builder, "llvm.maxnum", a, b, fastmath=("nnan", "nsz"))
 
 
 def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    if a.type.element == _INT32:
+        return _call(builder, "llvm.smin", a, b)
     return _call(builder, "llvm.minnum", a, b, fastmath=("nnan", "nsz"))
+
+
+def _gap(builder: Any, a: Any, b: Any) -> Any:
+    if a.type.element == _INT32:
+        return _call(builder, "llvm.abs", builder.sub(a, b), cgutils.false_bit)
+    return _call(builder, "llvm.fabs", builder.fsub(a, b))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
@@ -80,16 +100,29 @@ def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Ask for an item to be brought into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
 def splat(_: Any, value: Any) -> Any:
     """``value`` in every lane."""
 
     def emit(builder: Any, value: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+        empty = ir.Constant(ir.VectorType(value.type, lanes.count), ir.Undefined)
         first = builder.insert_element(empty, value, _INT32(0))
-        return _shuffle(builder, first, empty, [0] * LANES)
+        return _shuffle(builder, first, empty, [0] * lanes.count)
 
-    value = types.unliteral(value)
-    return _emitting(Lanes(value)(value), emit)
+    lanes = Lanes(types.unliteral(value))
+    return _emitting(lanes(lanes.dtype), emit)
 
 
 @intrinsic
@@ -110,7 +143,7 @@ def smaller(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def gap(_: Any, a: Any, b: Any) -> Any:
     """abs(a - b)."""
-    return _emitting(a(a, b), lambda builder, a, b: _call(builder, "llvm.fabs", builder.fsub(a, b)))
+    return _emitting(a(a, b), _gap)
 
 
 @intrinsic
@@ -140,12 +173,31 @@ def count_below(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def is_below(_: Any, a: Any, b: Any) -> Any:
-    """1 in the lanes where a < b, and 0 in the others."""
+    """-1, which is all bits, in the integer lanes where a < b, and 0 in the others."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        return builder.zext(builder.fcmp_ordered("<", a, b), ir.VectorType(ir.IntType(64), LANES))
+        return builder.sext(builder.icmp_signed("<", a, b), a.type)
 
-    return _emitting(Lanes(types.int64)(a, b), emit)
+    return _emitting(a(a, b), emit)
+
+
+@intrinsic
+def lane_flags(_: Any, lanes: Any) -> Any:
+    """One bit for each lane, set where it is negative."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        flags = builder.icmp_signed("<", lanes, lanes.type(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.type.count)), ir.IntType(64))
+
+    return _emitting(types.int64(lanes), emit)
+
+
+@intrinsic
+def largest_lane(_: Any, lanes: Any) -> Any:
+    def emit(builder: Any, lanes: Any) -> Any:
+        return _call(builder, "llvm.vector.reduce.smax", lanes, returns=lanes.type.element)
+
+    return _emitting(lanes.dtype(lanes), emit)
 
 
 @intrinsic
@@ -196,4 +248,5 @@ _define_for_integer_lanes(operator.and_, ir.IRBuilder.and_)
 _define_for_integer_lanes(operator.or_, ir.IRBuilder.or_)
 _define_for_integer_lanes(operator.xor, ir.IRBuilder.xor)
 _define_for_integer_lanes(operator.add, ir.IRBuilder.add)
+_define_for_integer_lanes(operator.sub, ir.IRBuilder.sub)
 _define_for_integer_lanes(operator.lshift, ir.IRBuilder.shl)

@@ -13,7 +13,6 @@ from tetoolkit._runtime.compilation import inlined, inner
 from tetoolkit.estimators.knn._boxes import (
     Boxes,
     Index,
-    aligned,
     list_words,
     new_boxes,
     new_index,
@@ -21,6 +20,7 @@ from tetoolkit.estimators.knn._boxes import (
 )
 from tetoolkit.estimators.knn._lanes import (
     LANES,
+    aligned,
     bits_of,
     count_bits,
     from_bits,
@@ -35,12 +35,13 @@ from tetoolkit.estimators.knn._lanes import (
 )
 
 _TILE = 4 * LANES  # points that pass through the selection network together
+_POINTS_AT_ONCE = 64 * _TILE  # few enough for their lists to stay in the cache
 _BITS_PER_VISIT = 4
 _MOST_ROUNDS = 200
 _EVERYWHERE = 2.0**59
 
 
-class Search(NamedTuple):
+class RadiusSearch(NamedTuple):
     """The settings, the answer and the scratch space of a search."""
 
     needed: int  # the neighbour to find, counting the point itself unless a window hides it
@@ -49,6 +50,7 @@ class Search(NamedTuple):
     log_spacing: np.ndarray  # (variable, point): how sparse the variable is around the point
     log_guess: np.ndarray  # (point,): the radius that the spacings suggest
     log_error: np.ndarray  # (point,): how far off that was, over earlier members of a batch
+    # The next four cover only the points that are being searched at once.
     bracket: np.ndarray  # (point, 2): radii known to be too small and too large
     counts: np.ndarray  # (box,)
     found: np.ndarray  # (point, slot): the points in its box
@@ -59,28 +61,28 @@ class Search(NamedTuple):
 
 def new_workspace(
     n_variables: int, n_points: int, k: int, theiler: int
-) -> tuple[Index, Boxes, Search]:
+) -> tuple[Index, Boxes, RadiusSearch]:
     """All the memory that the kernels need for up to ``n_points``."""
     needed = k + (theiler == 0)
-    n_slots, n_padded = 2 * needed + 2, n_points + _TILE
+    n_slots, at_once = 2 * needed + 2, min(n_points, _POINTS_AT_ONCE)
     points = aligned((n_points + 1, -(-n_variables // LANES) * LANES), np.float64)
     points[:-1], points[-1] = 0.0, 1e300
-    search = Search(
+    search = RadiusSearch(
         needed,
         _selection_network(n_slots, needed - 1),
         np.empty(n_points),
         np.empty((n_variables, n_points), np.float32),
         np.empty(n_points, np.float32),
         np.zeros(n_points, np.float32),
-        np.empty((n_points, 2)),
-        np.empty(n_points, np.int32),
-        np.zeros((n_padded, 2 * n_slots + _BITS_PER_VISIT), np.uint16),
-        np.zeros(n_padded, np.uint16),
+        np.empty((at_once, 2)),
+        np.empty(at_once, np.int32),
+        np.zeros((at_once + _TILE, 2 * n_slots + _BITS_PER_VISIT), np.uint16),
+        np.zeros(at_once + _TILE, np.uint16),
         points,
         aligned((n_slots, _TILE), np.float64),
     )
     index = new_index(n_variables + (theiler > 0), n_points)
-    return index, new_boxes(n_variables, n_points, theiler, n_slots), search
+    return index, new_boxes(n_variables, n_points, theiler, at_once * n_slots), search
 
 
 @functools.cache
@@ -124,7 +126,7 @@ def _exp2(exponent: np.float32) -> float:
 
 
 @inner
-def note_variable(index: Index, search: Search, variable: int, n: int) -> None:
+def note_variable(index: Index, search: RadiusSearch, variable: int, n: int) -> None:
     """Take in one variable after it has been indexed."""
     ordered, order, log_spacing = index.ordered[variable], index.order[variable], search.log_spacing
     values, points, n_variables = index.values[variable], search.points, len(log_spacing)
@@ -142,7 +144,7 @@ def note_variable(index: Index, search: Search, variable: int, n: int) -> None:
 
 
 @inner
-def find_radii(index: Index, boxes: Boxes, search: Search, n: int, n_earlier: int) -> None:
+def find_radii(index: Index, boxes: Boxes, search: RadiusSearch, n: int, n_earlier: int) -> None:
     """Fill ``search.radius``. ``n_earlier`` searches of like points have tuned the first guess."""
     n_variables, guess, error = len(search.log_spacing), search.log_guess, search.log_error
     per_variable = np.float32(1 / n_variables)
@@ -153,30 +155,36 @@ def find_radii(index: Index, boxes: Boxes, search: Search, n: int, n_earlier: in
             guess[point] += search.log_spacing[variable, point] * per_variable
     aim = 0.5 * (search.needed * len(search.distances)) ** 0.5 + 0.75 * search.needed
     log_margin = _log2(aim / search.needed) * per_variable
-    for point in range(n):
-        boxes.radius[point] = _exp2(guess[point] + error[point] + log_margin)
-    _gather(boxes, search, _fit_boxes(index, boxes, search, n, aim))
-    _select(search, n)
+    for start in range(0, n, _POINTS_AT_ONCE):
+        size = min(n - start, _POINTS_AT_ONCE)
+        for box in range(size):
+            point = np.uint64(start + box)
+            boxes.radius[box] = _exp2(guess[point] + error[point] + log_margin)
+        _gather(boxes, search, _fit_boxes(index, boxes, search, start, size, aim))
+        _select(search, start, size)
     weight = np.float32(1 / min(n_earlier + 1, 6))
     for point in range(n):
         error[point] += weight * (_log2(search.radius[point]) - guess[point] - error[point])
 
 
 @inner
-def _fit_boxes(index: Index, boxes: Boxes, search: Search, n: int, aim: float) -> int:
+def _fit_boxes(
+    index: Index, boxes: Boxes, search: RadiusSearch, start: int, n: int, aim: float
+) -> int:
     """Resize each box until it holds enough points and not too many. Returns the queue's length."""
     pending, trial, bracket, counts = boxes.point, boxes.radius, search.bracket, search.counts
     n_variables, needed, n_slots = len(search.log_spacing), search.needed, len(search.distances)
     for point in range(n):
-        pending[point], search.n_found[point] = point, 0
+        pending[point], search.n_found[point] = start + point, 0
         bracket[point, 0], bracket[point, 1] = 0.0, np.inf
-    n_pending, length, boldness, log_aim = n, 0, np.float32(1.1 / n_variables), _log2(aim)
+    n_pending, length = n, np.int64(0)
+    step_size, log_aim = np.float32(1.1 / n_variables), _log2(aim)
     for _ in range(_MOST_ROUNDS):
         place_boxes(index, boxes, n_pending, index.values)
         n_missed = 0
         for box in range(n_pending):
             point = pending[box]
-            longer, count = list_words(index, boxes, box, np.int64(point) << 16, length)
+            longer, count = list_words(index, boxes, box, (point - start) << 16, length)
             fits = np.uint64(count - needed) <= np.uint64(n_slots - needed)
             length = longer if fits else length
             missed = np.uint64(n_missed)
@@ -185,24 +193,25 @@ def _fit_boxes(index: Index, boxes: Boxes, search: Search, n: int, aim: float) -
         n_pending = 0
         for box in range(n_missed):
             point, radius, count = pending[box], trial[box], counts[box]
-            bracket[point, np.uint64(count > n_slots)] = radius
-            low, high = bracket[point, 0], bracket[point, 1]
+            known = bracket[np.uint64(point - start)]
+            known[np.uint64(count > n_slots)] = radius
+            low, high = known[0], known[1]
             # More points than slots lie at exactly this distance, or the window hides too many.
             if high - low <= 1 or low >= _EVERYWHERE:
                 continue
-            radius = _exp2(_log2(radius) + boldness * (log_aim - _log2(count)))
+            radius = _exp2(_log2(radius) + step_size * (log_aim - _log2(count)))
             if not low < radius < high:
                 radius = np.floor(0.5 * (low + min(high, 4 * low + 4)))
             pending[np.uint64(n_pending)], trial[np.uint64(n_pending)] = point, radius
             n_pending += 1
         if n_pending == 0:
             break
-        boldness = min(boldness * np.float32(1.4), np.float32(8))
+        step_size = min(step_size * np.float32(1.4), np.float32(8))
     return length
 
 
 @inner
-def _gather(boxes: Boxes, search: Search, length: int) -> None:
+def _gather(boxes: Boxes, search: RadiusSearch, length: int) -> None:
     """Turn queued words into each point's list. A word with many bits goes round again."""
     words, labels, found, n_found = boxes.words, boxes.labels, search.found, search.n_found
     while length > 0:
@@ -221,7 +230,7 @@ def _gather(boxes: Boxes, search: Search, length: int) -> None:
 
 
 @inner
-def _select(search: Search, n: int) -> None:
+def _select(search: RadiusSearch, start: int, n: int) -> None:
     """The ``needed``-th smallest distance in each point's list."""
     found, points, distances, network = (
         search.found,
@@ -237,10 +246,10 @@ def _select(search: Search, n: int) -> None:
         for first in range(tile, min(tile + _TILE, n), LANES):
             a, b, c, d = found[first], found[first + 1], found[first + 2], found[first + 3]
             for part in range(0, width, LANES):
-                at_a = load(points, first * width + part)
-                at_b = load(points, min(first + 1, far) * width + part)
-                at_c = load(points, min(first + 2, far) * width + part)
-                at_d = load(points, min(first + 3, far) * width + part)
+                at_a = load(points, (start + first) * width + part)
+                at_b = load(points, min(start + first + 1, far) * width + part)
+                at_c = load(points, min(start + first + 2, far) * width + part)
+                at_d = load(points, min(start + first + 3, far) * width + part)
                 for slot in range(n_slots):
                     distance = largest_of_each(
                         gap(at_a, load(points, a[slot] * width + part)),
@@ -261,4 +270,4 @@ def _select(search: Search, n: int) -> None:
         for point in range(tile, min(tile + _TILE, n)):
             radius = distances[search.needed - 1, point - tile]
             radius = radius if search.n_found[point] > 0 else search.bracket[point, 0]
-            search.radius[point] = max(radius, 1.0)
+            search.radius[start + point] = max(radius, 1.0)

@@ -5,17 +5,24 @@ from typing import ClassVar
 
 import numpy as np
 
+from tetoolkit._runtime.compilation import is_compiled
 from tetoolkit._runtime.errors import lookup, whole_number
 from tetoolkit.estimators.base import Estimator, normal_scores, standardise
-from tetoolkit.estimators.knn import many_conditions, strong_dependence
+from tetoolkit.estimators.knn import shared_target, strong_dependence
 from tetoolkit.estimators.knn._batch import estimate_batch
+from tetoolkit.estimators.knn._direct import fill_directly
 from tetoolkit.estimators.knn._radii import new_workspace
 from tetoolkit.estimators.knn.long_series import count_in_blocks
 
 # The kernels see standardised values as whole multiples of 1 / _GRID, about 1e-12.
 _GRID = 2.0**40
-# One index takes rows**2 / 8 bytes a variable; longer series are cut into blocks.
-_MOST_ROWS_IN_ONE_INDEX = 6144
+# The bitset kernel takes seconds to compile. Until larger work has needed it, this many pairs of
+# rows are measured directly, which takes a few milliseconds and gives the same bits.
+_MOST_DIRECT_PAIRS = 1100**2
+# In one index a box touches a slice of all the rows. Past these lengths, blocks are quicker.
+_MOST_ROWS_IN_ONE_INDEX = 10_000
+_FEW_VARIABLES, _LONGER_WITH_FEW = 3, 5
+_FEWEST_MEMBERS_PER_PIECE = 25  # later members gain from the index and the radii of earlier ones
 
 
 @dataclass(frozen=True)
@@ -74,11 +81,14 @@ class Knn(Estimator):
         return self.k + 2 * self.theiler + 2
 
     def _may_walk(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
-        return not self.theiler and many_conditions.may_pay(x, y, given)
+        return not self.theiler and shared_target.may_pay(x, y, given)
 
     def _members_per_piece(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> int:
-        # Walks gain by the size of the batch, and are shared out by rows instead.
-        return len(x) if self._may_walk(x, y, given) else super()._members_per_piece(x, y, given)
+        if self._may_walk(x, y, given):
+            n_pieces = max(1, round(len(x) / shared_target.MEMBERS_AT_ONCE))
+            return -(-len(x) // n_pieces)
+        fewest = _FEWEST_MEMBERS_PER_PIECE if _fits_one_index(x, y, given) else 1
+        return max(fewest, super()._members_per_piece(x, y, given))
 
     def _cmi(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
@@ -113,11 +123,14 @@ class Knn(Estimator):
         psi = np.concatenate([[0.0, 0.0], np.cumsum(1 / np.arange(1, n_rows + 1))])
         psi_of_count = psi[1:] if self.theiler else psi
         if self._may_walk(x, y, given):
-            walked = many_conditions.walk_batch(x, y, given, self.k, psi)
+            walked = shared_target.walk_batch(x, y, given, self.k, psi)
             if walked is not None:
                 return walked + psi[self.k]
-        local = np.empty((n_members, n_rows))
-        if n_rows <= _MOST_ROWS_IN_ONE_INDEX:
+        local = np.full((n_members, n_rows), np.nan)
+        is_small = not self.theiler and n_members * n_rows**2 <= _MOST_DIRECT_PAIRS
+        if is_small and not is_compiled(estimate_batch):
+            fill_directly(x, y, given, self.k, psi, local)
+        elif _fits_one_index(x, y, given):
             n_variables = x.shape[1] + y.shape[1] + len(given)
             workspace = new_workspace(n_variables, n_rows, self.k, self.theiler)
             counts, rows = np.empty((3, n_rows), np.int32), np.empty(n_rows, np.uint16)
@@ -132,6 +145,11 @@ class Knn(Estimator):
                     local[member] += psi_of_count[counts[0]]
         local += psi[self.k] + (0.0 if len(given) else psi[n_rows])
         return local
+
+
+def _fits_one_index(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
+    has_few = x.shape[1] + y.shape[1] + len(given) <= _FEW_VARIABLES
+    return x.shape[2] <= _MOST_ROWS_IN_ONE_INDEX * (_LONGER_WITH_FEW if has_few else 1)
 
 
 # Standardised values closer than this are one value, told apart only by rounding.

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint, spread
-from tetoolkit.estimators.knn._block_index import add_counts, bound_radii, offer_neighbours
+from tetoolkit.estimators.knn._block_index import add_counts, bound_radii, merge_neighbours
 from tetoolkit.estimators.knn._radii import new_workspace
 
-_BLOCK_SIZE = 1024
-_MOST_BLOCKS_PER_PIECE = 64
+_BLOCK_SIZE = 2048
+_MOST_BLOCKS_PER_PIECE = 32
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class _Blocks:
         n_pieces = min(n_blocks, max(4, n_blocks // _MOST_BLOCKS_PER_PIECE))
         return np.array_split(np.arange(n_blocks), n_pieces)
 
-    def visits(self, piece: np.ndarray, radius: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def overlaps(self, piece: np.ndarray, radius: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Each block that boxes of ``piece`` may reach, with the blocks that they come from."""
         points = slice(self.edges[piece[0]], self.edges[piece[-1] + 1])
         starts, centres = self.edges[piece] - points.start, self.values[: len(self.low), points]
         low = np.minimum.reduceat(centres - radius[points], starts, axis=1)
         high = np.maximum.reduceat(centres + radius[points], starts, axis=1)
-        overlaps = (low[:, None] < self.high[..., None]) & (high[:, None] > self.low[..., None])
-        meets = np.logical_and.reduce(overlaps)
+        is_near = (low[:, None] < self.high[..., None]) & (high[:, None] > self.low[..., None])
+        meets = np.logical_and.reduce(is_near)
         for block in np.flatnonzero(meets.any(axis=1)).tolist():
             checkpoint()
             yield block, piece[meets[block]]
@@ -103,8 +103,8 @@ def _radii(blocks: _Blocks, k: int, theiler: int) -> np.ndarray:
             radius[start:end] = search.radius[: end - start]
         first, last = edges[piece[0]], edges[piece[-1] + 1]
         nearest = np.repeat(radius[first:last, None], search.needed, axis=1)
-        for block, visitors in blocks.visits(piece, radius):
-            offer_neighbours(values, edges, block, visitors, index, boxes, radius, nearest, first)
+        for block, queries in blocks.overlaps(piece, radius):
+            merge_neighbours(values, edges, block, queries, index, boxes, radius, nearest, first)
 
     spread(search_piece, blocks.pieces())
     by_row = np.empty_like(radius)
@@ -121,9 +121,9 @@ def _counts(blocks: _Blocks, radius_by_row: np.ndarray, n_y: int, theiler: int) 
     def count_piece(piece: np.ndarray) -> None:
         index, boxes, _ = new_workspace(len(values) - (theiler > 0), blocks.size, 1, theiler)
         scratch = np.empty((3, blocks.size), np.int32)
-        for block, visitors in blocks.visits(piece, radius):
+        for block, queries in blocks.overlaps(piece, radius):
             add_counts(
-                values, edges, block, visitors, index, boxes, radius, n_given, n_y, scratch, counts
+                values, edges, block, queries, index, boxes, radius, n_given, n_y, scratch, counts
             )
 
     spread(count_piece, blocks.pieces())

@@ -6,6 +6,7 @@ from typing import Any
 
 import xarray as xr
 
+from tetoolkit.estimators import Knn
 from tetoolkit.evaluation.sweeps import sweep
 from tetoolkit.systems import SYSTEMS
 
@@ -35,7 +36,8 @@ class Study:
             options |= {"selector": [CALIBRATED], "estimator": ["knn"]}
         else:
             max_lag = SYSTEMS[self.model].max_lag
-            options |= {"selector": SELECTORS, "estimator": [method], "max_lag": max_lag}
+            estimator = Knn(margins="raw") if method == "knn" else method
+            options |= {"selector": SELECTORS, "estimator": {method: estimator}, "max_lag": max_lag}
         options |= {"n_samples": LENGTHS, **self.grid}
         return sweep(self.model, store=store, **options)
 

@@ -34,8 +34,10 @@ class Store:
     """The store at ``path``, made if it is absent, and refused if another design made it.
 
     The table ``sweep`` has a row for each revision of the methods that has computed here, and
-    each row has a table of jobs. ``design`` is what the chosen row was computed with.
+    each row has a table of jobs.
     """
+
+    design: Design  # what the chosen row was computed with
 
     def __init__(self, path: str | os.PathLike[str], design: Design) -> None:
         self.path = Path(path).expanduser()

@@ -1,0 +1,62 @@
+"""Local kNN values from the distances to all points: quick to compile, and enough for few rows."""
+
+import numpy as np
+
+from tetoolkit._runtime.compilation import kernel
+
+
+def fill_directly(
+    x: np.ndarray, y: np.ndarray, given: np.ndarray, k: int, psi: np.ndarray, local: np.ndarray
+) -> None:
+    """Replace each NaN of ``local`` by what `estimate_batch` gives, without a Theiler window."""
+    n_rows = local.shape[1]
+    members, rows = np.divmod(np.flatnonzero(np.isnan(local)), n_rows)
+    estimate_rows(x, y, given, members, rows, psi, np.empty((4, n_rows)), np.empty(k + 1), local)
+
+
+@kernel
+def estimate_rows(
+    x: np.ndarray,
+    y: np.ndarray,
+    given: np.ndarray,
+    members: np.ndarray,
+    rows: np.ndarray,
+    psi: np.ndarray,
+    distances: np.ndarray,
+    nearest: np.ndarray,
+    local: np.ndarray,
+) -> None:
+    """Fill ``local`` at each pair of ``members`` and ``rows``. The rest is scratch space."""
+    n, last = x.shape[2], len(nearest) - 1
+    in_given, with_y, with_x, joint = distances[0], distances[1], distances[2], distances[3]
+    for entry in range(len(rows)):
+        member, row = members[entry], rows[entry]
+        for space in range(3):
+            part = given if space == 0 else y[member % len(y)] if space == 1 else x[member]
+            distance = distances[space]
+            for other in range(n):
+                distance[other] = in_given[other] if space else 0.0
+            for variable in range(len(part)):
+                centre = part[variable, row]
+                for other in range(n):
+                    along = abs(part[variable, other] - centre)
+                    distance[other] = along if along > distance[other] else distance[other]
+        for other in range(n):
+            joint[other] = with_y[other] if with_y[other] > with_x[other] else with_x[other]
+        for slot in range(last + 1):
+            nearest[slot] = np.inf
+        for other in range(n):
+            offer = joint[other]
+            if offer < nearest[last]:
+                for slot in range(last + 1):
+                    held = nearest[slot]
+                    nearest[slot] = held if held < offer else offer
+                    offer = held if held > offer else offer
+        radius = nearest[last] if nearest[last] > 1.0 else 1.0
+        n_given = n_with_y = n_with_x = 0
+        for other in range(n):
+            n_given += in_given[other] < radius
+            n_with_y += with_y[other] < radius
+            n_with_x += with_x[other] < radius
+        apart = psi[n_with_y] + psi[n_with_x]
+        local[member, row] = (psi[n_given] if len(given) else 0.0) - apart
