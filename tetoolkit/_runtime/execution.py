@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from functools import partial
 from typing import Any, TypeVar
 
 from tetoolkit._runtime import context, events
@@ -85,7 +84,9 @@ def _on_threads(function: WorkerFunction, jobs: list[Any], n_workers: int) -> Re
 def _on_processes(function: WorkerFunction, jobs: list[Any], n_workers: int) -> Results:
     # No job is cancelled here, because loky then fails to kill the pool.
     with process_pool(function, n_workers) as pool:
-        yield from _as_finished(partial(pool.submit, call_in_process), jobs, 2 * n_workers, {})
+        yield from _as_finished(
+            lambda job: pool.submit(call_in_process, job), jobs, 2 * n_workers, {}
+        )
 
 
 def _on_executor(
@@ -93,7 +94,9 @@ def _on_executor(
 ) -> Results:
     submitted: dict[Future, int] = {}
     try:
-        yield from _as_finished(partial(executor.submit, function), jobs, at_a_time, submitted)
+        yield from _as_finished(
+            lambda job: executor.submit(function, job), jobs, at_a_time, submitted
+        )
     finally:
         function.stop.set()
         for future in submitted:

@@ -179,10 +179,10 @@ def index_variable(index: Index, variable: int, n: int) -> None:
     for chunk in range(len(table) // _ROWS):
         last_row[chunk] = chunk * _ROWS * LANES
     for rank in range(n):
-        chunk = np.uint64(order[rank] >> 8)
-        at = np.int64(last_row[chunk])
+        its_chunk = np.uint64(order[rank] >> 8)
+        at = np.int64(last_row[its_chunk])
         store(table, at + LANES, load(table, at) | load(_ONE_BIT, LANES * (order[rank] & 255)))
-        last_row[chunk] = at + LANES
+        last_row[its_chunk] = at + LANES
     for band in range(index.row_words.shape[1]):
         words = index.row_words[variable, band]
         rows = load(words, 0)
@@ -242,13 +242,18 @@ def _rank(ordered: np.ndarray, first_rank: np.ndarray, bucket: np.uint32, edge: 
 
 
 @inlined
+def _run_rows(index: Index, rows: np.ndarray, variable: int, chunk: int) -> tuple[int, int]:
+    """The rows of a chunk's table at the two ends of a run. Their difference counts its points."""
+    place = np.uint64((chunk & -_BAND) * index.row_words.shape[2] + (chunk & (_BAND - 1)))
+    low, high = rows[np.uint64(2 * variable)], rows[np.uint64(2 * variable + 1)]
+    return index.table_row[place + low], index.table_row[place + high]
+
+
+@inlined
 def _within(index: Index, rows: np.ndarray, first: int, end: int, chunk: int, bits: Any) -> Any:
     """A chunk's ``bits`` cut down to the runs of the variables from ``first`` up to ``end``."""
-    place = np.uint64((chunk & -_BAND) * index.row_words.shape[2] + (chunk & (_BAND - 1)))
     while first < end:
-        table = index.table[np.uint64(first)]
-        low = index.table_row[place + rows[np.uint64(2 * first)]]
-        high = index.table_row[place + rows[np.uint64(2 * first + 1)]]
+        table, (low, high) = index.table[np.uint64(first)], _run_rows(index, rows, first, chunk)
         bits = bits & (load(table, LANES * low) ^ load(table, LANES * high))
         first = opaque(first + 1)
     return bits
@@ -300,13 +305,21 @@ def count_marginals(
             counts[1, box] = np.uint32(rows[1] - rows[0]) // np.uint32(_BAND)
             counts[2, box] = np.uint32(rows[3] - rows[2]) // np.uint32(_BAND)
         return
+    is_three = n_given == 1 and len(index.table) == 3
     for box in range(n):
         _prefetch_rows(index, boxes, box)
         rows, packed = boxes.rows[box], splat(0)
         chunk, end = boxes.low[box] // CHUNK, np.int64(boxes.high[box])
         if n_given == 0:
             chunk, end = 0, index.table.shape[1] // _ROWS * CHUNK
+        whole: Any = 0
         while CHUNK * chunk < end:
+            if is_three and boxes.low[box] <= CHUNK * chunk <= end - CHUNK:  # all of it is near
+                y_low, y_high = _run_rows(index, rows, first_x - 1, chunk)
+                x_low, x_high = _run_rows(index, rows, first_x, chunk)
+                whole += CHUNK + (np.int64(y_high - y_low) << 16) + (np.int64(x_high - x_low) << 32)
+                chunk += 1
+                continue
             along, near = (
                 _along_first(boxes, box, chunk),
                 _eligible(index, rows, n_variables, chunk),
@@ -316,7 +329,7 @@ def count_marginals(
             near_x = count_bits(_within(index, rows, first_x, n_variables, chunk, near))
             packed = packed + count_bits(near) + (near_y << splat(16)) + (near_x << splat(32))
             chunk += 1
-        total = lane(packed, 0) + lane(packed, 1) + lane(packed, 2) + lane(packed, 3)
+        total = whole + lane(packed, 0) + lane(packed, 1) + lane(packed, 2) + lane(packed, 3)
         for space in range(3):
             counts[space, box] = (total >> 16 * space) & 0xFFFF
 

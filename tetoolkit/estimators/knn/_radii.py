@@ -158,8 +158,8 @@ def find_radii(index: Index, boxes: Boxes, search: RadiusSearch, n: int, n_earli
     for start in range(0, n, _POINTS_AT_ONCE):
         size = min(n - start, _POINTS_AT_ONCE)
         for box in range(size):
-            point = np.uint64(start + box)
-            boxes.radius[box] = _exp2(guess[point] + error[point] + log_margin)
+            at = np.uint64(start + box)
+            boxes.radius[box] = _exp2(guess[at] + error[at] + log_margin)
         _gather(boxes, search, _fit_boxes(index, boxes, search, start, size, aim))
         _select(search, start, size)
     weight = np.float32(1 / min(n_earlier + 1, 6))
@@ -177,7 +177,7 @@ def _fit_boxes(
     for point in range(n):
         pending[point], search.n_found[point] = start + point, 0
         bracket[point, 0], bracket[point, 1] = 0.0, np.inf
-    n_pending, length = n, np.int64(0)
+    n_pending, length = n, int(np.int64(0))
     step_size, log_aim = np.float32(1.1 / n_variables), _log2(aim)
     for _ in range(_MOST_ROUNDS):
         place_boxes(index, boxes, n_pending, index.values)

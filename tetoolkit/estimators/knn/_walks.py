@@ -56,12 +56,15 @@ class Walks(NamedTuple):
 
 def new_walks(n_groups: int, n_points: int, k: int) -> Walks:
     """Room for the walks of ``n_groups`` groups of `WIDTH` members."""
-    return Walks(
-        *(aligned((n_points + 2 * WIDTH,), np.int32) for _ in range(6)),
-        np.empty(_BUCKETS + 2, np.uint32),
-        aligned((_STEPS_AT_ONCE + 4, WIDTH), np.int32),
-        aligned((n_groups, k + 1, WIDTH), np.int32),
-        np.empty(n_groups, np.int64),
+    by_point = aligned((6, (n_points // WIDTH + 3) * WIDTH), np.int32)
+    return Walks._make(
+        (
+            *by_point,
+            np.empty(_BUCKETS + 2, np.uint32),
+            aligned((_STEPS_AT_ONCE + 4, WIDTH), np.int32),
+            aligned((n_groups, k + 1, WIDTH), np.int32),
+            np.empty(n_groups, np.int64),
+        )
     )
 
 
@@ -117,9 +120,9 @@ def _sort_shell(
         end += start[bucket]
         start[bucket] = end
     for entry in range(n_found):
-        bucket = np.uint32(distances[np.uint32(found[entry])] >> shift)
-        start[bucket] -= 1
-        route[start[bucket]] = found[entry]
+        its_bucket = np.uint32(distances[np.uint32(found[entry])] >> shift)
+        start[its_bucket] -= 1
+        route[start[its_bucket]] = found[entry]
     return shift
 
 
@@ -204,7 +207,7 @@ def _fill_local(
             local[member] = psi[np.uint32(lane(given_low, member))] - apart
         else:
             local[member] = np.nan
-    return n_steps + 2 * n_shared
+    return int(n_steps) + 2 * n_shared
 
 
 @kernel
@@ -228,8 +231,8 @@ def walk_points(
         for at in range(0, nearest.size, WIDTH):
             store(nearest, at, _all(FAR - 2))
         # The route grows by shells until it holds every point that some member needs.
-        inside, reach, needed, length = np.int64(0), guess + 2, FAR, np.int64(0)
-        low = high = np.int64(0)
+        inside, reach, needed, length = 0, guess + 2, FAR, 0
+        low = high = 0
         while inside < needed:
             low = _count_below(shared[0], n, shared[0, point] - reach) // WIDTH * WIDTH
             high = _count_below(shared[0], n, shared[0, point] + reach)
