@@ -1,6 +1,6 @@
 """The speed targets, each as a ratio to a peer in the same run.
 
-python -m benchmarks.speed [batch] [long] [networks] [ecog] [cores] [start]
+python -m benchmarks.speed [batch] [long] [tests] [networks] [ecog] [cores] [start]
 """
 
 import os
@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_limits
 import tetoolkit as te
 from benchmarks import peers
 from benchmarks.harness import SHARED, in_fresh_process, print_table, run_parts, seconds
+from benchmarks.wide import PAIR, recording
 from tetoolkit.significance import surrogates
 
 SEED = 81_000
@@ -92,6 +93,28 @@ def long() -> None:
     print_table("One te.cmi of a long series", header, rows())
 
 
+def tests() -> None:
+    def rows() -> Iterator[list[Any]]:
+        values = recording("heavy-tailed", 2, 20_000)
+        x, y = KNN.prepare(values, np.random.default_rng(SEED))[:, None]
+        te.transfer_entropy_test(values[:, :2000], **PAIR, target_lags=[1, 2])
+        for history in (1, 3):
+            past = np.vstack([y[:, history - lag : -lag] for lag in range(1, history + 1)])
+            peer = partial(peers.ckdtree_cmi, x[:, history - 1 : -1], y[:, history:], past)
+            pair = PAIR | {"target_lags": range(1, history + 1)}
+            works = {
+                "transfer_entropy_test": (partial(te.transfer_entropy_test, values, **pair), 101)
+            }
+            if history == 1:
+                works["delay_scan, 3 lags"] = partial(te.delay_scan, values, **pair, max_lag=3), 303
+            for name, (work, n_estimates) in works.items():
+                ours, theirs = seconds(work, 2), n_estimates * seconds(peer, 2)
+                yield [name, history, ours, theirs, theirs / ours]
+
+    header = ["Function", "Target lags", "CPU s", "As many cKDTree estimates, s", "Ratio"]
+    print_table("Tests on 20,000 heavy-tailed points", header, rows())
+
+
 def networks() -> None:
     def rows() -> Iterator[list[Any]]:
         for model, max_lag, estimator, test in (
@@ -136,15 +159,24 @@ def ecog() -> None:
 
 
 def cores() -> None:
-    def rows() -> Iterator[list[Any]]:
-        for selector, n_channels in (("la1", 24), ("calibrated", 24), ("calibrated", 100)):
-            data = te.simulate("random", n_channels=n_channels, n_samples=2000, seed=SEED)
-            infer = partial(te.infer_network, data, selector=selector, progress=False)
-            one, two = (wall_seconds(partial(infer, workers=n), 2) for n in (1, 2))
-            yield [selector, n_channels, one, two, one / two]
+    def network(n_channels: int, **options: Any) -> Any:
+        data = te.simulate("random", n_channels=n_channels, n_samples=2000, seed=SEED)
+        return partial(te.infer_network, data, max_lag=5, **options)
 
-    header = ["Selector", "Channels", "One worker, s", "Two workers, s", "Ratio"]
-    print_table("Two cores: a network of 2,000 points", header, rows())
+    def rows() -> Iterator[list[Any]]:
+        for selector in ("la1", "calibrated"):
+            network(6, selector=selector)()
+        sweep = partial(te.sweep, "A", selector="cmi", estimator="linear", max_lag=5)
+        for name, work in {
+            "`la1`, 16 channels of 2,000 points": network(16, selector="la1"),
+            "The default, 24 channels": network(24),
+            "The default, 100 channels": network(100),
+            "A sweep of 600 linear networks": partial(sweep, n_realizations=600),
+        }.items():
+            one, two = (wall_seconds(partial(work, workers=n, progress=False), 1) for n in (1, 2))
+            yield [name, one, two, one / two]
+
+    print_table("Two idle cores", ["Work", "One worker (s)", "Two workers (s)", "Gain"], rows())
 
 
 def start() -> None:
@@ -171,7 +203,9 @@ def start() -> None:
 def main() -> None:
     warnings.simplefilter("ignore", te.DataWarning)
     with threadpool_limits(1):
-        run_parts({part.__name__: part for part in (batch, long, networks, ecog, cores, start)})
+        run_parts(
+            {part.__name__: part for part in (batch, long, tests, networks, ecog, cores, start)}
+        )
 
 
 if __name__ == "__main__":

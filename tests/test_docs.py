@@ -6,29 +6,36 @@ import pytest
 import tetoolkit as te
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TEXTS = {
+    page.relative_to(ROOT).as_posix(): page.read_text("utf-8") for page in PAGES if page.exists()
+}
+EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.S | re.M)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide/getting-started.md", "docs/extending.md"]
-)
+@pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
+@pytest.mark.parametrize("page", [page for page, text in TEXTS.items() if EXAMPLE.search(text)])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": __name__}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)), names)
-    assert "truth" in names["sim"]
+    for example in EXAMPLE.finditer(TEXTS[page]):
+        lines_before = "\n" * TEXTS[page].count("\n", 0, example.start(1))
+        try:
+            exec(compile(lines_before + example[1], ROOT / page, "exec"), names)
+        except te.datasets.UnavailableError as error:
+            pytest.skip(str(error))
 
 
 def test_the_api_page_names_everything_public():
-    named = set(re.findall(r"`te\.(\w+)`", (ROOT / "docs/api.md").read_text()))
+    named = set(re.findall(r"`te\.(\w+)`", TEXTS["docs/api.md"]))
     assert named == set(te.__all__) - {"__version__"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", TEXTS)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
-        target = page.parent / path if path else page
+    for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", TEXTS[page]):
+        target = (ROOT / page).parent / path if path else ROOT / page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

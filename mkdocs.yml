@@ -1,0 +1,62 @@
+site_name: tetoolkit
+site_description: Transfer entropy for Jupyter
+strict: true
+use_directory_urls: false # so that the built pages also open from a folder
+exclude_docs: |
+  hooks.py
+  __pycache__/
+hooks: [docs/hooks.py]
+
+# docs/hooks.py adds any other page of a folder to the end of its section.
+nav:
+  - index.md
+  - Guide:
+      - guide/getting-started.md
+      - guide/files.md
+      - guide/input.md
+      - guide/choosing.md
+      - guide/measures.md
+  - Methods:
+      - methods/estimators.md
+      - methods/default.md
+  - Validation:
+      - validation/reproduction.md
+  - api.md
+  - coming-from.md
+  - extending.md
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # nothing is fetched from the web
+  features: [content.code.copy, navigation.footer, navigation.sections]
+
+markdown_extensions:
+  - tables
+  - toc: { permalink: true }
+  - pymdownx.arithmatex: { generic: true }
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            docstring_section_style: list
+            heading_level: 3
+            members: false
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            merge_init_into_class: true
+            show_source: false
