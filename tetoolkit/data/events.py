@@ -132,14 +132,14 @@ def _trains(times: Any, channels: Any) -> Mapping[Hashable, Any]:
         raise InputError(f"times must hold the times of events, not a {type(times).__name__}.")
     if channels is None:
         return dict(enumerate(times)) if np.ndim(next(iter(times), 0)) else {0: times}
-    labels = pd.Series(np.ravel(channels))
-    if len(labels) != len(times) or labels.isna().any():
+    events, labels = _times("the events", times), pd.Series(np.ravel(channels))
+    if len(labels) != len(events) or labels.isna().any():
         raise InputError(
-            f"channels must name the channel of each of the {len(times):,} events, and it names "
+            f"channels must name the channel of each of the {len(events):,} events, and it names "
             f"{labels.count():,}. To name whole trains, pass a dictionary of them."
         )
     codes, names = pd.factorize(labels, sort=True)
-    events, rows = _times("the events", times), labels.groupby(codes).indices
+    rows = labels.groupby(codes).indices
     return {name: events[rows[code]] for code, name in enumerate(names.tolist())}
 
 

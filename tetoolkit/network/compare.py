@@ -102,7 +102,9 @@ def compare_networks(
     if others is None:
         samples, summary = _presence(results, stack.values, measure)
     else:
-        samples, summary = _difference(*np.split(stack.values, [n_first]), paired, alpha)
+        samples, summary = _difference(
+            stack.values[:n_first], stack.values[n_first:], paired, alpha
+        )
     template = stack.isel(recording=0)
     if "source" in template.dims and "target" in template.dims:
         is_own = (template["source"] == template["target"]).broadcast_like(template)

@@ -73,7 +73,7 @@ def evidence(networks: list[xr.Dataset]) -> xr.DataArray:
 def stacked(arrays: list[xr.DataArray]) -> xr.DataArray:
     """The arrays over (recording, ...), matched by label. `ORDERED` dimensions come last."""
     first = arrays[0]
-    dims = [dim for dim in PAIR if dim in first.dims]
+    dims: list[Any] = [dim for dim in PAIR if dim in first.dims]
     dims += sorted((dim for dim in first.dims if dim not in PAIR), key=ORDERED.__contains__)
     values = np.array([_matched(each, first).transpose(*dims).values for each in arrays], float)
     coords = {name: each.variable for name, each in first.coords.items() if each.dims}

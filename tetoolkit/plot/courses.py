@@ -5,7 +5,8 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, CustomJS, Slider
+from bokeh.models import ColumnDataSource, CustomJS
+from bokeh.models.widgets.sliders import Slider
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.network.graphs import PAIR
