@@ -1,6 +1,6 @@
-"""Large and real inputs with default settings, and the correction of trials.
+"""Large and real inputs with default settings.
 
-python -m benchmarks.large_inputs [large] [files] [recordings] [trials]
+python -m benchmarks.large_inputs [large] [files] [recordings]
 """
 
 import os
@@ -118,36 +118,8 @@ def recordings() -> None:
     print_table("Real recordings under a 2 GB cap", header, rows())
 
 
-def _means_subtracted(data: xr.DataArray) -> np.ndarray:
-    """The textbook correction. Gaps part the trials, so that the toolkit sees only one."""
-    data = data - data.mean("trial")
-    return (data - data.mean("time")).pad(time=(0, 2)).values.reshape(len(data), -1)
-
-
-def trials(n_runs: int = 40) -> None:
-    infer = partial(te.infer_network, estimator="linear", max_lag=1, workers=1)
-
-    def rows() -> Iterator[list[Any]]:
-        for n_trials, n_times in ((200, 5), (100, 30), (3, 300), (2, 500)):
-            for memory in (0.0, 0.8):
-                wrong, value = np.zeros((2, 3))
-                for seed in range(SEED, SEED + n_runs):
-                    clean = chain((3, n_trials, n_times), memory, seed)
-                    mixed = with_effects(clean, seed)
-                    networks = [infer(data) for data in (clean, mixed, _means_subtracted(mixed))]
-                    wrong += [any(mistakes(network)) for network in networks]
-                    value += [float(network["te"][0, 1]) / n_runs for network in networks]
-                cells = [
-                    f"{int(count)}; {mean:.3f}" for count, mean in zip(wrong, value, strict=True)
-                ]
-                yield [n_trials, n_times, memory, *cells]
-
-    header = ["Trials", "Points", "Memory", "No effects", "Corrected", "Means subtracted"]
-    print_table(f"Wrong networks of {n_runs}; mean TE of the true link", header, rows())
-
-
 def main() -> None:
-    run_parts({"large": large, "files": files, "recordings": recordings, "trials": trials})
+    run_parts({"large": large, "files": files, "recordings": recordings})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a caller lends to the array core: a way to stop it, and spare cores.
+"""How a caller can stop the array core, and give it threads to work on.
 
 The core starts no threads. It calls `checkpoint` between pieces of work and hands independent
 pieces to `spread`; neither changes a result.

@@ -1,4 +1,4 @@
-"""How many cores there are, and how one piece of work gets them all."""
+"""How many cores there are, and how one job can use them all."""
 
 import functools
 import threading

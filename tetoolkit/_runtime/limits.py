@@ -11,7 +11,7 @@ MAX_LAG = 1_000
 MAX_SURROGATES = 1_000_000
 MAX_UPLOAD_BYTES = 100 * 2**20  # through a panel
 
-# Asking the system takes longer than a job this small.
+# Below this size, the free memory is not looked up, since that takes longer than the job.
 _ALWAYS_FITS = 64 << 20
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 

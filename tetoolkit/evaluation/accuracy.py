@@ -60,6 +60,10 @@ def estimator_accuracy(
         In nats: ``exact``, each realization's ``estimate``, and their ``mean``, ``bias``,
         ``spread`` (standard deviation) and ``error`` (root mean square), over ``estimator``.
 
+    References
+    ----------
+    Cover and Thomas, Elements of Information Theory, 2nd edition (2006), chapter 8.
+
     Examples
     --------
     >>> import tetoolkit as te

@@ -14,8 +14,8 @@ _PAIR = ("source", "target")
 _Z = 1.959964  # the normal quantile of a 95% interval
 _ROC_POINTS = 201
 
-# Each score is a share: the counts that are its hits, and those that are its misses.
-# The share listed for F1 is Jaccard's index J, and F1 = 2J / (1 + J).
+# Each score is hits / (hits + misses). This table names the counts that make up each.
+# The ratio listed for F1 is Jaccard's index J, and F1 = 2J / (1 + J).
 _SHARES = {
     "sensitivity": ("tp", ("fn",)),
     "specificity": ("tn", ("fp",)),
@@ -42,6 +42,10 @@ def score(network: xr.Dataset | xr.DataArray, truth: Any = None) -> xr.Dataset:
         ``precision`` and ``f1``, which are NaN where they would be 0 / 0. The diagonal is left
         out. A true link that was not searched for counts as missed, so select the pairs first
         to score part of a network.
+
+    References
+    ----------
+    Zhang, PLoS ONE 13(3), e0194382 (2018), whose tables give these scores.
 
     Examples
     --------
@@ -79,6 +83,10 @@ def roc_curve(result: xr.Dataset, truth: Any = None) -> xr.Dataset:
         ``sensitivity`` and ``specificity`` over ``point``, and the exact area ``auc``, in which
         ties count half. All are NaN unless there are both linked and unlinked pairs.
 
+    References
+    ----------
+    Hanley and McNeil, Radiology 143, 29-36 (1982).
+
     Examples
     --------
     >>> import tetoolkit as te
@@ -103,11 +111,11 @@ def roc_curve(result: xr.Dataset, truth: Any = None) -> xr.Dataset:
 
 
 def _roc(evidence: np.ndarray, is_link: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    tested = ~np.isnan(evidence)
-    links = is_link[tested].astype(bool)
+    has_evidence = ~np.isnan(evidence)
+    links = is_link[has_evidence].astype(bool)
     if links.all() or not links.any():
         return np.full(_ROC_POINTS, np.nan), np.full(_ROC_POINTS, np.nan), np.nan
-    levels = np.unique(-evidence[tested], return_inverse=True)[1] + 1
+    levels = np.unique(-evidence[has_evidence], return_inverse=True)[1] + 1
     hit_rate, false_rate = (
         np.bincount(levels, kind).cumsum() / kind.sum() for kind in (links, ~links)
     )
@@ -194,10 +202,14 @@ def pooled_scores(counts: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         scatter = ((hits - share[..., None] * trials) ** 2).sum(axis=-1)
         n = total / np.fmax(_ratio(scatter, total * share * (1 - share)), 1)
         centre = n * share + _Z**2 / 2
-        reach = _Z * np.sqrt(n * share * (1 - share) + _Z**2 / 4)
+        half_width = _Z * np.sqrt(n * share * (1 - share) + _Z**2 / 4)
         result[name] = _as_score(name, share)
-        result[f"{name}_low"] = _as_score(name, np.clip((centre - reach) / (n + _Z**2), 0, share))
-        result[f"{name}_high"] = _as_score(name, np.clip((centre + reach) / (n + _Z**2), share, 1))
+        result[f"{name}_low"] = _as_score(
+            name, np.clip((centre - half_width) / (n + _Z**2), 0, share)
+        )
+        result[f"{name}_high"] = _as_score(
+            name, np.clip((centre + half_width) / (n + _Z**2), share, 1)
+        )
     return result
 
 

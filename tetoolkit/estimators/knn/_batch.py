@@ -11,7 +11,7 @@ from tetoolkit.estimators.knn._boxes import (
     place_boxes,
     sort_variable,
 )
-from tetoolkit.estimators.knn._radii import RadiusSearch, find_radii, note_variable
+from tetoolkit.estimators.knn._radii import RadiusSearch, find_radii, record_variable
 
 
 @kernel
@@ -58,7 +58,7 @@ def estimate_batch(
                 renumbered[point] = values[row_of[point]]
             index_variable(index, variable, n)
             if variable < n_variables:
-                note_variable(index, search, variable, n)
+                record_variable(index, search, variable, n)
         find_radii(index, boxes, search, n, member)
         for point in range(n):
             boxes.point[point], boxes.radius[point] = point, search.radius[point]

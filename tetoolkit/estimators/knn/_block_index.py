@@ -12,7 +12,7 @@ from tetoolkit.estimators.knn._boxes import (
     place_boxes,
 )
 from tetoolkit.estimators.knn._lanes import lowest_bit
-from tetoolkit.estimators.knn._radii import RadiusSearch, find_radii, note_variable
+from tetoolkit.estimators.knn._radii import RadiusSearch, find_radii, record_variable
 
 
 @inner
@@ -32,7 +32,7 @@ def bound_radii(
     n = end - start
     _index_block(index, values, start, n)
     for variable in range(boxes.n_variables):
-        note_variable(index, search, variable, n)
+        record_variable(index, search, variable, n)
     for point in range(n):
         search.log_error[point] = 0
     find_radii(index, boxes, search, n, np.int64(0))

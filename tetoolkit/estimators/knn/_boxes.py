@@ -47,7 +47,7 @@ class Index(NamedTuple):
     values: np.ndarray  # (variable, point)
     ordered: np.ndarray  # (variable, rank), ending in infinities
     order: np.ndarray  # (variable, rank): the point
-    squash: np.ndarray  # (variable, 2): the centre and the scale of the buckets
+    bucket_scale: np.ndarray  # (variable, 2): the centre and the scale of the buckets
     first_rank: np.ndarray  # (variable, bucket)
     table: np.ndarray  # (variable, row, word): the first points of a chunk in the sort order
     table_row: np.ndarray  # flat (variable, band, rank, chunk): the row of the lower ranks
@@ -110,16 +110,16 @@ def new_boxes(n_variables: int, n_points: int, theiler: int, n_queued: int) -> B
 
 @inlined
 def _bucket(value: float, centre: float, scale: np.float32, half: np.float32) -> np.uint32:
-    """A bucket number that never falls as ``value`` rises, and spreads heavy tails too."""
+    """The bucket of ``value``. It rises with the value, more slowly in the tails."""
     offset = np.float32(value - centre)
     outward = half * (np.float32(1) - scale / (abs(offset) + scale))  # never rounds below 0
-    outward = outward if outward < half else half  # NaN must not become an address
+    outward = outward if outward < half else half  # also keeps NaN from becoming an index
     return np.uint32(np.int32(half + (outward if offset > 0 else -outward)))
 
 
 @inner
 def sort_variable(index: Index, variable: int, n: int) -> None:
-    """Sort the first ``n`` values of one variable by dealing them into buckets."""
+    """Sort the first ``n`` values of one variable by a counting sort into buckets."""
     values, ordered, order = index.values[variable], index.ordered[variable], index.order[variable]
     first_rank, buckets = index.first_rank[variable], index.buckets
     n_probes = min(n, 11)
@@ -128,7 +128,7 @@ def sort_variable(index: Index, variable: int, n: int) -> None:
     _shell_sort(ordered, order, n_probes, np.int64(1))
     centre = ordered[n_probes // 2]
     scale = np.float32(max(0.8 * (ordered[n_probes * 9 // 10] - ordered[n_probes // 10]), 1.0))
-    index.squash[variable, 0], index.squash[variable, 1] = centre, scale
+    index.bucket_scale[variable, 0], index.bucket_scale[variable, 1] = centre, scale
     half = np.float32((len(first_rank) - 2) // 2)
     for point in range(n):
         buckets[point] = _bucket(values[point], centre, scale, half)
@@ -211,7 +211,7 @@ def _find_runs(index: Index, boxes: Boxes, n: int, variable: int) -> None:
         index.first_rank[variable],
         index.buckets,
     )
-    centre, scale = index.squash[variable, 0], np.float32(index.squash[variable, 1])
+    centre, scale = index.bucket_scale[variable, 0], np.float32(index.bucket_scale[variable, 1])
     half = np.float32((len(first_rank) - 2) // 2)
     for box in range(n):
         buckets[2 * box] = _bucket(centres[box] - radii[box] + 1, centre, scale, half)

@@ -126,8 +126,8 @@ def _exp2(exponent: np.float32) -> float:
 
 
 @inner
-def note_variable(index: Index, search: RadiusSearch, variable: int, n: int) -> None:
-    """Take in one variable after it has been indexed."""
+def record_variable(index: Index, search: RadiusSearch, variable: int, n: int) -> None:
+    """Copy an indexed variable, and record its local spacing for the first guess of the radii."""
     ordered, order, log_spacing = index.ordered[variable], index.order[variable], search.log_spacing
     values, points, n_variables = index.values[variable], search.points, len(log_spacing)
     for point in range(n):
@@ -145,7 +145,7 @@ def note_variable(index: Index, search: RadiusSearch, variable: int, n: int) -> 
 
 @inner
 def find_radii(index: Index, boxes: Boxes, search: RadiusSearch, n: int, n_earlier: int) -> None:
-    """Fill ``search.radius``. ``n_earlier`` searches of like points have tuned the first guess."""
+    """Fill ``search.radius``. ``n_earlier`` searches of similar points have tuned the first guess."""
     n_variables, guess, error = len(search.log_spacing), search.log_guess, search.log_error
     per_variable = np.float32(1 / n_variables)
     for point in range(n):
@@ -212,7 +212,7 @@ def _fit_boxes(
 
 @inner
 def _gather(boxes: Boxes, search: RadiusSearch, length: int) -> None:
-    """Turn queued words into each point's list. A word with many bits goes round again."""
+    """Turn queued words into each point's list. A word with many bits takes several passes."""
     words, labels, found, n_found = boxes.words, boxes.labels, search.found, search.n_found
     while length > 0:
         n_left = 0

@@ -33,10 +33,10 @@ def compare(results: Iterable[tuple[Study, xr.Dataset]]) -> pd.DataFrame:
         published(), "left", on=_ROW, suffixes=("", "_paper")
     )
     difference = rows["f1"] - rows["f1_paper"]
-    reach = (rows["f1_low"].where(difference > 0, rows["f1_high"]) - rows["f1"]).abs()
+    half_width = (rows["f1_low"].where(difference > 0, rows["f1_high"]) - rows["f1"]).abs()
     # The paper's figure has a sampling error too, from its own realizations.
-    reach *= (1 + rows["n_done"] / PAPER_REALIZATIONS) ** 0.5
-    return rows.assign(f1_difference=difference, disagrees=difference.abs() > reach)
+    half_width *= (1 + rows["n_done"] / PAPER_REALIZATIONS) ** 0.5
+    return rows.assign(f1_difference=difference, disagrees=difference.abs() > half_width)
 
 
 def summary(rows: pd.DataFrame) -> str:

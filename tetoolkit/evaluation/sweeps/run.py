@@ -65,8 +65,9 @@ def sweep(
     progress : bool, optional
         Whether to show a bar; by default only on long work.
     **parameters : value or list
-        The system's parameters, such as ``coupling``, ``noise`` and ``observation_noise``, and
-        options of the estimators and selectors, such as ``k``, ``bins`` and ``beta``.
+        The system's parameters, such as ``coupling`` and ``noise``; the flaws that `simulate`
+        takes, such as ``trend`` and ``mixing``; and options of the estimators and selectors, such
+        as ``k``, ``bins`` and ``beta``.
 
     Returns
     -------
@@ -81,6 +82,11 @@ def sweep(
     -----
     DataWarning
         If some realizations diverge. They are left out, and ``error`` says why.
+
+    References
+    ----------
+    Zhang, PLoS ONE 13(3), e0194382 (2018), for the design of the study.
+    Wilson, Journal of the American Statistical Association 22, 209-212 (1927), for the intervals.
 
     Examples
     --------

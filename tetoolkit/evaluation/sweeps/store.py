@@ -49,7 +49,7 @@ class Store:
         except sqlite3.Error as error:
             raise InputError(f"Cannot open the store {self.path}: {error}.") from None
         try:
-            self._claim(design)
+            self._lock_and_match(design)
         except BaseException as error:
             self.close()
             if not isinstance(error, sqlite3.Error):
@@ -60,7 +60,7 @@ class Store:
                 else f"Cannot use {self.path} as a sweep's store ({error}). Choose a new path."
             ) from None
 
-    def _claim(self, design: Design) -> None:
+    def _lock_and_match(self, design: Design) -> None:
         run = self._db.execute
         run("PRAGMA locking_mode = EXCLUSIVE")  # until it is closed, or its process dies
         run("BEGIN EXCLUSIVE")
