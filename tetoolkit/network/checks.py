@@ -56,7 +56,14 @@ def too_empty(
         present = ~np.isnan(series)
         anywhere = present.any(axis=0)
         pasts = (anywhere[:, max_lag - lag : -lag] for lag in range(1, max_lag + 1))
-        rows = np.max([(present[..., max_lag:] & past).sum(axis=(1, 2)) for past in pasts], axis=0)
+        by_lag = np.array([(present[..., max_lag:] & past).sum(axis=(1, 2)) for past in pasts])
+        rows, most = by_lag.max(axis=0), by_lag.max(axis=1)
+        if most.max() >= needed and (empty := np.flatnonzero(10 * most < most.max()) + 1).size:
+            warn(
+                f"Gaps leave few or no rows at lag {listed(empty.tolist())}, so no link is found "
+                "there. To study one season or phase, keep all the data and choose its times with "
+                "where=."
+            )
     require_rows(int(rows[targets].max()), needed, f"A network with max_lag={max_lag}")
     short = np.flatnonzero(rows < needed).tolist()
     if short:

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from tetoolkit.controls.network import ControlledLinks
 from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.estimators.response import link_signs
 from tetoolkit.selectors.base import STEP_PARTS
 from tetoolkit.selectors.plan import Links
 
 _PAIR = ("source", "target")
 _STEP = ("target", "step")
+_OF_CONTROLS = ("explained_by", "simultaneous", "simultaneous_p_value", "simultaneous_correlation")
 
 
 def network_dataset(
@@ -21,8 +24,9 @@ def network_dataset(
     channels: Sequence[Any] | np.ndarray,
     attrs: dict[str, Any],
     truth: xr.DataArray | None = None,
+    unordered: Sequence[int] = (),
 ) -> xr.Dataset:
-    """Label ``links``. Rows cause columns."""
+    """Label ``links``. Rows cause columns. Links of the ``unordered`` channels have no sign."""
     labels = np.asarray(channels)
     usable_rows = np.zeros(rows.n_channels, dtype=np.int64)
     at_same_time = np.zeros(links.significant.shape, dtype=bool)
@@ -31,9 +35,13 @@ def network_dataset(
         usable_rows[target] = complete_rows(rows.pick(terms)).sum()
         for term in selection.terms:
             at_same_time[rows.channel[term], target] |= rows.lag[term] == 0
+    from_lag_zero = np.dstack([at_same_time, links.selected])
+    sign = link_signs(rows, from_lag_zero, pairwise=attrs["selector"] == "pairwise")
+    sign[list(unordered)] = sign[:, list(unordered)] = 0
     variables: dict[str, Any] = {
         "te": (_PAIR, links.te, {"long_name": "transfer entropy", "units": "nats"}),
         "significant": (_PAIR, links.significant),
+        "sign": (_PAIR, sign),
         "contested": (_PAIR, links.contested),
         "found_by": (_PAIR, links.found_by),
         "p_value": (_PAIR, links.p_value),
@@ -44,6 +52,8 @@ def network_dataset(
         **({"same_time": (_PAIR, at_same_time)} if attrs.get("same_time") else {}),
         **_step_variables(links, rows, labels),
     }
+    if isinstance(links, ControlledLinks):
+        variables |= {name: (_PAIR, getattr(links, name)) for name in _OF_CONTROLS}
     if truth is not None and truth.dims == _PAIR:
         if any(truth.get_index(dim).tolist() != labels.tolist() for dim in _PAIR):
             truth = truth.reindex(source=labels, target=labels, fill_value=False)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit._runtime.provenance import provenance
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ PAIR = ("source", "target")
 CENTRALITIES = ("out_strength", "in_strength", "out_degree", "in_degree", "betweenness")
 
 
-def link_table(network: xr.Dataset) -> pd.DataFrame:
-    """The significant links of a network, strongest first.
+def link_table(network: xr.Dataset, *, kind: str = "lagged") -> pd.DataFrame:
+    """The links of a network, strongest first.
 
     To write them for a spreadsheet use ``te.save(network, "links.csv")``, which keeps a name
     such as ``=A1`` from being run as a formula.
@@ -28,12 +28,17 @@ def link_table(network: xr.Dataset) -> pd.DataFrame:
     ----------
     network
         A result of `infer_network`.
+    kind : {"lagged", "simultaneous", "explained", "all"}
+        The significant links, the dependences within one sample, the lagged dependences that a
+        flaw accounts for, or all three.
 
     Returns
     -------
     pandas.DataFrame
-        One row for each link: ``source``, ``target``, ``te``, ``p_value`` and ``lags``, a tuple
-        of lags in samples.
+        One row for each link: ``source``, ``target``, ``te``, ``p_value``, ``lags`` (a tuple, in
+        samples) and ``sign``. Any other ``kind`` adds the columns ``kind``, ``directed`` and
+        ``explained_by``. A simultaneous pair has one row, with lag 0, no TE and the sign of its
+        correlation.
 
     Examples
     --------
@@ -45,34 +50,93 @@ def link_table(network: xr.Dataset) -> pd.DataFrame:
     0      x      y  (2,)
     """
     check_network(network)
-    rows, columns = np.nonzero(pair_values(network, "significant"))
+    parts = lookup("kind", kind, _KINDS)
+    tables = [part(network) for part in parts]
+    table = pd.concat([t for t in tables if len(t)] or tables[:1], ignore_index=True)
+    return table.drop(columns=["kind", "directed", "explained_by"] if kind == "lagged" else [])
+
+
+def _pairs(network: xr.Dataset, chosen: np.ndarray, kind: str, **columns: Any) -> pd.DataFrame:
+    """The rows of the ``chosen`` pairs. ``columns`` are over (source, target), or constant."""
+    at = np.nonzero(chosen)
     table: dict[str, Any] = {
-        "source": network["source"].values[rows],
-        "target": network["target"].values[columns],
+        side: network[side].values[i] for side, i in zip(PAIR, at, strict=True)
     }
-    for name in ("te", "p_value"):
-        if name in network:
-            table[name] = pair_values(network, name)[rows, columns]
-    if "selected" in network:
-        chosen = pair_values(network, "selected")[rows, columns].astype(bool)
-        table["lags"] = [tuple(network["lag"].values[each].tolist()) for each in chosen]
-    return pd.DataFrame(table).sort_values("te", ascending=False, kind="stable", ignore_index=True)
+    usual: dict[str, Any] = {"kind": kind, "directed": True, "explained_by": ""}
+    for name, values in (columns | usual | columns).items():
+        if name == "lags":
+            lags = np.append(0, network["lag"].values)
+            table[name] = [tuple(lags[each].tolist()) for each in values[at].astype(bool)]
+        else:
+            table[name] = np.broadcast_to(values, chosen.shape)[at]
+    return pd.DataFrame(table)
 
 
-def to_networkx(network: xr.Dataset) -> "networkx.DiGraph":
+def _columns(network: xr.Dataset) -> dict[str, Any]:
+    """Those of the usual columns that the network has. ``lags`` starts at lag 0."""
+    names = {"te": "te", "p_value": "p_value", "lags": "selected", "sign": "sign"}
+    columns = {k: pair_values(network, name) for k, name in names.items() if name in network}
+    if "lags" in columns:
+        columns["lags"] = np.pad(columns["lags"], ((0, 0), (0, 0), (1, 0)))
+    return columns
+
+
+def _lagged(network: xr.Dataset) -> pd.DataFrame:
+    table = _pairs(network, pair_values(network, "significant"), "lagged", **_columns(network))
+    return table.sort_values("te", ascending=False, kind="stable")
+
+
+def _simultaneous(network: xr.Dataset) -> pd.DataFrame:
+    if "simultaneous" not in network:
+        return _lagged(network)[:0]
+    marks, columns = network["simultaneous"].astype(bool), _columns(network)
+    turned = marks.rename(source="target", target="source").reindex_like(marks, fill_value=False)
+    found, opposite = (each.transpose(*PAIR).values for each in (marks, turned))
+    first, second = (channels(network).get_indexer(network.get_index(side)) for side in PAIR)
+    columns |= {"te": np.nan, "p_value": np.nan, "sign": 0, "directed": ~opposite}
+    if "simultaneous_p_value" in network:
+        columns["p_value"] = pair_values(network, "simultaneous_p_value")
+        columns["sign"] = np.sign(np.nan_to_num(pair_values(network, "simultaneous_correlation")))
+    if "lags" in columns:
+        columns["lags"] = np.zeros_like(columns["lags"])
+        columns["lags"][..., 0] = True
+    once = found & (~opposite | (first[:, None] < second))
+    table = _pairs(network, once, "simultaneous", **columns).astype({"sign": np.int8})
+    return table.sort_values("p_value", kind="stable")
+
+
+def _explained(network: xr.Dataset) -> pd.DataFrame:
+    if "explained_by" not in network:
+        return _lagged(network)[:0]
+    flaws = pair_values(network, "explained_by")
+    return _pairs(network, flaws != "", "explained", **_columns(network), explained_by=flaws)
+
+
+_KINDS = {
+    "lagged": [_lagged],
+    "simultaneous": [_simultaneous],
+    "explained": [_explained],
+    "all": [_lagged, _simultaneous, _explained],
+}
+
+
+def to_networkx(network: xr.Dataset, *, kind: str = "lagged") -> "networkx.DiGraph":
     """A network as a directed graph.
 
     Parameters
     ----------
     network
         A result of `infer_network`.
+    kind : {"lagged", "simultaneous", "explained", "all"}
+        Which rows of `link_table` become edges. A pair that is not directed gets an edge each
+        way. With "all", a pair can have several edges, so the graph is a ``MultiDiGraph``.
 
     Returns
     -------
     networkx.DiGraph
-        Every channel is a node. Each significant link is an edge with the columns of
-        `link_table`, and with its TE as ``weight``. The lags are text, such as ``"1 3"``, so
-        that formats like GraphML can hold them.
+        Every channel is a node. Each edge has the columns of `link_table`, and its TE as
+        ``weight``. The lags are text, such as ``"1 3"``, so that formats like GraphML can hold
+        them.
 
     Examples
     --------
@@ -83,13 +147,15 @@ def to_networkx(network: xr.Dataset) -> "networkx.DiGraph":
     """
     import networkx
 
-    links = link_table(network)
+    links = link_table(network, kind=kind)
     if "lags" in links:
         links["lags"] = [" ".join(map(str, lags)) for lags in links["lags"]]
-    graph = networkx.DiGraph()
+    graph = networkx.MultiDiGraph() if kind == "all" else networkx.DiGraph()
     graph.add_nodes_from(channels(network).tolist())
     for link in links.to_dict("records"):
-        graph.add_edge(link.pop("source"), link.pop("target"), weight=link["te"], **link)
+        pair = link.pop("source"), link.pop("target")
+        ends = [pair] if link.get("directed", True) else [pair, pair[::-1]]
+        graph.add_edges_from(ends, weight=float(np.nan_to_num(link["te"])), **link)
     return graph
 
 

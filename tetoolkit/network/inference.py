@@ -1,6 +1,6 @@
 """From a recording to a causal network."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
@@ -10,16 +10,20 @@ from tetoolkit._runtime.cores import count_workers
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
+from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_lags, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
 from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.estimators.base import standardise
 from tetoolkit.network import checks
 from tetoolkit.network.dataset import network_dataset
+from tetoolkit.network.explanations import controlled_for, why_empty
+from tetoolkit.network.progress import report_target
+from tetoolkit.network.regions import Regions
 from tetoolkit.selectors import Selector, as_selector
 from tetoolkit.selectors.base import Testing
 from tetoolkit.selectors.lag_range import choose_max_lag
-from tetoolkit.selectors.plan import Plan
+from tetoolkit.selectors.plan import Links, Plan
 from tetoolkit.significance.surrogates import SURROGATES
 
 
@@ -33,12 +37,14 @@ def infer_network(
     n_surrogates: int = 100,
     surrogates: str | None = None,
     correction: str | None = None,
+    controls: bool = True,
     sources: Sequence[Hashable] | None = None,
     targets: Sequence[Hashable] | None = None,
     lags: Sequence[int] | None = None,
     same_time: bool = False,
     where: Any = None,
     allowed: Any = None,
+    groups: Mapping[Hashable, Sequence[Hashable]] | None = None,
     seed: int | None = 0,
     workers: int | None = None,
     executor: Any = None,
@@ -69,6 +75,10 @@ def infer_network(
     correction : {"fwer", "fdr"}, optional
         For "calibrated": bound the chance of any false link (the default), or the expected share
         of false links, which finds more in large networks.
+    controls : bool
+        For "calibrated": allow for what channels share through the clock (trends, seasons, lines,
+        steps, evoked responses, trial baselines), and for mixing, references, artefacts, shared
+        volatility, sensor noise and filters. The data are not changed. Symbols get no controls.
     sources, targets : list of channel names, optional
         Search only these. Channels that are not sources are not conditioned on.
     lags : list of int, optional
@@ -79,6 +89,9 @@ def infer_network(
         Explain the targets only at these times. The values before them still serve as the past.
     allowed : list of (source, target) pairs, or boolean matrix, optional
         Only these pairs can be links. The other channels are still conditioned on.
+    groups : dict of lists of channel names, optional
+        Regions, such as ``{"front": ["F3", "F4"]}``, which become the nodes. Other channels stay
+        nodes of their own. ``sources``, ``targets`` and ``allowed`` then name nodes.
     seed : int or None
         One seed gives one result, on any number of workers.
     workers : int, optional
@@ -91,13 +104,27 @@ def infer_network(
     Returns
     -------
     xarray.Dataset
-        Rows cause columns. Over (source, target): ``significant``, ``te`` (nats, 0 without a
-        link), ``p_value``, ``evidence``, ``found_by`` (the test behind each link), and
-        ``contested``, for sources of which one drives the
-        target but the data cannot tell which. Over (source, target, lag): ``selected``, whose
-        diagonal holds each target's own lags, and ``te_lag``, which sums to ``te``. With a
-        sampling rate, ``lag_seconds`` gives the lags in time. ``target_rows`` counts the complete
-        rows behind each target's values, and the variables ``step_*`` record each search.
+        Rows cause columns. Over (source, target):
+
+        - ``significant``, ``te`` (nats, 0 without a link), ``p_value``, and ``found_by``, the test
+          behind each link. ``evidence`` ranks all pairs, linked or not.
+        - ``sign``: +1 where a source that stays higher raises the target, -1 where it lowers it,
+          and 0 where the effect turns, is unclear or is on the spread alone.
+        - ``contested``: sources of which one drives the target, but the data cannot tell which.
+        - With the controls, ``explained_by``: the flaw that accounts for a lagged dependence,
+          which is then no link. ``simultaneous`` marks dependence within one sample, in both
+          directions unless one is known, with ``simultaneous_p_value`` and
+          ``simultaneous_correlation``.
+
+        Over (source, target, lag): ``selected``, whose diagonal holds each target's own lags, and
+        ``te_lag``, which sums to ``te``. With a sampling rate, ``lag_seconds`` gives the lags in
+        time. ``target_rows`` counts the complete rows behind each target's values, and the
+        variables ``step_*`` record each search. The attribute ``controlled_for`` names the flaws
+        that were found, and ``why_empty`` says why a network has no link.
+
+    References
+    ----------
+    Schreiber, Physical Review Letters 85, 461 (2000). Zhang, PLoS ONE 13, e0194382 (2018).
 
     Examples
     --------
@@ -111,6 +138,9 @@ def infer_network(
     selector.check(estimator, testing)
     seed = resolve_seed(seed)
     recording = as_recording(data)
+    regions = None if groups is None else Regions.of(recording, groups, selector)
+    if regions is not None:
+        sources, targets, allowed = regions.in_channels(sources, targets, allowed)
     plan = plan_network(
         recording,
         max_lag=max_lag,
@@ -118,6 +148,7 @@ def infer_network(
         estimator=estimator,
         testing=testing,
         seed=seed,
+        controls=controls,
         sources=sources,
         targets=targets,
         lags=lags,
@@ -126,36 +157,58 @@ def infer_network(
         allowed=allowed,
         n_workers=count_workers(workers),
     )
-    searches = run_jobs(
-        plan.search,
-        plan.targets,
-        workers=workers,
-        executor=executor,
-        progress=progress,
-        label="targets",
-        processes=True,
-    )
-    links = plan.gather({plan.targets[index]: result for index, result in searches})
-    attrs = provenance(
-        selector=selector,
-        estimator=estimator,
-        max_lag=plan.rows.max_lag,
-        **vars(testing),
+
+    def search(plan: Plan) -> Links:
+        is_python = selector.name == "calibrated"  # the others release the GIL
+        n_values = plan.series.size * (plan.rows.max_lag + 1)
+        results = {}
+        for index, result in run_jobs(
+            plan.search,
+            plan.targets,
+            workers=workers,
+            executor=executor,
+            progress=progress,
+            label="targets",
+            python_seconds=1e-7 * n_values * len(plan.targets) * is_python,
+        ):
+            results[plan.targets[index]] = result
+            report_target(plan, results)
+        return plan.gather(results)
+
+    links = run_network(plan, search)
+    attrs = network_attrs(
+        plan,
+        recording,
         sources=None if sources is None else recording.pick(recording.indices(sources)).channels,
         targets=None if targets is None else recording.pick(recording.indices(targets)).channels,
         lags=None if lags is None else plan.lags,
-        same_time=same_time,
-        seed=seed,
-        **recording.provenance(estimator),
+        controlled_for=controlled_for(links, plan),
     )
     truth = data.get("truth") if isinstance(data, xr.Dataset) else None
-    network = network_dataset(links, plan.rows, recording.channels, attrs, truth)
+    unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
+    network = network_dataset(links, plan.rows, recording.channels, attrs, truth, unordered)
+    if reason := why_empty(links, plan, recording.channels, network.attrs["n_rows"]):
+        network.attrs["why_empty"] = reason
     if plan.rows.where is not None:
         network["where"] = "sample", plan.rows.where.flatten()
     if plan.allowed is not None:
         network["allowed"] = ("source", "target"), plan.allowed
     checks.review(network, links, plan)
-    return network
+    return network if regions is None else regions.network(network, links, plan, controls)
+
+
+def network_attrs(plan: Plan, recording: Recording, **more: Any) -> dict[str, Any]:
+    """The settings that a network records. ``more`` adds to them, or takes their place."""
+    settings = {
+        "selector": plan.selector,
+        "estimator": plan.estimator,
+        "max_lag": plan.rows.max_lag,
+        **vars(plan.testing),
+        "controls": isinstance(plan, ControlledPlan),
+        "same_time": plan.same_time,
+        "seed": plan.seed,
+    }
+    return provenance(**settings | more, **recording.provenance(plan.estimator))
 
 
 def plan_network(
@@ -166,6 +219,7 @@ def plan_network(
     estimator: Estimator,
     testing: Testing,
     seed: int,
+    controls: bool = True,
     sources: Sequence[Hashable] | None = None,
     targets: Sequence[Hashable] | None = None,
     lags: Sequence[int] | None = None,
@@ -181,6 +235,9 @@ def plan_network(
     where, allowed = as_where(recording, where), as_allowed(recording, allowed)
     lags = None if lags is None else as_lags("lags", lags)
     series = recording.series_for(estimator)
+    is_controlled = controls and selector.name == "calibrated" and estimator.name != "discrete"
+    clock = None
+    given = series
     if isinstance(max_lag, str) and max_lag == "auto":
         max_lag = choose_max_lag(standardise(series[sorted({*chosen_sources, *chosen_targets})]))
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
@@ -191,7 +248,7 @@ def plan_network(
     checks.require_memory(series.shape, max_lag, min(n_workers, len(chosen_targets)))
     copies = screen_channels(recording).copies
     redundant = {copy for copy, original in copies.items() if original in chosen_sources}
-    return Plan.of(
+    plan = Plan.of(
         series,
         max_lag=max_lag,
         selector=selector,
@@ -206,6 +263,7 @@ def plan_network(
         where=where,
         allowed=allowed,
     )
+    return ControlledPlan(**vars(plan), given=given, clock=clock) if is_controlled else plan
 
 
 def as_testing(

@@ -112,7 +112,9 @@ def _oscillators(
     for pair in wiring.choice(len(earlier), n_links, replace=False):
         source, target = order[earlier[pair]], order[later[pair]]
         weight = wiring.choice([-1, 1]) * wiring.uniform(0.35, 0.55) / spread[source]
-        terms.append(Term(target, weight, [Factor(source, wiring.integers(1, 4))], coupled=True))
+        terms.append(
+            Term(target, weight, [Factor(source, int(wiring.integers(1, 4)))], coupled=True)
+        )
     return Map(n, terms).run(n_samples, rng, coupling, noise)
 
 

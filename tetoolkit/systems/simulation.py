@@ -9,13 +9,20 @@ from tetoolkit._runtime.errors import lookup
 from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.systems.base import System, channel_names
 from tetoolkit.systems.flaws import FLAWS, samples_needed
-from tetoolkit.systems.flows import ROSSLER
+from tetoolkit.systems.flows import LORENZ96, ROSSLER
 from tetoolkit.systems.models import MODELS
 from tetoolkit.systems.motifs import MOTIFS
 from tetoolkit.systems.networks import NETWORKS
 from tetoolkit.systems.switching import SWITCHING
 
-SYSTEMS: dict[str, System] = {**MODELS, **MOTIFS, "rossler": ROSSLER, **NETWORKS, **SWITCHING}
+SYSTEMS: dict[str, System] = {
+    **MODELS,
+    **MOTIFS,
+    "rossler": ROSSLER,
+    "lorenz96": LORENZ96,
+    **NETWORKS,
+    **SWITCHING,
+}
 
 
 def simulate(

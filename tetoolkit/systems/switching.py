@@ -46,6 +46,18 @@ def _switching(
     return _pair(source, lfilter([1], [1, -0.5], drive)[_BURN_IN:], coupling != 0)
 
 
+def _reversing(
+    n_samples: int, rng: np.random.Generator, *, coupling: float, noise: float, n_stretches: int = 6
+) -> Realization:
+    forward = np.pad(coupled(n_samples, coupling=1, n_stretches=n_stretches), (_BURN_IN, 0))
+    x = rng.standard_normal((2, len(forward))) * [[1], [noise]]
+    for t in range(1, len(forward)):
+        target = int(forward[t])
+        x[:, t] += 0.5 * x[:, t - 1]
+        x[target, t] += coupling * x[1 - target, t - 1]
+    return x[:, _BURN_IN:], ~np.eye(2, dtype=bool) & (coupling != 0)
+
+
 def _switching_symbols(
     n_samples: int,
     rng: np.random.Generator,
@@ -111,6 +123,16 @@ SWITCHING = {
             r"x_2(t) = 0.5\,x_2(t-1) + c\,\mathrm{on}(t)\,x_1(t-1) + \sigma e_2(t)",
         ),
         _switching,
+        max_lag=2,
+        schedule=coupled,
+    ),
+    "reversing": System(
+        "A link that reverses",
+        aligned(
+            r"x_1(t) = 0.5\,x_1(t-1) + c\,(1 - \mathrm{on}(t))\,x_2(t-1) + e_1(t)",
+            r"x_2(t) = 0.5\,x_2(t-1) + c\,\mathrm{on}(t)\,x_1(t-1) + \sigma e_2(t)",
+        ),
+        _reversing,
         max_lag=2,
         schedule=coupled,
     ),

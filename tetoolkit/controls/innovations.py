@@ -1,0 +1,99 @@
+"""What the past leaves unexplained in each channel, and how those innovations are related."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtr
+
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.embedding import LagRows, complete_rows
+
+GATE = 0.001  # the chance that a control is applied to a recording that needs none
+_MEMORY = 5  # the lags of the innovations' autocorrelation that enter a standard error
+_FLOOR = 1e-3  # for the eigenvalues of a correlation matrix
+
+
+def residual(rows: LagRows, target: int, terms: Sequence[int]) -> np.ndarray:
+    """What a linear regression on ``terms`` leaves of ``target``; NaN at incomplete rows."""
+    values = rows.pick([rows.term(target, 0), *terms]).astype(float, copy=False)
+    complete, left = complete_rows(values), np.full(values.shape[1], np.nan)
+    if complete.sum() > 2 * len(values):
+        values = values.compress(complete, axis=1)
+        values -= values.mean(axis=1, keepdims=True)
+        products = values @ values.T
+        left[complete] = (
+            values[0] - np.linalg.lstsq(products[1:, 1:], products[1:, 0])[0] @ values[1:]
+        )
+    return left
+
+
+def own_past(rows: LagRows, channel: int) -> list[int]:
+    """The terms of a channel's own past."""
+    return [rows.term(channel, lag) for lag in range(1, rows.max_lag + 1)]
+
+
+@dataclass(frozen=True)
+class Innovations:
+    """The residuals of all channels, and tests of their dependence at lag 0."""
+
+    values: np.ndarray  # (channel, row): standardised, and 0 where missing
+    present: np.ndarray  # (channel, row)
+
+    @classmethod
+    def of(cls, residuals: np.ndarray) -> "Innovations":
+        """From ``(channel, row)`` residuals, with NaN where there is none."""
+        values = standardise(residuals)
+        present = ~np.isnan(values)
+        values[~present] = 0.0
+        return cls(values, present)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """The rows that each pair has."""
+        if self.present.all():
+            return np.full((len(self.values),) * 2, float(self.values.shape[1]))
+        present = self.present.astype(np.float32)
+        return np.maximum(present @ present.T, 1).astype(float)
+
+    @cached_property
+    def correlation(self) -> np.ndarray:
+        """The correlation of each pair."""
+        correlation = np.clip(self.values @ self.values.T / self.counts, -1, 1)
+        np.fill_diagonal(correlation, 1.0)
+        return correlation
+
+    @cached_property
+    def dispersion(self) -> np.ndarray:
+        """How much shared volatility inflates the variance of each pair's products."""
+        squares = self.values**2
+        return np.maximum(squares @ squares.T / self.counts / (1 + 2 * self.correlation**2), 1)
+
+    @cached_property
+    def effective_rows(self) -> np.ndarray:
+        """The rows of each pair, less what volatility and autocorrelation (Bartlett 1946) take."""
+        values, lags = self.values, range(1, _MEMORY + 1)
+        memory = np.array([np.einsum("ct,ct->c", values[:, k:], values[:, :-k]) for k in lags])
+        memory /= self.counts.diagonal()
+        return self.counts / self.dispersion / np.maximum(1 + 2 * memory.T @ memory, 1)
+
+    def p_values(self, correlation: np.ndarray, n_given: int = 0) -> np.ndarray:
+        """Two-sided, for a matrix of correlations given ``n_given`` other channels."""
+        free = np.maximum(self.effective_rows - 2 - n_given, 1e-3)
+        t = correlation * np.sqrt(free / np.maximum(1 - correlation**2, 1e-12))
+        return 2 * stdtr(free, -np.abs(t))
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """The inverse of the correlation matrix."""
+        sizes, vectors = np.linalg.eigh(self.correlation)
+        return vectors / np.maximum(sizes, _FLOOR) @ vectors.T
+
+    def with_gaps(self, channel: int) -> np.ndarray:
+        """One channel's innovations, with NaN where missing."""
+        return np.where(self.present[channel], self.values[channel], np.nan)
+
+    def magnitudes(self) -> "Innovations":
+        """The logarithms of the innovations' sizes, softened near 0."""
+        return Innovations.of(np.where(self.present, np.log1p(np.abs(self.values)), np.nan))

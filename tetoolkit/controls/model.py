@@ -1,0 +1,221 @@
+"""A linear model of a recording and its flaws, with its Whittle likelihood.
+
+The channels are x = filter * (mixing @ sources + loadings @ factors + noise), and the sources
+follow a sparse autoregression. docs/methods/controls.md has the equations.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tetoolkit._runtime.compilation import kernel
+from tetoolkit.controls.spectra import Spectra
+
+# The kinds of parameter.
+OWN, LINK, VARIANCE, COVARIANCE, LEAK, NOISE, LOADING, COLOUR = range(8)
+STEPS = 4  # delays to a sample
+_N_COLOURS = 8  # cosine terms in the logarithm of a factor's spectrum
+
+
+class Table(NamedTuple):
+    """Every parameter that the model may have.
+
+    The derivative of the spectrum by each is ``curve * u v* + conjugate``, where u and v are
+    columns of `Fit.columns`.
+    """
+
+    kind: np.ndarray
+    u: np.ndarray
+    v: np.ndarray
+    curve: np.ndarray
+    penalty: np.ndarray  # in nats; 0 for a parameter that is always present
+
+
+@dataclass(frozen=True)
+class Model:
+    """The data, and the parameters that may describe them."""
+
+    spectra: Spectra
+    contrasts: np.ndarray  # (observed, channel): the identity, but under an average reference
+    max_lag: int
+    filtered: bool  # whether all channels share a free gain in each band
+    n_factors: int = 0
+
+    @property
+    def n(self) -> int:
+        """The number of channels."""
+        return self.contrasts.shape[1]
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """The spectra of the contrasts."""
+        return self.contrasts @ self.spectra.matrices @ self.contrasts.T
+
+    @cached_property
+    def delays(self) -> np.ndarray:
+        """The phase factors of all delays, as (delay, band)."""
+        delays = np.arange(STEPS * self.max_lag + 1) / STEPS
+        return np.exp(-1j * np.outer(delays, self.spectra.frequencies))
+
+    @cached_property
+    def noises(self) -> np.ndarray:
+        """The spectra of white and of 1/f noise."""
+        return self.spectra.frequencies ** np.array([[0.0], [-1.0]])
+
+    @cached_property
+    def colours(self) -> np.ndarray:
+        """The cosine terms, from the constant on."""
+        return np.cos(np.outer(np.arange(_N_COLOURS + 1), self.spectra.frequencies))
+
+    @cached_property
+    def table(self) -> Table:
+        """The parameters, with the penalties of the extended BIC. Factors come last."""
+        n, n_delays = self.n, len(self.delays)
+        bic = math.log(2 * self.spectra.count * len(self.spectra.frequencies)) / 2
+        blocks = []
+
+        def add(kind: int, u: np.ndarray, v: np.ndarray, curves: np.ndarray, cost: float) -> None:
+            u, v, curves = (a.ravel() for a in np.broadcast_arrays(u[:, None], v[:, None], curves))
+            blocks.append((np.full(len(u), kind), u, v, curves, np.full(len(u), cost)))
+
+        each, (i, j) = np.arange(n), np.nonzero(1 - np.eye(n))
+        whole, flat = np.arange(n_delays) % STEPS == 0, np.array([0])
+        sparse = bic + math.log(n * self.max_lag)
+        add(VARIANCE, each, each, flat + n_delays, 0.0)
+        add(OWN, each, n + each, np.flatnonzero(whole)[1:], bic)
+        add(LINK, i, n + j, np.flatnonzero(whole), sparse)
+        add(LINK, i, n + j, np.flatnonzero(~whole), sparse + math.log(STEPS))
+        add(COVARIANCE, i[i < j], j[i < j], flat, bic)
+        add(LEAK, 2 * n + i, n + j, flat, bic / 2)
+        add(NOISE, 2 * n + each, 2 * n + each, n_delays + np.arange(2), bic)
+        for factor in range(self.n_factors):
+            column, first = np.array([3 * n + factor]), n_delays + 2 + factor * (_N_COLOURS + 1)
+            add(LOADING, 2 * n + each, column, flat + first, bic / 2)
+            add(COLOUR, column, column, first + 1 + np.arange(_N_COLOURS), bic / 2)
+        return Table(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    @cached_property
+    def column_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The table's different (u, v), and each parameter's place in a (curve, pair) array."""
+        table, width = self.table, 3 * self.n + self.n_factors
+        pairs, place = np.unique(table.u * width + table.v, return_inverse=True)
+        return np.array(np.divmod(pairs, width)), table.curve * len(pairs) + place
+
+
+class Fit:
+    """The model at some values of its parameters, of which most are 0."""
+
+    def __init__(self, model: Model, values: np.ndarray) -> None:
+        self.model, self.values, self.present = model, values, np.flatnonzero(values)
+        n, table, contrasts = model.n, model.table, model.contrasts
+        weights = self.array(OWN, len(model.delays)) + self.array(LINK, len(model.delays))
+        dynamics = np.eye(n) - np.tensordot(model.delays, weights, (0, 0))
+        covariance = self.array(COVARIANCE)[0] + self.array(VARIANCE)[0] / 2
+        self.innovations = covariance + covariance.T
+        self.mixing = np.eye(n) + self.array(LEAK)[0]
+        self.loadings = values[table.kind == LOADING].reshape(-1, n).T
+        colours = values[table.kind == COLOUR].reshape(-1, _N_COLOURS)
+        factors = np.exp(np.clip(colours @ model.colours[1:], -30, 30))
+        noise = model.noises.T @ values[table.kind == NOISE].reshape(n, -1).T
+
+        transfer = np.linalg.inv(dynamics + 1e-12j * np.eye(n))
+        response, loadings = contrasts @ self.mixing @ transfer, contrasts @ self.loadings
+        driven = response @ self.innovations
+        spectrum = driven @ response.conj().mT
+        spectrum += (loadings * factors.T[:, None]) @ loadings.T
+        spectrum += (contrasts * noise[:, None]) @ contrasts.T
+        self._parts = response, driven, transfer, loadings, factors
+        try:
+            root = np.linalg.cholesky(spectrum)
+        except np.linalg.LinAlgError:
+            self.cost = math.inf
+            return
+        self.precision = np.linalg.inv(spectrum)
+        ratio = np.einsum("kij,kji->k", self.precision, model.observed).real / len(contrasts)
+        self.gain = ratio if model.filtered else np.ones_like(ratio)
+        log_det = 2 * np.log(root.diagonal(0, 1, 2).real).sum()
+        misfit = log_det + len(contrasts) * (np.log(self.gain) + ratio / self.gain).sum()
+        #: The negative log-likelihood, plus the penalties.
+        self.cost = float(model.spectra.count * misfit + table.penalty[self.present].sum())
+
+    def array(self, kind: int, n_curves: int = 1) -> np.ndarray:
+        """The values of one kind, over (curve, to, from)."""
+        table, n = self.model.table, self.model.n
+        at = self.present[table.kind[self.present] == kind]
+        values = np.zeros((n_curves, n, n))
+        values[table.curve[at] % n_curves, table.u[at] % n, table.v[at] % n] = self.values[at]
+        return values
+
+    @cached_property
+    def excess(self) -> np.ndarray:
+        """The derivative of the log-likelihood by the spectrum."""
+        observed = self.model.observed / self.gain[:, None, None]
+        return self.precision @ observed @ self.precision - self.precision
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """Over (band, observed, column): responses, cross-spectra, channels and loadings."""
+        response, driven, transfer, loadings, _ = self._parts
+        fixed = np.hstack([self.model.contrasts, loadings])
+        fixed = np.broadcast_to(fixed, (len(response), *fixed.shape))
+        return np.concatenate([response, driven @ transfer.conj().mT, fixed], axis=2)
+
+    @cached_property
+    def _curves(self) -> np.ndarray:
+        model = self.model
+        halves = np.where(np.arange(_N_COLOURS + 1) > 0, 0.5, 1.0)[:, None]
+        of_factors = [factor * model.colours * halves for factor in self._parts[-1]]
+        return np.vstack([model.delays, model.noises / 2, *of_factors])
+
+    @cached_property
+    def _adjoint(self) -> np.ndarray:
+        return np.ascontiguousarray(self.columns.conj().mT)
+
+    @cached_property
+    def _products(self) -> np.ndarray:
+        return self._adjoint @ (self.precision @ self.columns)
+
+    @cached_property
+    def scores(self) -> tuple[np.ndarray, np.ndarray]:
+        """The log-likelihood's derivative by every parameter, and roughly its variance."""
+        model, curves = self.model, self._curves
+        (u, v), place = model.column_pairs
+        excess = self._adjoint @ (self.excess @ self.columns)
+        excess = excess.reshape(len(excess), -1).take(v * excess.shape[-1] + u, axis=1)
+        score = curves.real @ excess.real.copy() - curves.imag @ excess.imag.copy()
+        sizes = self._products.diagonal(0, 1, 2).real.copy()
+        variance = np.abs(curves) ** 2 @ (sizes.take(u, axis=1) * sizes.take(v, axis=1))
+        count = 2 * model.spectra.count
+        return count * score.take(place), count * variance.take(place) + 1e-9
+
+    def information(self, chosen: np.ndarray) -> np.ndarray:
+        """The Fisher information of some parameters."""
+        table, products = self.model.table, np.ascontiguousarray(self._products.transpose(1, 2, 0))
+        u, v, curves = table.u[chosen], table.v[chosen], self._curves[table.curve[chosen]]
+        information = _information(products, u, v, curves)
+        if self.model.filtered:
+            traces = 2 * (curves * products[v, u]).real
+            information -= traces @ traces.T / len(self.model.contrasts)
+        return self.model.spectra.count * information
+
+
+@kernel
+def _information(
+    products: np.ndarray, u: np.ndarray, v: np.ndarray, curves: np.ndarray
+) -> np.ndarray:
+    """The sums over bands of trace(precision @ derivative p @ precision @ derivative q)."""
+    information = np.empty((len(u), len(u)))
+    for p in range(len(u)):
+        for q in range(p + 1):
+            vu, uv = products[v[p], u[q]], products[u[p], v[q]]
+            vv, uu = products[v[p], v[q]], products[u[p], u[q]]
+            total = 0.0
+            for k in range(curves.shape[1]):
+                same = curves[q, k] * vu[k] * uv[k].conjugate()
+                crossed = curves[q, k].conjugate() * vv[k] * uu[k].conjugate()
+                total += (curves[p, k] * (same + crossed)).real
+            information[p, q] = information[q, p] = 2 * total
+    return information

@@ -1,0 +1,267 @@
+"""A network's search with its controls. The manual's page on the controls has the same steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri
+
+from tetoolkit.controls.innovations import GATE, Innovations, own_past, residual
+from tetoolkit.controls.reversal import without_arrow
+from tetoolkit.controls.simultaneous import acts_on, direct_dependence
+from tetoolkit.controls.spectra import bridged
+from tetoolkit.controls.verdicts import LONGEST_DELAY, UNDECIDED, VOLATILITY, Verdicts
+from tetoolkit.controls.volatility import arrow_of_variance
+from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.selectors.plan import Links, Plan
+
+Search = Callable[[Plan], Links]
+
+MOST_MODELLED = 40  # channels. The time to fit the model grows with their cube.
+_WEAK = 0.02  # nats
+_OF_VARIANCE = ("variance", "model-free")
+_NONLINEAR = ("curve", "product", *_OF_VARIANCE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlledPlan(Plan):
+    """A plan that asks for the controls. Its ``series`` has the clock regressed out."""
+
+    given: np.ndarray  # the series before that
+    clock: Any
+
+
+@dataclass(frozen=True)
+class ControlledLinks(Links):
+    """Links that have passed the controls, and what the controls found."""
+
+    explained_by: np.ndarray
+    simultaneous: np.ndarray
+    simultaneous_p_value: np.ndarray
+    simultaneous_correlation: np.ndarray
+    series: np.ndarray  # without the clock, and without leaks and factors where any were fitted
+    verdicts: Verdicts | None  # the model of flaws, if one was needed
+
+
+def search_targets(plan: Plan) -> Links:
+    """Search the targets one after the other."""
+    return plan.gather({target: plan.search(target) for target in plan.targets})
+
+
+def run_network(plan: Plan, search: Search | None = None, like: Links | None = None) -> Links:
+    """Search ``plan`` and, if it is a `ControlledPlan`, apply the controls.
+
+    ``search`` runs a plan, and may be called a second time for a copy without mixing. Where
+    ``plan`` is a part of a recording, ``like`` is the result for the whole.
+    """
+    search = search or search_targets
+    links = search(plan)
+    if not isinstance(plan, ControlledPlan):
+        return links
+    review = _Review(plan, links, search, getattr(like, "verdicts", None))
+    explained = review.explained_by_flaws()
+    explained[review.of_shared_volatility() & (explained == "")] = VOLATILITY
+    simultaneous, p_value, correlation = review.simultaneous()
+    evidence = review.evidence(explained != "", p_value)
+    links = replace(_without(links, explained != ""), evidence=evidence)
+    if plan.clock and like is None:
+        by_clock = _explained_by_clock(plan)
+        explained = np.where((by_clock != "") & ~links.significant, by_clock, explained)
+    return ControlledLinks(
+        **vars(links),
+        explained_by=explained,
+        simultaneous=simultaneous,
+        simultaneous_p_value=p_value,
+        simultaneous_correlation=correlation,
+        series=review.separated,
+        verdicts=review.verdicts,
+    )
+
+
+@dataclass(frozen=True)
+class _Review:
+    """The controls that follow a search. Matrices are over (source, target), for all channels."""
+
+    plan: Plan
+    links: Links
+    search: Search
+    whole: Verdicts | None
+
+    @cached_property
+    def channels(self) -> np.ndarray:
+        """Those that take part, without copies of each other."""
+        plan = self.plan
+        used = np.array(sorted({*plan.sources.tolist(), *plan.targets}), dtype=np.intp)
+        return np.sort(used[np.unique(plan.original[used], return_index=True)[1]])
+
+    @cached_property
+    def rows(self) -> LagRows:
+        """The lag rows of the values themselves, which an estimator may have made symbols of."""
+        return replace(self.plan.rows, series=self.plan.series)
+
+    def _among(self, values: np.ndarray) -> np.ndarray:
+        return values[np.ix_(self.channels, self.channels)]
+
+    def _for_all(self, values: np.ndarray, other: object) -> np.ndarray:
+        full = np.full((self.rows.n_channels,) * 2, other, dtype=values.dtype)
+        full[np.ix_(self.channels, self.channels)] = values
+        return full
+
+    def _parents(self, channel: int) -> list[int]:
+        selection = self.links.selections.get(channel)
+        return [] if selection is None else [t for t in selection.terms if self.rows.lag[t]]
+
+    @cached_property
+    def innovations(self) -> Innovations:
+        """Those of `channels`: the search's own residuals, unless they hold values at lag 0."""
+        residuals = np.empty((len(self.channels), len(self.rows.times)))
+        for row, channel in zip(residuals, self.channels.tolist(), strict=True):
+            selection, parents = self.links.selections.get(channel), self._parents(channel)
+            if selection and selection.residual.size and parents == selection.terms:
+                row[:] = selection.residual
+            else:
+                terms = sorted({*own_past(self.rows, channel), *parents})
+                row[:] = residual(self.rows, channel, terms)
+        return Innovations.of(residuals)
+
+    @cached_property
+    def suspects(self) -> np.ndarray:
+        """The links and contests that a flaw may have made: none, or all if there is a sign of one.
+
+        Mixing and common signals relate the innovations at lag 0. Sensor noise and filters need
+        not, but they put a weak link against a true one.
+        """
+        found, te, n = self.links.significant, self.links.te, len(self.channels)
+        candidates = found | self.links.contested
+        if n < 2 or not candidates.any():
+            return np.zeros_like(found)
+        p_value = self.innovations.p_values(self.innovations.correlation)[np.triu_indices(n, 1)]
+        is_opposed = found & found.T & (te < np.maximum(te.T / 4, _WEAK))
+        return candidates & (p_value.min() * len(p_value) <= GATE or is_opposed.any())
+
+    @cached_property
+    def verdicts(self) -> Verdicts | None:
+        """The model of flaws, where one is needed and affordable."""
+        n, links = len(self.channels), self.links
+        if self.whole is None and (n > MOST_MODELLED or not self.suspects.any()):
+            return None
+        lags = np.flatnonzero(links.selected[links.significant].any(axis=0)) + 1
+        longest = int(lags[lags < LONGEST_DELAY].max(initial=1))
+        dispersion = np.median(self.innovations.dispersion[np.triu_indices(n, 1)])
+        series = self.plan.series[self.channels]
+        return Verdicts.of(series, longest, dispersion, self.rows.where, self.whole)
+
+    @cached_property
+    def separated(self) -> np.ndarray:
+        """A copy of the series without the model's leaks and factors."""
+        if self.verdicts is None or (weights := self.verdicts.separation()) is None:
+            return self.plan.series
+        copy = standardise(self.plan.series)
+        values = copy[self.channels]
+        copy[self.channels] = np.tensordot(weights, bridged(values), 1) + 0 * values  # NaN stays
+        return copy
+
+    def explained_by_flaws(self) -> np.ndarray:
+        """The flaw behind each link or contest that is not there once the flaws are allowed for."""
+        plan, links, verdicts = self.plan, self.links, self.verdicts
+        is_linear = ~np.isin(links.found_by, _NONLINEAR)
+        if verdicts is None:
+            fails = self.suspects & is_linear
+            if fails.any():
+                rows = replace(self.rows, series=standardise(plan.series))
+                level = plan.testing.alpha / fails.sum()
+                fails &= without_arrow(rows, links.selected, level)
+            return np.where(fails, UNDECIDED, "").astype("U20")
+        doubtful = (links.significant | links.contested) & ~self._for_all(verdicts.linked, True)
+        doubtful &= ~links.selected[..., verdicts.fit.model.max_lag :].any(axis=2)
+        # The model cannot see a nonlinear link, which must be found again in the separated copy.
+        stands = doubtful & ~is_linear
+        if stands.any() and self.separated is not plan.series:
+            targets = np.flatnonzero(stands.any(axis=0)).tolist()
+            again = self.search(replace(plan.with_series(self.separated), targets=targets))
+            stands &= np.isin(again.found_by, _NONLINEAR)
+        return np.where(doubtful & ~stands, self._for_all(verdicts.flaws, ""), "").astype("U20")
+
+    def of_shared_volatility(self) -> np.ndarray:
+        """The links through the variance whose channels are loud together, with no arrow."""
+        fails, rows = self._among(np.isin(self.links.found_by, _OF_VARIANCE)), self.rows
+        if fails.any():
+            sizes = self.innovations.magnitudes()
+            fails &= sizes.p_values(sizes.correlation) <= 10 * GATE
+        for i, j in np.argwhere(fails).tolist():
+            source, target = self.channels[[i, j]].tolist()
+            lags = (np.flatnonzero(self.links.selected[source, target]) + 1).tolist()
+            values = rows.pick([rows.term(source, 0)])[0]
+            p_value = arrow_of_variance(values, self.innovations.with_gaps(j), lags)
+            fails[i, j] = p_value * self.plan.may_link.sum() > self.plan.testing.alpha
+        return self._for_all(fails, False)
+
+    @cached_property
+    def _lag_zero(self) -> tuple[np.ndarray, np.ndarray]:
+        """The partial correlations, and their p-values before any correction."""
+        if len(self.channels) < 2:
+            return (np.full(self.links.te.shape, np.nan),) * 2
+        correlation, p_value = direct_dependence(self.innovations)
+        p_value = self._for_all(p_value, np.nan)
+        p_value[~(self.plan.may_link | self.plan.may_link.T)] = np.nan
+        return self._for_all(correlation, np.nan), p_value
+
+    def simultaneous(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The dependences within one sample, their adjusted p-values and partial correlations."""
+        plan, (correlation, p_value) = self.plan, self._lag_zero
+        once = np.where(np.tri(len(p_value), dtype=bool), np.nan, p_value)
+        p_value = plan.selector.adjust(once, plan.testing)
+        p_value = np.fmin(p_value, p_value.T)
+        found = p_value <= plan.testing.alpha
+        # A cause whose past predicts it is also a lagged source of its effect.
+        if candidates := np.argwhere(found & self.links.significant).tolist():
+            channels, level = self.channels.tolist(), plan.testing.alpha / len(candidates)
+            innovations = {c: self.innovations.with_gaps(i) for i, c in enumerate(channels)}
+            parents = {c: self._parents(c) for c in channels}
+            for cause, effect in candidates:
+                found[effect, cause] &= not acts_on(
+                    self.rows, innovations, (cause, effect), parents, level
+                )
+        return found, p_value, correlation
+
+    def evidence(self, is_explained: np.ndarray, p_simultaneous: np.ndarray) -> np.ndarray:
+        """The search's evidence, less what the flaws account for."""
+        evidence, most = self.links.evidence, np.where(is_explained, 0.0, np.inf)
+        if self.verdicts is not None:
+            is_lowered = self._for_all(self.verdicts.flaws != "", False) & ~self.links.significant
+            of_model = self._for_all(self.verdicts.evidence, np.inf)
+            most = np.where((is_lowered | is_explained) & (of_model < np.inf), of_model, most)
+        return np.minimum(evidence, most)
+
+
+def _without(links: Links, false: np.ndarray) -> Links:
+    """``links`` without some pairs."""
+    return replace(
+        links,
+        te=np.where(false, 0.0, links.te),
+        significant=links.significant & ~false,
+        contested=links.contested & ~false,
+        found_by=np.where(false, "", links.found_by),
+        p_value=np.where(false, 1.0, links.p_value),
+        selected=links.selected & ~false[..., None],
+        te_lag=np.where(false[..., None], 0.0, links.te_lag),
+    )
+
+
+def _explained_by_clock(plan: ControlledPlan) -> np.ndarray:
+    """For each pair whose linear TE falls when the clock is regressed out, what the two share."""
+    order, transfers = min(plan.rows.max_lag, 5), []
+    for series in (plan.given, plan.series):
+        rows = LagRows.of(standardise(series), order, plan.rows.where)
+        transfers.append(pairwise_transfer(lagged_products(rows, np.ones(len(rows.times), bool))))
+    fall = 2 * len(rows.times) * (transfers[0] - np.maximum(transfers[1], 0))
+    explained = np.full(fall.shape, "", dtype="U20")
+    for source, target in np.argwhere(
+        plan.may_link & (fall > chdtri(order, 0.05) - order)
+    ).tolist():
+        explained[source, target] = plan.clock.shared_by(source, target)
+    return explained

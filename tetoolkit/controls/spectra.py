@@ -1,0 +1,80 @@
+"""The cross-spectra of a recording, averaged in bands."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tetoolkit._runtime.context import checkpoint
+from tetoolkit.estimators.embedding import has_missing
+
+_TOP = 0.85  # of the Nyquist frequency. Above it, filters against aliasing fold the spectrum.
+_WHITENING_ORDER = 20
+_STRETCH = 1 << 14  # samples transformed at a time
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """Cross-spectral matrices in bands of equal width."""
+
+    matrices: np.ndarray  # (band, channel, channel)
+    frequencies: np.ndarray  # (band,), in radians per sample
+    count: float  # the independent Fourier coefficients in each band
+
+    @classmethod
+    def of(cls, series: np.ndarray, n_bands: int, where: np.ndarray | None = None) -> "Spectra":
+        """The spectra of a standardised ``(channel, trial, time)`` array, at the points ``where``.
+
+        One filter flattens the mean spectrum first, so that strong bands do not leak into weak
+        ones, and its gain is put back afterwards.
+        """
+        series, (n, _, n_times) = bridged(series), series.shape
+        order = min(_WHITENING_ORDER, n_times // 4)
+        whitening = _whitening_filter(series, order)
+        per_band, kept = -(-min(n_times - order, _STRETCH) // (2 * n_bands)), int(_TOP * n_bands)
+        length = 2 * n_bands * per_band
+        products, n_rows = np.zeros((kept, n, n), complex), 0
+        for start in range(order, n_times, length):
+            checkpoint()
+            white = _windows(series[..., start - order : start + length], order + 1) @ whitening
+            if where is not None:
+                white[:, ~where[:, start : start + length]] = np.nan
+            n_rows += int(np.isfinite(white[0]).sum())
+            fourier = np.fft.rfft(np.nan_to_num(white), length)[..., 1 : 1 + kept * per_band]
+            bands = (
+                fourier.reshape(n, -1, kept, per_band).transpose(2, 0, 1, 3).reshape(kept, n, -1)
+            )
+            products += bands @ bands.conj().mT
+        frequencies = 2 * np.pi / length * (per_band * np.arange(kept) + (per_band + 1) / 2)
+        # The filter's gain is averaged over each band, since it can change fast within one.
+        gain = np.abs(np.fft.rfft(whitening, length)[1 : 1 + kept * per_band]) ** 2
+        gain = np.exp(np.log(gain + 1e-30).reshape(kept, per_band).mean(axis=1))
+        matrices = products / (per_band * max(n_rows, 1) * gain[:, None, None])
+        # A trace of noise keeps the likelihood finite where a channel is a sum of others.
+        matrices += 1e-4 * matrices * np.eye(n)
+        return cls(matrices, frequencies, n_rows / (2 * n_bands))
+
+
+def _windows(series: np.ndarray, width: int) -> np.ndarray:
+    return np.lib.stride_tricks.sliding_window_view(series, width, axis=-1)
+
+
+def _whitening_filter(series: np.ndarray, order: int) -> np.ndarray:
+    """The residual weights, oldest sample first, of one autoregression for all channels."""
+    products = np.zeros((order + 1, order + 1))
+    for channel in series[:, : max(1, _STRETCH // series.shape[-1]), :_STRETCH]:
+        rows = _windows(channel, order + 1).reshape(-1, order + 1)
+        rows = rows[~np.isnan(rows).any(axis=1)]
+        products += rows.T @ rows
+    return np.append(-np.linalg.lstsq(products[:-1, :-1], products[:-1, -1])[0], 1.0)
+
+
+def bridged(series: np.ndarray) -> np.ndarray:
+    """``series`` with each channel's gaps interpolated, except where every channel has one."""
+    if not has_missing(series):
+        return series
+    filled, absent = series.copy(), np.isnan(series)
+    for values, gaps in zip(*(a.reshape(-1, a.shape[-1]) for a in (filled, absent)), strict=True):
+        known = np.flatnonzero(~gaps)
+        values[gaps] = np.interp(np.flatnonzero(gaps), known, values[known]) if known.size else 0
+    filled[:, absent.all(axis=0)] = np.nan
+    return filled
