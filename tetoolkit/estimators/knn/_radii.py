@@ -145,7 +145,7 @@ def record_variable(index: Index, search: RadiusSearch, variable: int, n: int) -
 
 @inner
 def find_radii(index: Index, boxes: Boxes, search: RadiusSearch, n: int, n_earlier: int) -> None:
-    """Fill ``search.radius``. ``n_earlier`` searches of similar points have tuned the first guess."""
+    """Fill ``search.radius``. ``n_earlier`` searches of this batch have tuned the first guess."""
     n_variables, guess, error = len(search.log_spacing), search.log_guess, search.log_error
     per_variable = np.float32(1 / n_variables)
     for point in range(n):
