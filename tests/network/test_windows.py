@@ -4,7 +4,6 @@ import pytest
 import xarray as xr
 
 import tetoolkit as te
-from tetoolkit.network.windows import windowed_network
 
 QUICK = {"max_lag": 2, "estimator": "linear", "workers": 1}
 
@@ -24,7 +23,7 @@ def found(result):
 
 
 def test_direct_links_are_found_at_their_time_and_the_result_is_storable(tmp_path):
-    result = windowed_network(trials(0), **QUICK)
+    result = te.windowed_network(trials(0), **QUICK)
     assert found(result) == [(link, time) for link in ("ab", "bc") for time in (0.4, 0.5, 0.6)]
     assert (result["significant"] == (result["p_value"] <= 0.05)).all()
     middle = result.sel(time=0.5)
@@ -33,12 +32,14 @@ def test_direct_links_are_found_at_their_time_and_the_result_is_storable(tmp_pat
     assert len(te.link_table(middle)) == 2 and (middle["target_rows"] == 1000).all()
     result.to_netcdf(tmp_path / "windows.nc")
     assert found(xr.load_dataset(tmp_path / "windows.nc")) == found(result)
-    xr.testing.assert_identical(windowed_network(trials(0), **QUICK | {"workers": 2}), result)
+    xr.testing.assert_identical(te.windowed_network(trials(0), **QUICK | {"workers": 2}), result)
 
 
 def test_the_level_holds_over_links_and_windows():
     noise = np.random.default_rng(1).normal(size=(20, 2, 600))
-    results = [windowed_network(each, window=100, step=100, alpha=0.1, **QUICK) for each in noise]
+    results = [
+        te.windowed_network(each, window=100, step=100, alpha=0.1, **QUICK) for each in noise
+    ]
     assert sum(bool(each["significant"].any()) for each in results) <= 4
 
 
@@ -46,7 +47,7 @@ def test_a_window_in_a_gap_is_untested_and_the_last_ends_with_the_dates():
     x, y = np.random.default_rng(2).normal(size=(2, 650))
     table = pd.DataFrame({"x": x, "y": y + np.roll(x, 1)}, pd.date_range("2000", periods=650))
     table.iloc[200:400] = np.nan
-    result = windowed_network(table, window=200, step=200, **QUICK).sel(source="x", target="y")
+    result = te.windowed_network(table, window=200, step=200, **QUICK).sel(source="x", target="y")
     assert result["significant"].values.tolist() == [True, False, True, True]
     assert result["p_value"].isnull().values.tolist() == [False, True, False, False]
     assert result["window_end"][-1] == table.index[-1]
@@ -54,14 +55,18 @@ def test_a_window_in_a_gap_is_untested_and_the_last_ends_with_the_dates():
 
 def test_windows_take_regions_and_feed_the_group_test():
     options = {"window": 20, "step": 20, "groups": {"R": ["b", "c"]}}
-    subjects = [windowed_network(trials(seed, 0.12), **options, **QUICK) for seed in range(7)]
+    subjects = [te.windowed_network(trials(seed, 0.12), **options, **QUICK) for seed in range(7)]
     assert found(te.compare_networks(subjects)) == [("aR", 0.5)]
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"window": 0.2}, "in samples"), ({"window": 3, "step": 9}, "needs at least"), ({"step": 1}, "limit")],
+    [
+        ({"window": 0.2}, "in samples"),
+        ({"window": 3, "step": 9}, "needs at least"),
+        ({"step": 1}, "limit"),
+    ],
 )
 def test_bad_windows_are_refused(options, message):
     with pytest.raises(te.InputError, match=message):
-        windowed_network(np.random.default_rng(3).normal(size=(2, 12_000)), **options, **QUICK)
+        te.windowed_network(np.random.default_rng(3).normal(size=(2, 12_000)), **options, **QUICK)

@@ -132,7 +132,7 @@ class Regions:
 
     def _pooled(self, links: Links, plan: Plan, n_tested: np.ndarray, controls: bool) -> np.ndarray:
         """The fields of `Pooled`, each over (source, target), where a pair has several channels."""
-        rows = replace(plan.rows, series=standardise(getattr(links, "series", plan.series)))
+        rows = replace(plan.rows, series=standardise(plan.series))
         n_bytes = 40 * len(rows.lag) * (len(rows.times) + len(rows.lag))
         check_memory(n_bytes, "Pooling the regions", "Use a smaller max_lag or a shorter stretch.")
         tests = PooledTests(rows, plan.sources.tolist(), plan.lags.tolist(), links.selections)

@@ -11,14 +11,16 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.limits import check_memory
-from tetoolkit._runtime.provenance import provenance, resolve_seed
-from tetoolkit.data import as_recording, require_rows
+from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.controls.network import ControlledPlan, run_network
+from tetoolkit.data import Recording, as_recording, require_rows
 from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.network.dataset import network_dataset
-from tetoolkit.network.inference import as_testing, plan_network
+from tetoolkit.network.explanations import controlled_for
+from tetoolkit.network.inference import as_testing, network_attrs, plan_network
 from tetoolkit.network.regions import Regions
 from tetoolkit.selectors import as_selector
-from tetoolkit.selectors.plan import Plan
+from tetoolkit.selectors.plan import Links, Plan
 
 __all__ = ["windowed_network"]
 
@@ -31,6 +33,7 @@ def windowed_network(
     window: int | None = None,
     step: int | None = None,
     max_lag: int | str = 5,
+    controls: bool = True,
     estimator: str | Estimator = "knn",
     alpha: float = 0.05,
     correction: str | None = None,
@@ -61,7 +64,7 @@ def windowed_network(
         the recording.
     alpha : float
         Bounds the chance of any false link in any window.
-    max_lag, estimator, correction, sources, targets, lags, where, allowed, groups
+    max_lag, controls, estimator, correction, sources, targets, lags, where, allowed, groups
         As for `infer_network`.
     seed, workers, progress
         As for `infer_network`.
@@ -95,6 +98,7 @@ def windowed_network(
         estimator=estimator,
         testing=testing,
         seed=seed,
+        controls=controls,
         sources=sources,
         targets=targets,
         lags=lags,
@@ -108,20 +112,12 @@ def windowed_network(
     require_rows(int(n_rows.max()), needed, f"A window (now {window:,} samples long)")
     tested = starts[n_rows >= needed]
 
+    whole = run_network(plan) if isinstance(plan, ControlledPlan) else None
+    flaws = None if whole is None else controlled_for(whole, plan)
+    attrs = network_attrs(plan, recording, window=window, step=step, controlled_for=flaws)
     # Bonferroni's correction holds however much the windows overlap.
     plan = replace(plan, testing=replace(testing, alpha=testing.alpha / len(tested)))
-    attrs = provenance(
-        selector=selector,
-        estimator=estimator,
-        max_lag=plan.rows.max_lag,
-        alpha=testing.alpha,
-        correction=correction,
-        window=window,
-        step=step,
-        seed=seed,
-        **recording.provenance(estimator),
-    )
-    search = partial(_window_network, plan, recording.channels, attrs, regions, window)
+    search = partial(_window_network, plan, whole, recording, attrs, regions, window)
     found = dict(run_jobs(search, tested, workers=workers, progress=progress, label="windows"))
     result = xr.concat(
         [found[index] for index in range(len(tested))], xr.Variable("time", tested), join="exact"
@@ -171,7 +167,8 @@ def _rows_in_windows(plan: Plan, starts: np.ndarray, window: int) -> np.ndarray:
 
 def _window_network(
     plan: Plan,
-    channels: list[Hashable],
+    whole: Links | None,
+    recording: Recording,
     attrs: dict[str, Any],
     regions: Regions | None,
     window: int,
@@ -180,8 +177,9 @@ def _window_network(
     inside = np.zeros(plan.series.shape[-1], dtype=bool)
     inside[start : start + window] = True
     plan = plan.within(inside)
-    links = plan.gather({target: plan.search(target) for target in plan.targets})
-    network = network_dataset(links, plan.rows, channels, attrs)
+    links = run_network(plan, like=whole)
+    unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
+    network = network_dataset(links, plan.rows, recording.channels, attrs, None, unordered)
     if regions is not None:
-        network = regions.network(network, links, plan, True)
+        network = regions.network(network, links, plan, whole is not None)
     return network.drop_dims("step", errors="ignore")
