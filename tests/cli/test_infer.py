@@ -27,7 +27,7 @@ def run(line):
 def test_prints_links_and_writes_result_and_plot(pair, tmp_path, capsys):
     assert run("pair.csv --k 6 --out net.nc") == 0
     link = capsys.readouterr().out.splitlines()[2].split()
-    assert link[:3] + link[-3:] == ["x", "->", "<b>y", "3", "12", "ms"]
+    assert link[:4] + link[-3:] == ["x", "->", "<b>y", "+", "3", "12", "ms"]
     expected = te.infer_network(te.load("pair.csv"), estimator=te.Knn(k=6))
     xr.testing.assert_identical(xr.load_dataset("net.nc"), expected)
     page = (tmp_path / "net.html").read_text(encoding="utf-8")
@@ -128,3 +128,18 @@ def test_names_that_the_console_lacks_are_escaped(pair):
 def test_a_report(pair, tmp_path):
     assert run("pair.csv --estimator linear --report r.html") == 0
     assert "600 samples at 250 Hz" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_what_is_no_link_is_listed_and_explained(tmp_path, capsys):
+    mixed = te.simulate(
+        "oscillators", coupling=0, mixing=0.3, n_channels=3, n_links=1, n_samples=1000
+    )
+    file = te.save(mixed["signal"], tmp_path / "mixed.nc")
+    assert run(f"{file} --estimator linear") == 0
+    printed, network = capsys.readouterr().out, te.infer_network(mixed, estimator="linear")
+    assert "within one sample" in printed
+    assert network.attrs["why_empty"].split(".")[0] in printed
+    assert "--no-controls" in printed
+    assert printed.count("->") >= (network["explained_by"] != "").sum() > 0
+    assert run(f"{file} --estimator linear --no-controls") == 0
+    assert "within one sample" not in capsys.readouterr().out

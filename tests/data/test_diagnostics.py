@@ -35,6 +35,7 @@ def test_each_kind_of_trouble_names_its_channel(kind):
     [
         ("short", np.array([X, Y])[:, :40]),
         ("short", np.array([X, Y])[:, :2]),
+        ("simultaneous", np.array([X, Y + 0.3 * X])),
         ("dependent", np.array([X, Y, -X - Y])),
         ("trials", [np.array([X, Y])[:, :600], np.array([X, Y])[:, 600:] + 5]),
     ],

@@ -5,8 +5,6 @@ import atexit
 import gc
 import importlib
 import io
-import re
-import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,16 +12,13 @@ from typing import Any
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.version import __version__
+from tetoolkit.cli.flags import with_flags
 
 _COMMANDS = {
     "lab": "open the course in JupyterLab, or the panels as an app",
     "infer": "infer the causal network of a recording",
     "reproduce": "recompute the tables and figures of Zhang 2018",
 }
-# A keyword with the value that a message suggests for it, if that needs another spelling.
-_KEYWORD = re.compile(
-    r"(?:te\.select\(data, )?\b(\w+)=(True or False|True|False|\.\.\.\)|[(\[].*?[)\]]|)"
-)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
 
     def say(message: str) -> None:
-        line = _with_flags(" ".join(message.split()), options.usage())
+        line = with_flags(" ".join(message.split()), options.usage())
         print("tetoolkit:", line, file=sys.stderr)
 
     def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
@@ -71,19 +66,3 @@ def _set_up_process(arguments: Sequence[str]) -> None:
     atexit.register(gc.freeze)
     if "infer" in arguments[:1]:  # xarray imports Dask wherever it is installed
         sys.modules.update(dict.fromkeys(("dask", "distributed")))  # type: ignore[arg-type]
-
-
-def _with_flags(message: str, usage: str) -> str:
-    """``message`` with a remedy such as ``decimal=','`` spelled as ``--decimal ','``."""
-
-    def as_flag(match: re.Match[str]) -> str:
-        name, value = match[1].replace("_", "-"), match[2]
-        if not re.search(rf"--{name}\b(?!-)", usage):
-            return match[0]
-        if value.startswith(("True", "False")):
-            return " or ".join(f"--{'no-' * (v == 'False')}{name}" for v in value.split(" or "))
-        if value:
-            return shlex.join([f"--{name}", *re.findall("'([^']*)'", value)])
-        return f"--{name}" + " " * bool(re.match(r"[^.,\s]", message[match.end() :]))
-
-    return _KEYWORD.sub(as_flag, message)

@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit.cli.flags import with_flags
 from tetoolkit.data import as_recording, preprocess
 from tetoolkit.data.diagnostics import check
 from tetoolkit.data.messages import counted, duration
@@ -118,11 +119,11 @@ def run(options: argparse.Namespace) -> None:
     given["estimator"] = _estimator(given)
     data = _prepared(load(given["file"], **_for(load, given)), given)
     if "check" in given:
-        print(check(data, **_for(check, given)))
+        print(with_flags(str(check(data, **_for(check, given))), options.usage()))
         return
     network, recording = infer_network(data, **_for(infer_network, given)), as_recording(data)
     read = "\n  ".join([f"Read {recording.summary}", *recording.reading])
-    print(*_described(network), "", read, sep="\n", flush=True)
+    print(*_described(network, options.usage()), "", read, sep="\n", flush=True)
     overwrite = "overwrite" in given
     if "out" in outputs:
         save(network, outputs["out"], overwrite=overwrite)
@@ -189,7 +190,7 @@ def _prepared(data: Any, given: dict[str, Any]) -> Any:
     return data
 
 
-def _described(network: xr.Dataset) -> list[str]:
+def _described(network: xr.Dataset, usage: str) -> list[str]:
     """The links, strongest first, and then what was found that is no lagged link."""
     links, attrs = link_table(network), network.attrs
     lines = [
@@ -221,7 +222,7 @@ def _described(network: xr.Dataset) -> list[str]:
     if "controlled_for" in attrs:
         lines += ["", f"Controlled for: {attrs['controlled_for']}"]
     if "why_empty" in attrs:
-        lines += ["", attrs["why_empty"]]
+        lines += ["", with_flags(attrs["why_empty"], usage)]
     return lines
 
 

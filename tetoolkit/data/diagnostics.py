@@ -10,6 +10,7 @@ import pandas as pd
 
 from tetoolkit._runtime.errors import whole_number
 from tetoolkit._runtime.limits import MAX_LAG
+from tetoolkit.controls.simultaneous import lag_zero_pairs
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.data.checks import Screening
 from tetoolkit.data.messages import listed, subject
@@ -22,6 +23,7 @@ _ENOUGH_ROWS = 100
 _ROWS_PER_LAG = 20
 _FEW_LEVELS = 20
 _USUAL_LAG = 5
+_MOST_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,8 @@ def check(data: Any, *, max_lag: int | str = "auto") -> Report:
     -------
     Report
         It prints itself. Each of its ``findings`` has ``channels``, a ``message`` and a ``kind``:
-        "short", "gaps", "flat", "copies", "dependent", "symbols", "ties", "outliers", "drift",
-        "oversampling" or "trials".
+        "short", "gaps", "lags", "flat", "copies", "dependent", "simultaneous", "symbols", "ties",
+        "outliers", "drift", "oversampling" or "trials".
 
     Examples
     --------
@@ -139,14 +141,14 @@ def _located(finding: Finding, recording: Recording, is_bad: np.ndarray) -> Find
     if 2 * (stop - start) > len(time):
         options = {"start": at(start), "stop": at(stop)}
         remedies = (Remedy(f"Keep {shown(start, stop)}", "select", options), *remedies)
-    message = f"{finding.message} They lie at time {shown(bad[0], bad[-1])}."
+    message = f"{finding.message} Times concerned: {shown(bad[0], bad[-1])}."
     return replace(finding, message=message, remedies=remedies, span=(at(bad[0]), at(bad[-1])))
 
 
 def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator[Finding]:
     present = ~np.isnan(recording.values)
     # A test needs only its own lags to be present, so each lag has its own rows.
-    lags = np.arange(1, max_lag + 1)
+    lags = np.arange(1, max(2, min(max_lag + 1, present.shape[-1])))
     rows = np.array([(present[..., lag:] & present[..., :-lag]).sum(axis=(1, 2)) for lag in lags])
     most, wanted = rows.max(axis=0), max(_ENOUGH_ROWS, _ROWS_PER_LAG * max_lag)
     has_data = ~np.isin(np.arange(len(present)), flat)
@@ -226,6 +228,17 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
             "component. The analysis runs, but mixed channels can share out one link. Consider "
             "same_time=True.",
         )
+    elif pairs := _related_at_lag_zero(series, ~is_text):
+        names = recording.channels
+        shown = listed(((names[i], names[j]) for i, j, _ in pairs), most=3)
+        yield Finding(
+            "simultaneous",
+            [names[i] for i in sorted({i for pair in pairs for i in pair[:2]})],
+            f"Channels {shown} are related within one sample (correlation up to {pairs[0][2]:.2f}, "
+            "given their past). Mixing, a common reference, a hidden driver or an influence faster "
+            "than the sampling does that. The default network controls for it and marks such pairs "
+            "as 'simultaneous'; plain measures and the paper's selectors do not.",
+        )
     if recording.trial_effects:
         yield Finding(
             "trials",
@@ -256,6 +269,17 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
             else []
         ),
     )
+
+
+def _related_at_lag_zero(
+    series: np.ndarray, is_numeric: np.ndarray
+) -> list[tuple[int, int, float]]:
+    kept = np.flatnonzero(is_numeric).tolist()
+    if len(kept) < 2 or series[0].size < _ENOUGH_ROWS or series.shape[-1] < 2:
+        return []
+    # The first rows show it, and keep the check quick on long recordings.
+    some = series[kept, : max(1, _MOST_ROWS // series.shape[-1]), :_MOST_ROWS]
+    return [(kept[i], kept[j], r) for i, j, r in lag_zero_pairs(some)]
 
 
 def _outliers(trials: np.ndarray) -> np.ndarray:

@@ -1,0 +1,25 @@
+"""Messages that name Python keywords, reworded for the command line."""
+
+import re
+import shlex
+
+# A keyword with the value that a message suggests for it, if that needs another spelling.
+_KEYWORD = re.compile(
+    r"(?:te\.select\(data, )?\b(\w+)=(True or False|True|False|\.\.\.\)|[(\[].*?[)\]]|)"
+)
+
+
+def with_flags(message: str, usage: str) -> str:
+    """``message`` with a remedy such as ``decimal=','`` spelled as ``--decimal ','``, if in ``usage``."""
+
+    def as_flag(match: re.Match[str]) -> str:
+        name, value = match[1].replace("_", "-"), match[2]
+        if not re.search(rf"--{name}\b(?!-)", usage):
+            return match[0]
+        if value.startswith(("True", "False")):
+            return " or ".join(f"--{'no-' * (v == 'False')}{name}" for v in value.split(" or "))
+        if value:
+            return shlex.join([f"--{name}", *re.findall("'([^']*)'", value)])
+        return f"--{name}" + " " * bool(re.match(r"[^.,\s]", message[match.end() :]))
+
+    return _KEYWORD.sub(as_flag, message)
