@@ -97,6 +97,12 @@ def test_a_users_function_gets_the_flaws_of_recordings():
     assert link[0, 0] > link[1, 0] + 0.1 and link[0, 0] != link[0, 1]
 
 
+def test_the_controls_can_be_swept():
+    options = {"n_samples": 1000, "estimator": "linear", "max_lag": 3, "n_realizations": 2}
+    result = te.sweep("oscillators", coupling=0, mixing=0.4, controls=[False, True], **options)
+    assert result["fp"].sel(controls=False) > result["fp"].sel(controls=True) + 2
+
+
 def test_a_function_may_take_a_generator_and_return_a_labelled_dataset():
     def labelled(n_samples, rng):
         signal, truth = pair(n_samples, rng)
@@ -130,6 +136,7 @@ def test_a_diverging_setting_is_reported_and_spares_the_rest(system, parameters)
         ("A", {"coupling": []}, "empty"),
         ("A", {"coupling": [1, 1.0]}, "twice"),
         ("A", {"noise": [1, -1]}, "noise must be"),
+        ("A", {"controls": "no"}, "True or False"),
         ("A", {"k": [4]}, "Unknown parameter 'k'"),
         ("A", {"alpha": [0.05, 0.001]}, "surrogates"),
         ("A", {"n_samples": 12}, "needs at least"),

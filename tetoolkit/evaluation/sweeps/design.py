@@ -23,6 +23,7 @@ MAX_NETWORKS = 10_000_000  # settings x methods x realizations
 
 _CONVERTERS = {"system": as_source, "selector": as_selector, "estimator": as_estimator}
 _TESTING = [field.name for field in dataclasses.fields(Testing)]
+_DEFAULTS = {"controls": True, **vars(Testing())}
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class Method:
     selector: Selector
     estimator: Estimator
     max_lag: int | str
+    controls: bool
     testing: Testing
 
 
@@ -119,7 +121,7 @@ class Design:
                     "parameter", name, sorted({*of_systems, *options, *data, *method})
                 )
         for name in of_systems & method.keys():
-            if axes[name].is_swept or (name in _TESTING and method[name] != getattr(Testing, name)):
+            if axes[name].is_swept or method[name] != _DEFAULTS.get(name, method[name]):
                 raise InputError(
                     f"{name} is both an option of the sweep and an argument of the system. "
                     "Rename the system's argument."
@@ -172,14 +174,18 @@ def _setting(system: Source, n_samples: int, **given: Any) -> Setting:
     return Setting(system, whole_number("n_samples", n_samples, 1, limits.MAX_POINTS), own)
 
 
-def _method(selector: Selector, estimator: Estimator, max_lag: int | str, **given: Any) -> Method:
+def _method(
+    selector: Selector, estimator: Estimator, max_lag: int | str, controls: bool, **given: Any
+) -> Method:
     def configured(tool: Any) -> Any:
         options = {name: given[name] for name in _options(tool) if name in given}
         return dataclasses.replace(tool, **options) if options else tool
 
     testing = as_testing(**{name: given.pop(name) for name in _TESTING})
+    if controls not in (True, False):
+        raise InputError(f"controls must be True or False, not {controls!r}.")
     if max_lag != "auto":
         max_lag = whole_number("max_lag", max_lag, 1, limits.MAX_LAG)
-    method = Method(configured(selector), configured(estimator), max_lag, testing)
+    method = Method(configured(selector), configured(estimator), max_lag, controls, testing)
     method.selector.check(method.estimator, testing)
     return method

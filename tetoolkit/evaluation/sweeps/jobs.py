@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit.controls.network import run_network
 from tetoolkit.data import Recording
 from tetoolkit.evaluation.sweeps.design import Design, Method, Setting, realization_seeds
 from tetoolkit.evaluation.sweeps.sources import Custom
@@ -92,8 +93,9 @@ def _infer(
     """Methods that differ only in their selector share the estimates that they have in common."""
     try:
         plan = plan_network(recording, **vars(method), seed=seed)
-        plan = replace(plan, shared=scratch[plan.estimator, plan.rows.max_lag, plan.testing])
-        links = plan.gather({target: plan.search(target) for target in plan.targets})
+        # The controls change the series, so a controlled plan shares nothing with a plain one.
+        shared = scratch[type(plan), plan.estimator, plan.rows.max_lag, plan.testing]
+        links = run_network(replace(plan, shared=shared))
     except InputError as error:
         return str(error)
     return Network(links.te, links.evidence, links.significant, links.selected)

@@ -27,6 +27,7 @@ def sweep(
     selector: Any = "calibrated",
     estimator: Any = "knn",
     max_lag: Any = "auto",
+    controls: Any = True,
     alpha: Any = 0.05,
     n_surrogates: Any = 100,
     surrogates: Any = None,
@@ -50,8 +51,8 @@ def sweep(
         A name that `simulate` knows, or ``function(n_samples, seed, **parameters)``, which returns
         ``(signal, truth)`` or a Dataset like `simulate`'s. It may take ``rng`` for ``seed``.
     n_samples : int or list
-    selector, estimator, max_lag, alpha, n_surrogates, surrogates, correction : value or list
-        As in `infer_network`.
+    selector, estimator, max_lag, controls, alpha, n_surrogates, surrogates, correction
+        As in `infer_network`, or lists of such values.
     n_realizations : int
     seed : int or None
         One seed gives one result, on any workers or executor, resumed or not.
@@ -107,6 +108,7 @@ def stream_sweep(
     selector: Any = "calibrated",
     estimator: Any = "knn",
     max_lag: Any = "auto",
+    controls: Any = True,
     alpha: Any = 0.05,
     n_surrogates: Any = 100,
     surrogates: Any = None,

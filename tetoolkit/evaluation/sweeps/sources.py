@@ -96,8 +96,9 @@ class Custom:
         self._flaws(parameters)
 
     def _flaws(self, parameters: Mapping[str, Any]) -> dict[str, float]:
-        """The flaws that the sweep adds. A function that takes one by name adds it itself."""
-        return flaw_sizes({k: v for k, v in parameters.items() if k not in self._names})
+        """The flaws that the sweep adds, because the function does not take them itself."""
+        added = {"observation_noise"} if self.takes_any else set(FLAWS)
+        return flaw_sizes({k: v for k, v in parameters.items() if k in added - set(self._names)})
 
     def draw(
         self, n_samples: int, seed: int, parameters: Mapping[str, Any]
