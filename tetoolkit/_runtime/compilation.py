@@ -1,6 +1,8 @@
 """How kernels are compiled: serial, without the GIL, cached, and on first use."""
 
 import functools
+import inspect
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,9 @@ from tetoolkit._runtime.events import announce_compilation
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile ``function`` when it is first called, and keep the result on disk."""
+    # numba names its cache files after the function, and checks only the function's own file. A
+    # name that follows the private modules beside it too keeps an upgrade from loading stale code.
+    function.__qualname__ += f"_{_checksum(Path(inspect.getfile(function))):08x}"
     jit = functools.partial(numba.njit, nogil=True, error_model="numpy")
     try:
         return jit(cache=True)(function)
@@ -20,9 +25,15 @@ def kernel(function: Callable[..., Any]) -> Any:
         return jit()(function)
 
 
+@functools.cache
+def _checksum(module: Path) -> int:
+    sources = sorted({module, *module.parent.glob("_[!_]*.py")})
+    return zlib.crc32(b"".join(source.read_bytes() for source in sources))
+
+
 def is_compiled(function: Any) -> bool:
     """Whether a `kernel` has been compiled, in this process or in an earlier one."""
-    folder, pattern = function.stats.cache_path, f"*.{function.__name__}-*.nbi"
+    folder, pattern = function.stats.cache_path, f"*.{function.py_func.__qualname__}-*.nbi"
     return bool(function.signatures or (folder and any(Path(folder).glob(pattern))))
 
 
