@@ -10,7 +10,7 @@ _KEYWORD = re.compile(
 
 
 def with_flags(message: str, usage: str) -> str:
-    """``message`` with a remedy such as ``decimal=','`` spelled as ``--decimal ','``, if in ``usage``."""
+    """``message`` with each ``name=value`` spelled as its flag, if ``usage`` lists that flag."""
 
     def as_flag(match: re.Match[str]) -> str:
         name, value = match[1].replace("_", "-"), match[2]
