@@ -74,9 +74,17 @@ def test_the_default_prior_halves_the_error_of_sparse_counts_and_fades_with_data
                 errors[i] += np.mean((local.values[1:] - true_local_te(sim)) ** 2)
         ratios.append(errors[0] / errors[1])
         sim = te.simulate("switching_symbols", n_samples=30_000, **system)
-        auto, plain = (te.entropy_terms(sim, **PAIR, prior=p, n_surrogates=0) for p in ("auto", 0))
-        assert auto["te"] == pytest.approx(float(plain["te"]), rel=0.05)
+        auto, plain = (te.entropy_terms(sim, **PAIR, prior=p, n_surrogates=3) for p in ("auto", 0))
+        assert auto["nte"] == pytest.approx(float(plain["nte"]), abs=0.002, rel=0.03)
     assert max(ratios) < 1 and np.mean(ratios) < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sparse_counts_show_no_flow_while_the_link_is_off(seed):
+    sim = te.simulate("switching", coupling=1.5, n_samples=768, seed=seed)
+    local = te.normalized_transfer_entropy(sim, **PAIR, n_symbols=12, local=True, n_surrogates=5)
+    assert local[~sim["coupled"]].mean() < 0.05 * local[sim["coupled"]].mean()
+    assert local.sum() > 0
 
 
 @pytest.mark.parametrize("prior", ["auto", 0])

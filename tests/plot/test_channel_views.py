@@ -32,7 +32,7 @@ def test_the_graph_tells_false_from_missed_links():
 
 
 def test_runs_of_lags_are_shortened():
-    assert [plot.words.lag_text(lags) for lags in ([], [1, 2, 3, 5, 6])] == ["", "1–3, 5, 6"]
+    assert [plot.captions.lag_text(lags) for lags in ([], [1, 2, 3, 5, 6])] == ["", "1–3, 5, 6"]
 
 
 def test_a_long_signal_is_thinned_without_losing_a_spike():

@@ -48,7 +48,7 @@ def test_a_pdf_embeds_outline_fonts_and_is_the_same_each_time(tmp_path):
 
 
 def test_legends_dates_and_images_are_drawn(tmp_path, grid):
-    assert {"cmi", "la1", "n_samples = 64"} <= set(texts(plot.score_curves(grid), tmp_path))
+    assert {"cmi", "la1", "data length = 64"} <= set(texts(plot.score_curves(grid), tmp_path))
     days = pd.date_range("2020-01-01", periods=300)
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2)), days, ["x", "y"])
     flow = te.transfer_entropy(data, source="x", target="y", local=True, estimator="linear")

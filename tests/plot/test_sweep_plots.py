@@ -20,7 +20,7 @@ def test_operating_points_are_joined_in_the_order_of_the_parameter(grid):
     expected = grid.sel(n_samples=256, selector="la1").sortby("coupling")
     np.testing.assert_allclose(points(drawn, "la1")["x"], 1 - expected["specificity"])
     np.testing.assert_allclose(points(drawn, "la1")["y"], expected["sensitivity"])
-    assert hv.render(drawn).title.text == "n_samples = 256"
+    assert hv.render(drawn).title.text == "data length = 256"
 
 
 def test_the_threshold_curve_encloses_the_area_in_its_legend(grid):

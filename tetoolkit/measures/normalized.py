@@ -22,6 +22,7 @@ _UNITS = {"nte": "1", "prior_weight": "rows", "n_rows": "rows"}
 # A fit mostly holds the GIL, so other cores help only as processes, in work of several seconds.
 _ROWS_OF_OVERHEAD = 30_000
 _ROWS_WORTH_SHARING = 500_000_000
+_SECONDS_PER_ROW = 2e-8
 
 
 def normalized_transfer_entropy(
@@ -52,8 +53,8 @@ def normalized_transfer_entropy(
         By default every channel. A list, or the default, adds that dimension to the result.
     prior : "auto" or float
         "auto" shrinks each conditional distribution towards those of lower order, as far as the
-        data support. A number is the weight of a symmetric Dirichlet prior on each cell of the
-        joint table; 0 uses the plain frequencies.
+        data support, and predicts each row from the other rows. A number is the weight of a
+        symmetric Dirichlet prior on each joint state; 0 uses the plain frequencies.
     local : bool
         Give each time's part. The parts sum to NTE.
     n_symbols, segment, ordinal
@@ -67,6 +68,11 @@ def normalized_transfer_entropy(
     -------
     xarray.DataArray
         With ``local``, over the input's time (and trials).
+
+    References
+    ----------
+    H. Choi, "Localization and regularization of normalized transfer entropy", Neurocomputing
+    (2014).
 
     Examples
     --------
@@ -119,6 +125,11 @@ def entropy_terms(
         context. With ``local``, ``nte`` sums to its overall value over time, and the entropies
         and ``te`` average to theirs.
 
+    References
+    ----------
+    H. Choi, "Localization and regularization of normalized transfer entropy", Neurocomputing
+    (2014), Eqs. 1-10.
+
     Examples
     --------
     >>> import tetoolkit as te
@@ -164,7 +175,9 @@ def _terms(
 
     work = len(pairs) * (1 + method.n_surrogates) * (symbols[0].size + _ROWS_OF_OVERHEAD)
     workers = None if work > _ROWS_WORTH_SHARING else 1
-    for index, terms in run_jobs(of_pair, pairs, workers=workers, label="pairs", processes=True):
+    seconds = _SECONDS_PER_ROW * work
+    jobs = run_jobs(of_pair, pairs, workers=workers, label="pairs", python_seconds=seconds)
+    for index, terms in jobs:
         method.warn_if_sparse(*series_of(*pairs[index]), int(terms["n_rows"]))
         i, j = divmod(index, n_pairs[1])
         for name, value in terms.items():
@@ -198,9 +211,6 @@ def _symbols(recording: Recording, coding: Coding) -> tuple[np.ndarray, dict[str
     else:
         numeric = recording.pick(np.flatnonzero(~as_they_are).tolist())
         recorded = numeric.provenance(Binning())
-        if numeric.trial_effects:
-            series = series.astype(np.float64)
-            series[~as_they_are] = numeric.series_for(Binning())
     symbols = coding.apply(series, as_they_are)
     symbols[np.isnan(series).all(axis=(1, 2))] = 0  # an empty channel counts as a flat one
     return symbols, recorded

@@ -46,7 +46,7 @@ class _Level:
         """The posterior mean under a prior of ``weight`` rows around ``centre``."""
         return (self.hits + weight * centre) / (self.rows + weight)
 
-    def left_out(self, states: np.ndarray) -> "_Level":
+    def left_out(self, states: np.ndarray | slice) -> "_Level":
         """The counts that a row in each of ``states`` finds among the other rows."""
         return _Level(self.hits[states] - 1, self.rows[states] - 1)
 
@@ -60,7 +60,7 @@ def surprises(
 ) -> Surprises:
     """Fit complete ``(variable, row)`` symbols; ``alphabets`` sizes the target's and the source's.
 
-    ``prior`` is the weight of a symmetric prior on each cell, or None for the hierarchical one.
+    ``prior`` weighs a symmetric prior on each joint state; None gives the hierarchical prior.
     """
     states = States.of(present, own_past, source_past)
     own = np.arange(1, 1 + len(own_past))
@@ -73,7 +73,7 @@ def surprises(
     if prior is None:
         probabilities, weight = _hierarchical(states, levels, n_symbols)
     else:
-        # A shorter context gathers the prior of all the cells that it spans.
+        # A shorter context gathers the prior of all the joint states that it spans.
         spans = np.log([n_symbols, n_source_symbols]) * [len(own), len(source)]
         weight = prior * n_symbols
         weights = weight * np.exp(np.minimum([spans.sum(), spans[1], 0], 500))
@@ -94,29 +94,25 @@ def _hierarchical(
     """Shrink each conditional towards those of lower order, as far as predicts left-out rows best.
 
     p(x) leans on the uniform distribution, p(x | own past) and p(x | source past) on p(x), and
-    p(x | both pasts) on a mixture of those two.
+    p(x | both pasts) on a mixture of those two. Each row is predicted from the other rows only.
+    Otherwise a row in a rare state would predict itself, and show a transfer where there is none.
     """
     if len(states.counts) <= _STATES_TO_FIT:
-        judges, votes = np.arange(len(states.counts)), states.counts
+        sample, counts = np.arange(len(states.counts)), states.counts
     else:
-        judges = states.of_row[:: len(states.of_row) // _STATES_TO_FIT]
-        votes = np.ones(len(judges))
+        sample = states.of_row[:: len(states.of_row) // _STATES_TO_FIT]
+        counts = np.ones(len(sample))
 
-    # A distribution is a pair: in every state from all rows, and in the judges from the others.
-    def fit(level: _Level, *centres: tuple) -> tuple[tuple, float]:
-        guesses = np.array([left_out for _, left_out in centres]).reshape(len(centres), 1, -1)
-        predictions = level.left_out(judges).shrunk(guesses, _WEIGHTS[:, None])
-        scores = np.log(predictions) @ votes + 1e-8 * np.log(_WEIGHTS)  # ties go to the prior
+    def fit(level: _Level, *centres: np.ndarray) -> tuple[np.ndarray, float]:
+        sampled = np.array([centre[sample] for centre in centres])[:, None]
+        predictions = level.left_out(sample).shrunk(sampled, _WEIGHTS[:, None])
+        scores = np.log(predictions) @ counts + 1e-8 * np.log(_WEIGHTS)  # ties go to the prior
         centre, weight = np.unravel_index(scores.argmax(), scores.shape)
-        fitted = level.shrunk(centres[centre][0], _WEIGHTS[weight])
-        return (fitted, predictions[centre, weight]), float(_WEIGHTS[weight])
+        fitted = level.left_out(slice(None)).shrunk(centres[centre], _WEIGHTS[weight])
+        return fitted, float(_WEIGHTS[weight])
 
-    alone, _ = fit(levels[0], (1 / n_symbols, 1 / n_symbols))
+    alone, _ = fit(levels[0], np.full(len(states.counts), 1 / n_symbols))
     own, _ = fit(levels[1], alone)
     source, _ = fit(levels[2], alone)
-    mixtures = [
-        tuple(share * a + (1 - share) * b for a, b in zip(own, source, strict=True))
-        for share in _SHARES
-    ]
-    both, weight = fit(levels[3], *mixtures)
-    return [alone[0], own[0], both[0]], weight
+    both, weight = fit(levels[3], *(share * own + (1 - share) * source for share in _SHARES))
+    return [alone, own, both], weight

@@ -1,7 +1,10 @@
 """The text in plots. Users' text stays text."""
 
+import itertools
+import operator
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +46,42 @@ def names(data: xr.DataArray | xr.Dataset, dim: Hashable) -> np.ndarray:
     """The labels along ``dim``, as text."""
     labels = data.get_index(dim)
     return np.array([f"{x:.10g}" if isinstance(x, float) else str(x) for x in labels], dtype=object)
+
+
+def shortened(labels: Sequence[str], longest: int) -> list[str]:
+    """``labels`` cut to about ``longest`` characters, in a way that keeps them apart.
+
+    A label that begins like another keeps the place where they differ. Labels that would still
+    read the same are numbered.
+    """
+    ordered = sorted(set(labels))
+    shared = dict.fromkeys(ordered, 0)  # the length of the beginning that another label has too
+    for pair in itertools.pairwise(ordered):
+        length = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, *pair)))
+        for label in pair:
+            shared[label] = max(shared[label], length)
+
+    def cut(label: str) -> str:
+        if len(label) <= longest:
+            return label
+        if shared[label] < longest - 1:
+            return label[: longest - 1] + "…"
+        head = longest // 3
+        room = longest - head - 1
+        start = min(shared[label] - room // 2, len(label) - room)
+        return f"{label[:head]}…{label[start : start + room]}" + "…" * (start + room < len(label))
+
+    texts = {label: cut(label) for label in ordered}
+    counts = Counter(texts.values())
+    return [
+        texts[label] + f" #{position}" * (counts[texts[label]] > 1)
+        for position, label in enumerate(labels, 1)
+    ]
+
+
+def parameter_label(name: Hashable) -> str:
+    """A swept parameter or a dimension, in the words of the panels' controls."""
+    return "data length" if name == "n_samples" else str(name).replace("_", " ")
 
 
 def lag_text(lags: Iterable[int]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.plot.captions import names
+from tetoolkit.plot.captions import names, parameter_label
 
 MAX_FACETS = 48
 METHOD_DIMS = ("selector", "estimator")
@@ -32,7 +32,8 @@ def split(data: Data, dims: Collection[Hashable], title: str) -> tuple[list[tupl
     for position in np.ndindex(*sizes):
         at = dict(zip(varying, position, strict=True))
         parts: list[str] = [
-            ("" if d in METHOD_DIMS else f"{d} = ") + labels[d][i] for d, i in at.items()
+            ("" if d in METHOD_DIMS else f"{parameter_label(d)} = ") + labels[d][i]
+            for d, i in at.items()
         ]
         pieces.append((", ".join(filter(None, [title, *parts])), data.isel(at)))
     return pieces, sizes[-1] if sizes else 1

@@ -11,9 +11,18 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.network.graphs import PAIR, channels, check_network, link_table, pair_values
 from tetoolkit.plot import captions, lines, style
-from tetoolkit.plot.matrix import known_truth
+from tetoolkit.plot.matrix import flagged, known_truth
 
-_INKS = {"link": "#33475b", "false link": style.ALARM, "missed link": "#c4c4c4"}
+_INKS = {
+    "link": "#33475b",
+    "false link": style.ALARM,
+    "missed link": "#c4c4c4",
+    "explained": "#e3c27d",
+    "same sample": style.SIMULTANEOUS,
+}
+_KEY = {"explained": "dashed: explained", "same sample": "violet: same sample"}
+_MOST_ON_CIRCLE, _MOST_BY_DISTANCE = 10, 300  # nodes
+_LONGEST_NAME = 18  # characters; the tooltip has the whole name
 _MOST_LAG_LABELS = 30  # with more links, the lags are left to the tooltips
 _STEPS = 12  # straight pieces in each arc
 
@@ -28,6 +37,9 @@ def network_graph(
 ) -> hv.Overlay:
     """A network as arrows from source to target, as thick as their TE, labelled with their lags.
 
+    A dependence that a flaw of the recording explains is dashed. One within a single sample is
+    violet, and has an arrowhead only if its direction is known.
+
     Parameters
     ----------
     network
@@ -35,7 +47,8 @@ def network_graph(
     truth
         The true links, by default the network's own. False links are red, missed links grey.
     positions
-        The ``(x, y)`` of each channel. By default they stand on a circle, clockwise from the top.
+        The ``(x, y)`` of each channel. By default up to 10 stand on a circle, clockwise from the
+        top, and more are placed so that linked channels are close.
     title
         Text above the plot.
     size
@@ -55,30 +68,39 @@ def network_graph(
     network = _as_network(network)
     check_network(network)
     true = known_truth(network, truth)
-    nodes, links = _Nodes.of(channels(network), positions, size), _links(network, true)
-    start, end = (nodes.place[channels(network).get_indexer(links[side])] for side in PAIR)
+    labels, links = channels(network), _links(network, true)
+    ends = [labels.get_indexer(links[side]) for side in PAIR]
+    if positions is None and _MOST_ON_CIRCLE < len(labels) <= _MOST_BY_DISTANCE:
+        is_link = ~np.isin(links["kind"], list(_KEY))
+        positions = _by_distance(labels, *(each[is_link] for each in ends))
+    nodes = _Nodes.of(labels, positions, size)
+    start, end = (nodes.place[each] for each in ends)
     weight = np.clip(links["te"] / np.fmax.reduce(links["te"], initial=1e-12), 0, 1)
     width = (1.2 + 3 * np.nan_to_num(weight, nan=0.2)) * np.clip(30 / max(1, len(start)), 0.35, 1)
-    head = 5 + 2.2 * width
+    head = np.where(links["is_directed"], min(5, nodes.radius) + 2.2 * width, 0)
     arcs = _arcs(start, end, nodes, head)
+    drawn = arcs.copy()
+    drawn[links["kind"] == "explained", 2:-1:3] = np.nan
     ink = np.array([_INKS[kind] for kind in links["kind"]], dtype=object)
     has_label = (links["lags"] != "") & (len(arcs) <= _MOST_LAG_LABELS)
 
     key = ["numbers: lags"] if has_label.any() else []
     key += [] if true is None else ["red: false, grey: missed"]
+    further = "; ".join(entry for kind, entry in _KEY.items() if kind in links["kind"].tolist())
     extent = (-nodes.size / 2, nodes.size / 2)
     options = style.figure(title, nodes.size, nodes.size, style.hide_axes, xlim=extent, ylim=extent)
     return (
-        lines.strokes((arcs.real, arcs.imag, ink, width))
+        lines.strokes((drawn.real, drawn.imag, ink, width))
         * _heads_and_nodes(arcs, head, ink, links["about"], nodes)
         * _labels(arcs[has_label, _STEPS // 3], links["lags"][has_label], nodes)
-    ).opts(hv.opts.Overlay(xlabel="; ".join(key), ylabel="", **options))
+    ).opts(hv.opts.Overlay(xlabel=f"{'; '.join(key)}\n{further}".strip(), ylabel="", **options))
 
 
 class _Nodes(NamedTuple):
     """The nodes of a plot. Lengths are in pixels, and places are complex numbers."""
 
     names: np.ndarray
+    short_names: list[str]  # empty where there is no room for them
     place: np.ndarray
     name_place: np.ndarray
     radius: float
@@ -91,20 +113,22 @@ class _Nodes(NamedTuple):
     ) -> "_Nodes":
         """Names stand inside their nodes if all fit, and beside small nodes otherwise."""
         names = captions.names(xr.Dataset(coords={"channel": labels}), "channel")
-        name_width = np.array([6.6 * len(name) for name in names])
+        short = captions.shortened(list(names), _LONGEST_NAME)
+        name_width = np.array([6.6 * len(name) for name in short])
         side = size or int(np.clip(240 + 12 * len(names), 280, 760))
         radius = float(np.clip(0.9 * side / len(names), 3, min(17, side / 16)))
         unit_place, on_circle = _places(labels, positions), positions is None
-        if name_width.max() <= 2 * radius - 4:
+        is_crowded = side**2 / len(names) < 40**2
+        if is_crowded or name_width.max() <= 2 * radius - 4:
             place = unit_place * (side / 2 - radius - 8)
-            return cls(names, place, place, radius, on_circle, side)
+            return cls(names, [] if is_crowded else short, place, place, radius, on_circle, side)
         radius = min(radius, 7)
         margin = min(radius + 10 + name_width.max(), (size or 600) / 4)
         side = size or side + round(2 * margin)
         place = unit_place * (side / 2 - margin)
         outward = unit_place if on_circle else np.full(len(place), -1j)
         beside = outward.real * (radius + 4 + name_width / 2) + 1j * outward.imag * (radius + 10)
-        return cls(names, place, place + beside, radius, on_circle, side)
+        return cls(names, short, place, place + beside, radius, on_circle, side)
 
 
 def _as_network(given: Any) -> xr.Dataset:
@@ -125,7 +149,20 @@ def _links(network: xr.Dataset, true: np.ndarray | None) -> dict[str, np.ndarray
     """The columns of a table of the arrows, weakest first so that the strongest lie on top."""
     found = link_table(network)[::-1]
     sources, targets = (network.get_index(side) for side in PAIR)
-    rows = []
+    is_simultaneous = flagged(network, "simultaneous")
+    pairs = {(sources[i], targets[j]) for i, j in np.argwhere(is_simultaneous)}
+    rows: list[tuple[Any, ...]] = []
+    why = {}
+    for i, j in np.argwhere(flagged(network, "explained_by")):
+        rows.append((sources[i], targets[j], np.nan, "", "explained"))
+        why[sources[i], targets[j]] = f" by {pair_values(network, 'explained_by')[i, j]}"
+    undirected = set()
+    for i, j in np.argwhere(is_simultaneous):
+        if (targets[j], sources[i]) in undirected:
+            continue
+        if (targets[j], sources[i]) in pairs:
+            undirected.add((sources[i], targets[j]))
+        rows.append((sources[i], targets[j], np.nan, "", "same sample"))
     if true is not None:
         missed = true & ~pair_values(network, "significant").astype(bool)
         if "p_value" in network:
@@ -139,15 +176,33 @@ def _links(network: xr.Dataset, true: np.ndarray | None) -> dict[str, np.ndarray
         lags = captions.lag_text(link.get("lags", ()))
         rows.append((source, target, link["te"], lags, "link" if holds else "false link"))
     units = network.attrs.get("units", "nats")
+    is_directed = [row[-1] != "same sample" or row[:2] not in undirected for row in rows]
     about = [
-        f"{source} → {target}: {kind}"
+        f"{source} {'→' if has_head else '–'} {target}: {kind}"
+        + why.get((source, target), "") * (kind == "explained")
         + f", {te:.3g} {units}" * bool(np.isfinite(te))
         + f", lags {lags}" * bool(lags)
-        for source, target, te, lags, kind in rows
+        for (source, target, te, lags, kind), has_head in zip(rows, is_directed, strict=True)
     ]
     columns = np.array(rows, dtype=object).reshape(-1, 5).T
     table = dict(zip((*PAIR, "te", "lags", "kind"), columns, strict=True))
-    return {**table, "te": table["te"].astype(float), "about": np.array(about, dtype=object)}
+    return table | {
+        "te": table["te"].astype(float),
+        "about": np.array(about, dtype=object),
+        "is_directed": np.array(is_directed, dtype=bool),
+    }
+
+
+def _by_distance(labels: pd.Index, start: np.ndarray, end: np.ndarray) -> dict[Hashable, Any]:
+    """Places whose distances follow the number of links between channels (Kamada and Kawai)."""
+    import networkx as nx
+
+    graph = nx.empty_graph(len(labels))
+    graph.add_edges_from(zip(start.tolist(), end.tolist(), strict=True))
+    steps = nx.floyd_warshall_numpy(graph)
+    steps[np.isinf(steps)] = max(2, steps[np.isfinite(steps)].max())  # between separate parts
+    distances = {node: dict(enumerate(row)) for node, row in enumerate(steps)}
+    return {labels[node]: xy for node, xy in nx.kamada_kawai_layout(graph, distances).items()}
 
 
 def _places(nodes: pd.Index, positions: Mapping[Hashable, Any] | None) -> np.ndarray:
@@ -179,7 +234,7 @@ def _arcs(start: np.ndarray, end: np.ndarray, nodes: _Nodes, head: np.ndarray) -
 def _heads_and_nodes(
     arcs: np.ndarray, head: np.ndarray, ink: np.ndarray, about: np.ndarray, nodes: _Nodes
 ) -> hv.Points:
-    """Arrowheads and nodes as one element, since each element costs time in every frame."""
+    """Arrowheads and nodes as one element."""
     pairs: dict[str, tuple[Any, Any]] = {
         "x": (arcs[:, -1].real, nodes.place.real),
         "y": (arcs[:, -1].imag, nodes.place.imag),
@@ -190,13 +245,9 @@ def _heads_and_nodes(
         "ink": (ink, _INKS["link"]),
         "about": (about, nodes.names),
     }
-    columns = {
-        key: np.append(np.full(len(arcs), of_links), np.full(len(nodes.names), of_nodes))
-        for key, (of_links, of_nodes) in pairs.items()
-    }
     return style.element(
         hv.Points,
-        columns,
+        style.joined(pairs, len(arcs), len(nodes.names)),
         marker="mark",
         angle="turn",
         size="pixels",
@@ -207,8 +258,10 @@ def _heads_and_nodes(
 
 
 def _labels(lag_place: np.ndarray, lags: np.ndarray, nodes: _Nodes) -> hv.Labels:
-    place = np.append(nodes.name_place, lag_place)
-    texts = np.append(nodes.names, "\xa0" + lags + "\xa0")  # SVG drops plain spaces
+    place = np.append(nodes.name_place[: len(nodes.short_names)], lag_place)
+    texts = np.append(
+        np.array(nodes.short_names, object), "\xa0" + lags + "\xa0"
+    )  # SVG drops plain spaces
     return style.element(
         hv.Labels,
         {"x": place.real, "y": place.imag, "text": texts},

@@ -157,7 +157,7 @@ def squares(
 
 
 def table_size(shape: Sequence[int], size: int | None) -> tuple[int, int]:
-    """The width and height of a table of square cells, unless that would be a sliver."""
+    """The width and height of a table. Its cells are square, unless it would be very narrow."""
     longest = max(shape)
     size = size or int(np.clip(120 + 28 * longest, 240, 840))
     height, width = (max(size * n // longest, min(size // 3, 40 * n)) for n in shape)
@@ -182,8 +182,8 @@ def table_figure(values: xr.DataArray, title: str, size: int | None) -> dict[str
         xlim=(-0.5, n_columns - 0.5),
         ylim=(-0.5, n_rows - 0.5),
         invert_yaxis=True,
-        xlabel=captions.plain(values.dims[1]),
-        ylabel=captions.plain(values.dims[0]),
+        xlabel=captions.plain(captions.parameter_label(values.dims[1])),
+        ylabel=captions.plain(captions.parameter_label(values.dims[0])),
     )
 
 
@@ -192,13 +192,11 @@ def label_axis(
 ) -> None:
     """Name the cells along an axis. HoloViews' own ticks are rebuilt on every frame."""
     axis = plot.handles[which]
-    ticks = {
-        at: captions.plain(text if len(text) <= _LONGEST_TICK else text[: _LONGEST_TICK - 1] + "…")
-        for at, text in labels.items()
-    }
+    texts = captions.shortened(list(labels.values()), _LONGEST_TICK)
+    ticks = dict(zip(labels, map(captions.plain, texts), strict=True))
     if axis.major_label_overrides == ticks:
         return
-    font = int(np.clip(cell - 2, 9, 12 * (plot.fontscale or 1)))
+    font = int(np.clip(cell - 2, 9, 13 * (plot.fontscale or 1)))
     crowded = may_turn and 0.6 * font * max(map(len, ticks.values())) > cell - 2
     axis.update(
         ticker=sorted(ticks),

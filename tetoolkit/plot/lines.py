@@ -71,7 +71,9 @@ def legend_names(data: xr.Dataset, by: str) -> dict[str, str]:
     """The colour of each line, by its name in the legend."""
     names = captions.names(data, by)
     return style.method_colors(
-        names if by in facets.METHOD_DIMS else [f"{by} = {n}" for n in names]
+        names
+        if by in facets.METHOD_DIMS
+        else [f"{captions.parameter_label(by)} = {n}" for n in names]
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
@@ -19,6 +20,13 @@ from tetoolkit.plot.heatmaps import (
     table_figure,
     table_size,
 )
+
+#: The flags that a network may hold for a pair, and their entries in the key.
+_FLAGS = {
+    "contested": "◇ contested",
+    "explained_by": "△ explained",
+    "simultaneous": "■ same sample",
+}
 
 
 def causal_matrix(
@@ -36,8 +44,9 @@ def causal_matrix(
 
     Colour is the transfer entropy. Opacity is significance: a link is opaque and any other pair
     is blank, and in a sweep a cell is as opaque as its link is often found. Pairs that were not
-    tested are grey, and contested ones are marked ◇. Hovering shows the value, the p-value or
-    detection rate, and the lags.
+    tested are grey. A contested pair is marked ◇, a dependence that a flaw of the recording
+    explains △, and a dependence within one sample ■, in the corner of its cell. Hovering shows
+    the value, the p-value or detection rate, the lags and the explanation.
 
     Parameters
     ----------
@@ -99,14 +108,23 @@ def causal_matrix(
         options = table_figure(shown, caption, size)
         true = known_truth(piece, truth)
         surplus = np.zeros(shown.shape) if true is None else np.where(blank, 0, 1.0 * rate - true)
-        contested = np.zeros(shown.shape, dtype=bool)
-        if "contested" in piece:
-            contested |= pair_values(piece, "contested") == 1
-        key = ["⊗ false", "○ missed"] * (true is not None) + ["◇ contested"] * bool(contested.any())
+        flags = {name: flagged(piece, name) for name in _FLAGS}
+        key = ["⊗ false", "○ missed"] * (true is not None)
+        key += [entry for name, entry in _FLAGS.items() if flags[name].any()]
+        # SVG collapses plain spaces. Three entries fit on a line under a small matrix.
+        rows = ["\u2002".join(["target\u2002", *key[:2]]), "\u2002".join(key[2:])]
         if key:
-            options["xlabel"] = "target\u2003" + "\u2002".join(key)  # SVG collapses plain spaces
-        plots.append((links * _marks(surplus, contested, size)).opts(hv.opts.Overlay(**options)))
+            options["xlabel"] = "\n".join(filter(None, rows))
+        plots.append((links * _marks(surplus, flags, size)).opts(hv.opts.Overlay(**options)))
     return facets.arrange(plots, columns)
+
+
+def flagged(result: xr.Dataset, name: str) -> np.ndarray:
+    """The (source, target) pairs where a flag or a text is set. A result may lack the variable."""
+    if name not in result:
+        return np.zeros([result.sizes[side] for side in PAIR], dtype=bool)
+    values = pair_values(result, name)
+    return values == 1 if values.dtype.kind in "biuf" else ~pd.isna(values) & (values != "")
 
 
 def known_truth(result: xr.Dataset, truth: Any) -> np.ndarray | None:
@@ -164,28 +182,37 @@ def _details(result: xr.Dataset) -> dict[str, np.ndarray]:
         details["lags"] = text = np.full(usual.shape[:2], "none", dtype=object)
         for pair in zip(*np.nonzero(usual.any(axis=2)), strict=True):
             text[pair] = captions.lag_text(lags[usual[pair]])
+    if "explained_by" in result:
+        is_explained = flagged(result, "explained_by")
+        details["explained by"] = np.where(is_explained, pair_values(result, "explained_by"), "–")
+    if "simultaneous" in result:
+        details["same sample"] = np.where(flagged(result, "simultaneous"), "yes", "no")
     return details
 
 
-def _marks(surplus: np.ndarray, contested: np.ndarray, size: int | None) -> hv.Points:
-    """Marks where links are found too often (false), too seldom (missed), or are contested."""
-    row, column = at = np.nonzero((surplus != 0) | contested)
-    is_false = surplus[at] > 0
+def _marks(surplus: np.ndarray, flags: dict[str, np.ndarray], size: int | None) -> hv.Points:
+    """Marks where links are found too often (false) or too seldom (missed), and the flags."""
+    is_flagged = flags["contested"] | flags["explained_by"]
+    at, corner = np.nonzero((surplus != 0) | is_flagged), np.nonzero(flags["simultaneous"])
+    kinds = [flags["contested"][at], flags["explained_by"][at], surplus[at] > 0]
     cell = max(table_size(surplus.shape, size)) / max(surplus.shape)
-    data = {
-        "x": column,
-        "y": row,
-        "rate": np.where(contested, 1.0, np.abs(surplus))[at],
-        "mark": np.select([contested[at], is_false], ["diamond", "circle_x"], "circle"),
-        "ink": np.where(is_false, style.ALARM, style.INK),
+    pixels = float(np.clip(0.45 * cell, 7, 20))
+    in_centre_and_corner = {
+        "x": (at[1], corner[1] + 0.3),
+        "y": (at[0], corner[0] - 0.3),
+        "rate": (np.where(is_flagged, 1.0, np.abs(surplus))[at], 1.0),
+        "mark": (np.select(kinds, ["diamond", "triangle", "circle_x"], "circle"), "square"),
+        "ink": (np.select(kinds, [style.INK, style.EXPLAINED, style.ALARM], style.INK), "#ffffff"),
+        "fill": ("#ffffff", style.SIMULTANEOUS),
+        "pixels": (pixels, 0.55 * pixels),
     }
     return style.element(
         hv.Points,
-        data,
+        style.joined(in_centre_and_corner, len(at[0]), len(corner[0])),
         marker="mark",
         alpha="rate",
         line_color="ink",
         line_width=float(np.clip(cell / 20, 1, 2.2)),
-        fill_color="white",
-        size=float(np.clip(0.45 * cell, 7, 20)),
+        fill_color="fill",
+        size="pixels",
     )

@@ -66,12 +66,13 @@ def roc(
         data, dim = data.expand_dims({"": [""]}), ""
     data = data.sortby(dim) if lines.is_numeric(data[dim]) else data
     colors, names = lines.legend_names(data, by), captions.names(data, dim)
-    settings = f"{dim} = " + names + ": " if dim else names
+    label = captions.parameter_label(dim)
+    settings = f"{label} = " + names + ": " if dim else names
     xlim, ylim = _corner(data) if zoom else (_WHOLE, _WHOLE)
     pieces, row_length = facets.split(data, [d for d in data.dims if d not in (by, dim)], title)
     size = size or _default_size(len(pieces))
     pixels = np.linspace(6, 13, len(names)) if len(names) > 1 else 11
-    xlabel = _AXES["xlabel"] + f"   (labels: {captions.plain(dim)})" * (len(names) > 1)
+    xlabel = _AXES["xlabel"] + f"   (labels: {captions.plain(label)})" * (len(names) > 1)
 
     plots = []
     for caption, piece in pieces:
@@ -170,20 +171,29 @@ def _corner(data: xr.Dataset) -> tuple[tuple[float, float], tuple[float, float]]
 def _labels(
     x: np.ndarray, y: np.ndarray, names: Iterable[tuple[str, str]], scale: tuple[float, float]
 ) -> hv.Labels:
-    """A (colour, name) beside each point, unless it would cover a marker or another label."""
+    """A (colour, name) at the lower right of each point, unless it would cover something.
+
+    A label is anchored at its point, so it stays there when the plot is resized or zoomed.
+    """
     centres = (x * scale[0] + 1j * y * scale[1]).ravel()
     taken = [(centre, 4.0) for centre in centres[np.isfinite(centres)]]  # centre, half width
     placed = []
     for centre, (ink, name) in zip(centres, names, strict=False):
-        half = 3.0 * len(name)
-        for spot in (centre + half + 7 - 5j, centre + 4 + 12j):
-            if np.isfinite(spot) and all(
-                abs((spot - other).real) > half + reach or abs((spot - other).imag) > 10
-                for other, reach in taken
-            ):
-                taken.append((spot, half))
-                placed.append((spot.real / scale[0], spot.imag / scale[1], name, ink))
-                break
+        half = 3.3 * len(name)
+        spot = centre + half + 8 - 6j
+        if np.isfinite(spot) and all(
+            abs((spot - other).real) > half + reach or abs((spot - other).imag) > 11
+            for other, reach in taken
+        ):
+            taken.append((spot, half))
+            placed.append((centre.real / scale[0], centre.imag / scale[1], "\xa0\xa0" + name, ink))
     at_x, at_y, text, inks = np.array(placed, dtype=object).reshape(-1, 4).T
     data = {"x": at_x.astype(float), "y": at_y.astype(float), "text": text, "ink": inks}
-    return style.element(hv.Labels, data, text_font_size="10px", text_color="ink")
+    return style.element(
+        hv.Labels,
+        data,
+        text_font_size="12px",
+        text_color="ink",
+        text_align="left",
+        text_baseline="top",
+    )

@@ -31,6 +31,7 @@ def score_curves(
         A result of `sweep`. Further swept parameters give one plot for each value.
     score
         ``"f1"``, ``"sensitivity"``, ``"specificity"``, ``"precision"``, ``"auc"`` or a count.
+        F1 and precision are drawn as 1 where there is no true link and none is reported.
     along
         The parameter on the horizontal axis, by default the one with the most values.
     by
@@ -86,7 +87,7 @@ def score_curves(
             caption,
             size,
             _legend_above,
-            xlabel=captions.plain(dim),
+            xlabel=captions.plain(captions.parameter_label(dim)),
             ylabel=captions.plain(label),
             ylim=(-0.03 * top, 1.03 * top),
             legend_position="top_left",
@@ -153,12 +154,17 @@ def score_map(
 
 
 def _score(grid: xr.Dataset, score: str) -> xr.DataArray:
+    """A score. Where there is no true link and none is reported, 0 / 0 counts as success."""
     needs_roc = score == "auc" and score not in grid
-    return lines.swept(roc_curve(grid) if needs_roc else grid, score)
+    values = lines.swept(roc_curve(grid) if needs_roc else grid, score)
+    if score in ("f1", "precision") and {"tp", "fp", "fn", "tn"} <= set(grid):
+        is_rightly_empty = (grid["tp"] + grid["fp"] + grid["fn"] == 0) & (grid["tn"] > 0)
+        return values.where(~is_rightly_empty, 1.0)
+    return values
 
 
 def _about(dim: object, name: str, label: str, value: float, low: float, high: float) -> str:
-    setting = f"{dim} = {name}: " if dim else ""
+    setting = f"{captions.parameter_label(dim)} = {name}: " if dim else ""
     interval = f" ({low:.3g} to {high:.3g})" if low < high else ""
     return f"{setting}{label} {value:.3g}{interval}"
 

@@ -16,6 +16,8 @@ INK = "#222222"
 MUTED = "#777777"
 FAINT = "#e4e4e4"
 ALARM = "#cc1122"
+EXPLAINED = "#b87a00"
+SIMULTANEOUS = "#8a3ffc"
 
 SEQUENTIAL = list(interp_palette(YlGnBu9[::-1], 256))
 #: For links: without the palest part, so that a weak link differs from none.
@@ -74,6 +76,14 @@ def element(kind: Any, columns: Mapping[str, Any], **options: Any) -> Any:
     keys, n_coordinates = list(columns), len(kind.kdims)
     made = kind(columns, keys[:n_coordinates], keys[n_coordinates:], datatype=["dictionary"])
     return made.opts(**{"show_legend": False, "backend": "bokeh", **options})
+
+
+def joined(columns: Mapping[str, tuple[Any, Any]], n_first: int, n_second: int) -> dict[str, Any]:
+    """The columns of two groups of marks as one table, since each element costs time in a frame."""
+    return {
+        key: np.append(np.full(n_first, first), np.full(n_second, second))
+        for key, (first, second) in columns.items()
+    }
 
 
 def figure(

@@ -47,15 +47,21 @@ def drawable_time(values: xr.DataArray) -> xr.DataArray:
 
 
 def reduced(traces: xr.DataArray, smooth: int | None, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Times, at most ``most``, and the mean of the ``smooth`` samples or more around each."""
+    """Times, at most ``most``, and the mean of the ``smooth`` samples or more around each.
+
+    A time within a gap gets NaN, since its mean would rest on the few values at the gap's edge.
+    """
     n_times = traces.sizes["time"]
     smooth = max(1, n_times // 30) if smooth is None else whole_number("smooth", smooth, 1)
     places = np.linspace(0, n_times - 1, min(most, n_times)).round().astype(int)
-    width = max(smooth, -(-n_times // most))
-    first, last = np.clip([places - width // 2, places - width // 2 + width], 0, n_times)
+    spacing = -(-n_times // most)
+    (first, last), (own_first, own_last) = (
+        np.clip([places - width // 2, places - width // 2 + width], 0, n_times)
+        for width in (max(smooth, spacing), spacing)
+    )
     means = np.full((len(traces), len(places)), np.nan)
     for mean, values in zip(means, traces.values, strict=True):
         total, count = (np.append(0, np.nancumsum(each)) for each in (values, ~np.isnan(values)))
-        n_present = count[last] - count[first]
-        np.divide(total[last] - total[first], n_present, out=mean, where=n_present > 0)
+        has_value = count[own_last] > count[own_first]
+        np.divide(total[last] - total[first], count[last] - count[first], out=mean, where=has_value)
     return traces["time"].values[places], means
