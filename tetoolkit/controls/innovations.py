@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import fdtrc, stdtr
 
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows, complete_rows
@@ -27,6 +27,15 @@ def residual(rows: LagRows, target: int, terms: Sequence[int]) -> np.ndarray:
             values[0] - np.linalg.lstsq(products[1:, 1:], products[1:, 0])[0] @ values[1:]
         )
     return left
+
+
+def f_test(rows: LagRows, target: int, tested: list[int], given: list[int]) -> float:
+    """The p-value of some terms in a linear regression of ``target``; NaN with too few rows."""
+    small, large = residual(rows, target, given), residual(rows, target, given + tested)
+    used = ~np.isnan(large)
+    free = used.sum() - len(given) - len(tested) - 1
+    ratio = (small[used] @ small[used]) / max(large[used] @ large[used], 1e-300)
+    return float(fdtrc(len(tested), free, max(ratio - 1, 0) * free / len(tested)))
 
 
 def own_past(rows: LagRows, channel: int) -> list[int]:

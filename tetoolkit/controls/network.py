@@ -12,7 +12,7 @@ from tetoolkit.controls.innovations import GATE, Innovations, own_past, residual
 from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
 from tetoolkit.controls.spectra import bridged
-from tetoolkit.controls.verdicts import LONGEST_DELAY, UNDECIDED, VOLATILITY, Verdicts
+from tetoolkit.controls.verdicts import LONGEST_DELAY, MIXING, UNDECIDED, VOLATILITY, Verdicts
 from tetoolkit.controls.volatility import arrow_of_variance
 from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
 from tetoolkit.estimators.base import standardise
@@ -129,19 +129,23 @@ class _Review:
         return Innovations.of(residuals)
 
     @cached_property
+    def is_dependent(self) -> bool:
+        """Whether innovations are correlated at lag 0, as under mixing or a common signal."""
+        pairs = np.triu_indices(len(self.channels), 1)
+        p_value = self.innovations.p_values(self.innovations.correlation)[pairs]
+        return bool(p_value.min() * len(p_value) <= GATE)
+
+    @cached_property
     def suspects(self) -> np.ndarray:
         """The links and contests that a flaw may have made: none, or all if there is a sign of one.
 
-        Mixing and common signals relate the innovations at lag 0. Sensor noise and filters need
-        not, but they put a weak link against a true one.
+        Sensor noise and filters may leave the innovations independent, but they put a weak link
+        against a true one.
         """
-        found, te, n = self.links.significant, self.links.te, len(self.channels)
+        found, te = self.links.significant, self.links.te
         candidates = found | self.links.contested
-        if n < 2 or not candidates.any():
-            return np.zeros_like(found)
-        p_value = self.innovations.p_values(self.innovations.correlation)[np.triu_indices(n, 1)]
         is_opposed = found & found.T & (te < np.maximum(te.T / 4, _WEAK))
-        return candidates & (p_value.min() * len(p_value) <= GATE or is_opposed.any())
+        return candidates & (candidates.any() and (is_opposed.any() or self.is_dependent))
 
     @cached_property
     def verdicts(self) -> Verdicts | None:
@@ -184,7 +188,10 @@ class _Review:
             targets = np.flatnonzero(stands.any(axis=0)).tolist()
             again = self.search(replace(plan.with_series(self.separated), targets=targets))
             stands &= np.isin(again.found_by, _NONLINEAR)
-        return np.where(doubtful & ~stands, self._for_all(verdicts.flaws, ""), "").astype("U20")
+        flaws = self._for_all(verdicts.flaws, "").astype("U20")
+        if not self.is_dependent:  # a mixture has independent innovations only by coincidence
+            stands |= np.isin(flaws, (MIXING, UNDECIDED))
+        return np.where(doubtful & ~stands, flaws, "")
 
     def of_shared_volatility(self) -> np.ndarray:
         """The links through the variance whose channels are loud together, with no arrow."""
@@ -218,14 +225,11 @@ class _Review:
         p_value = np.fmin(p_value, p_value.T)
         found = p_value <= plan.testing.alpha
         # A cause whose past predicts it is also a lagged source of its effect.
-        if candidates := np.argwhere(found & self.links.significant).tolist():
-            channels, level = self.channels.tolist(), plan.testing.alpha / len(candidates)
-            innovations = {c: self.innovations.with_gaps(i) for i, c in enumerate(channels)}
-            parents = {c: self._parents(c) for c in channels}
-            for cause, effect in candidates:
-                found[effect, cause] &= not acts_on(
-                    self.rows, innovations, (cause, effect), parents, level
-                )
+        lagged, parents = self.links.significant, {c: self._parents(c) for c in range(len(found))}
+        candidates = np.argwhere(found & lagged & ~lagged.T).tolist()
+        for cause, effect in candidates:
+            level = plan.testing.alpha / len(candidates)
+            found[effect, cause] = not acts_on(self.rows, cause, effect, parents, level)
         return found, p_value, correlation
 
     def evidence(self, is_explained: np.ndarray, p_simultaneous: np.ndarray) -> np.ndarray:

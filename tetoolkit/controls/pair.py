@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tetoolkit.controls.innovations import GATE, Innovations, residual
+from tetoolkit.controls.innovations import GATE, Innovations, f_test, own_past, residual
 from tetoolkit.controls.verdicts import LONGEST_DELAY, Verdicts
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows
@@ -38,25 +38,10 @@ def explain_pair(
         return ""
     tested = [rows.term(0, lag) for lag in source_lags]
     others = [rows.term(1, lag) for lag in target_lags] + past[rows.channel[past] > 1].tolist()
-    forward = _p_value(rows, 1, tested, others)
-    backward = _p_value(
-        rows,
-        0,
-        *(past[(rows.channel[past] == 1) == is_tested].tolist() for is_tested in (True, False)),
-    )
+    forward = f_test(rows, 1, tested, others)
+    backward = f_test(rows, 0, own_past(rows, 1), past[rows.channel[past] != 1].tolist())
     is_suspect = innovations.p_values(innovations.correlation)[0, 1] <= GATE or backward < forward
     if forward > alpha or not is_suspect:
         return ""
     verdicts = Verdicts.of(series, max(source_lags), innovations.dispersion[0, 1])
     return "" if verdicts.linked[0, 1] else str(verdicts.flaws[0, 1])
-
-
-def _p_value(rows: LagRows, target: int, tested: list[int], given: list[int]) -> float:
-    """The F test of some terms in a linear regression."""
-    from scipy.special import fdtrc
-
-    small, large = residual(rows, target, given), residual(rows, target, given + tested)
-    used = ~np.isnan(large)
-    free = used.sum() - len(given) - len(tested) - 1
-    ratio = (small[used] @ small[used]) / max(large[used] @ large[used], 1e-300)
-    return float(fdtrc(len(tested), free, max(ratio - 1, 0) * free / len(tested)))

@@ -1,11 +1,10 @@
 """Dependence within one sample: which pairs have it, and in which direction if that shows."""
 
 import numpy as np
-from scipy.special import ndtri
 
-from tetoolkit.controls.innovations import Innovations, own_past, residual
+from tetoolkit.controls.innovations import Innovations, f_test, own_past, residual
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.estimators.embedding import LagRows
 
 
 def direct_dependence(innovations: Innovations) -> tuple[np.ndarray, np.ndarray]:
@@ -42,43 +41,20 @@ def _scaled(matrix: np.ndarray) -> np.ndarray:
 
 
 def acts_on(
-    rows: LagRows,
-    innovations: dict[int, np.ndarray],
-    pair: tuple[int, int],
-    parents: dict[int, list[int]],
-    alpha: float,
+    rows: LagRows, cause: int, effect: int, parents: dict[int, list[int]], alpha: float
 ) -> bool:
-    """Whether the data show that the first of ``pair`` acts on the second within the sample.
+    """Whether the data show that ``cause`` acts on ``effect`` within the sample.
 
-    If it does, the part of it that its past predicts moves the second just as its innovation
-    does (Hausman 1978). That must hold, clearly, in this direction and fail in the other.
+    If it does, its present screens off its past from the effect. The effect's present does the
+    opposite: as a collider, it makes the effect's past depend on the cause (Runge 2020).
     """
-    critical = -ndtri(alpha / 2)
-    effect, difference = _exogeneity(rows, innovations, *pair, parents)
-    if effect < critical or difference > 2:
-        return False
-    return _exogeneity(rows, innovations, *pair[::-1], parents)[1] > critical
 
+    def of_past(first: int, second: int) -> float:
+        others = [term for term in parents[second] if rows.channel[term] != first]
+        given = sorted({rows.term(first, 0), *own_past(rows, second), *others})
+        return f_test(rows, second, own_past(rows, first), given)
 
-def _exogeneity(
-    rows: LagRows,
-    innovations: dict[int, np.ndarray],
-    cause: int,
-    effect: int,
-    parents: dict[int, list[int]],
-) -> tuple[float, float]:
-    """The t statistics of the cause's present and of its innovation, given the effect's past."""
-    others = [term for term in parents.get(effect, []) if rows.channel[term] != cause]
-    given = sorted({*own_past(rows, effect), *others})
-    values = rows.pick([rows.term(effect, 0), rows.term(cause, 0), *given])
-    values = np.insert(values.astype(float), 2, innovations[cause], axis=0)
-    values = standardise(values[:, complete_rows(values)])
-    if values.shape[1] <= 2 * len(values):
-        return 0.0, 0.0
-    weights = np.linalg.pinv(values[1:] @ values[1:].T, hermitian=True) @ values[1:]
-    left = values[0] - (weights @ values[0]) @ values[1:]
-    t = np.abs(weights[:2] @ values[0]) / (np.linalg.norm(weights[:2] * left, axis=1) + 1e-12)
-    return float(t[0]), float(t[1])
+    return of_past(cause, effect) > 0.05 and of_past(effect, cause) <= alpha
 
 
 def lag_zero_pairs(

@@ -16,6 +16,7 @@ MIXING, COMMON, UNDECIDED = "mixing", "common signal", "mixing or feedback"
 SENSOR_NOISE, FILTERING, VOLATILITY = "sensor noise", "filtering", "shared volatility"
 LONGEST_DELAY = 24  # that the model can hold
 _SHORTEST_RANGE = 6
+_NOTABLE = 0.1  # a leak or a loading, in units of the innovations; it only decides a flaw's name
 _PLAIN = 6.0  # a normal score
 
 
@@ -74,22 +75,26 @@ class Verdicts:
         def of_either(channels: Any) -> np.ndarray:
             return channels[:, None] | channels
 
-        is_loaded, is_referenced = fit.loadings != 0, len(model.contrasts) < model.n
         is_noisy = fit.array(NOISE)[0].diagonal() > 0
         is_between = np.arange(len(self._delays)) % STEPS > 0
-        covariance = fit.array(COVARIANCE)[0] != 0
-        # A factor counts as common if it is a tenth of the innovation of most channels.
+        is_leaky, covariance = self._leaks > _NOTABLE, fit.array(COVARIANCE)[0] != 0
         sizes = np.abs(fit.loadings) / np.sqrt(np.abs(fit.innovations.diagonal()))[:, None]
-        is_common = (np.median(sizes, axis=0) > 0.1).any() or is_referenced
-        is_mixed = (self._leaks > 0.1).sum() > is_loaded.sum()
+        is_loaded = sizes > 0
+        # Two channels alone cannot tell a common signal from feedback.
+        is_wide = (is_loaded.sum(axis=0) > 2) & (np.median(sizes, axis=0) > _NOTABLE)
+        is_common = is_wide.any() and is_leaky.sum() <= is_loaded.sum()
+        power = np.trace(model.observed, axis1=1, axis2=2).real
         causes = [
-            (self._delays[is_between].any(axis=0).T, FILTERING),
-            (is_common and not is_mixed, COMMON),
+            (is_common or len(model.contrasts) < model.n, COMMON),
             (self._leaks > 0.6, UNDECIDED),
-            (of_either((self._leaks > 0.1).any(axis=0)), MIXING),
-            (model.filtered, FILTERING),
+            (is_leaky & (is_leaky.sum() > 2), MIXING),
+            (self._delays[is_between].any(axis=0).T, FILTERING),
+            (of_either(is_leaky.any(axis=0)), MIXING),
+            (model.filtered and power.max() > 1000 * power.min(), FILTERING),
+            (is_loaded[:, is_wide] @ is_loaded[:, is_wide].T, COMMON),
+            (is_loaded @ is_loaded.T, UNDECIDED),
             (of_either(is_noisy | (is_noisy @ self.linked)), SENSOR_NOISE),
-            (is_loaded @ is_loaded.T, COMMON),
+            (model.filtered, FILTERING),
             (of_either(self._leaks.any(axis=0)), MIXING),
             (covariance | covariance.T | self._delays[0].T, UNDECIDED),
         ]

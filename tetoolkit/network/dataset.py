@@ -29,14 +29,13 @@ def network_dataset(
     """Label ``links``. Rows cause columns. Links of the ``unordered`` channels have no sign."""
     labels = np.asarray(channels)
     usable_rows = np.zeros(rows.n_channels, dtype=np.int64)
-    at_same_time = np.zeros(links.significant.shape, dtype=bool)
+    terms = np.zeros((*links.significant.shape, rows.max_lag + 1), dtype=bool)
     for target, selection in links.selections.items():
-        terms = [rows.term(target, 0), *selection.terms]
-        usable_rows[target] = complete_rows(rows.pick(terms)).sum()
-        for term in selection.terms:
-            at_same_time[rows.channel[term], target] |= rows.lag[term] == 0
-    from_lag_zero = np.dstack([at_same_time, links.selected])
-    sign = link_signs(rows, from_lag_zero, pairwise=attrs["selector"] == "pairwise")
+        usable_rows[target] = complete_rows(
+            rows.pick([rows.term(target, 0), *selection.terms])
+        ).sum()
+        terms[rows.channel[selection.terms], target, rows.lag[selection.terms]] = True
+    sign = link_signs(rows, terms, links.significant, pairwise=attrs["selector"] == "pairwise")
     sign[list(unordered)] = sign[:, list(unordered)] = 0
     variables: dict[str, Any] = {
         "te": (_PAIR, links.te, {"long_name": "transfer entropy", "units": "nats"}),
@@ -47,9 +46,10 @@ def network_dataset(
         "p_value": (_PAIR, links.p_value),
         "evidence": (_PAIR, links.evidence),
         "selected": ((*_PAIR, "lag"), links.selected),
+        "conditioned": ((*_PAIR, "lag"), terms[..., 1:]),
         "te_lag": ((*_PAIR, "lag"), links.te_lag, {"units": "nats"}),
         "target_rows": ("target", usable_rows, {"long_name": "usable rows"}),
-        **({"same_time": (_PAIR, at_same_time)} if attrs.get("same_time") else {}),
+        **({"same_time": (_PAIR, terms[..., 0])} if attrs.get("same_time") else {}),
         **_step_variables(links, rows, labels),
     }
     if isinstance(links, ControlledLinks):

@@ -116,11 +116,13 @@ def infer_network(
           directions unless one is known, with ``simultaneous_p_value`` and
           ``simultaneous_correlation``.
 
-        Over (source, target, lag): ``selected``, whose diagonal holds each target's own lags, and
-        ``te_lag``, which sums to ``te``. With a sampling rate, ``lag_seconds`` gives the lags in
-        time. ``target_rows`` counts the complete rows behind each target's values, and the
-        variables ``step_*`` record each search. The attribute ``controlled_for`` names the flaws
-        that were found, and ``why_empty`` says why a network has no link.
+        Over (source, target, lag): ``selected``, whose diagonal holds each target's own lags;
+        ``conditioned``, every term of the target's model, link or not; and ``te_lag``, which sums
+        to ``te``. With a sampling rate, ``lag_seconds`` gives the lags in time.
+
+        ``target_rows`` counts the complete rows behind each target's values, and the variables
+        ``step_*`` record each search. The attribute ``controlled_for`` names the flaws that were
+        found, and ``why_empty`` says why a network has no link.
 
     References
     ----------
