@@ -34,8 +34,10 @@ def fit_model(spectra: Spectra, max_lag: int) -> Fit:
         _improved(_improved(_start(each), (), _FINE), (OWN,), _ROUGH)
         for each in (model, replace(model, filtered=True))
     )
+    # A filter must repay its gain in each band, and a hundredth of a nat for each value.
+    price = len(spectra.frequencies) * (3 + 0.02 * spectra.count * model.n)
     # Fits without links, and with more and more factors, are the starting points.
-    start = filtered if filtered.cost + 3 * len(spectra.frequencies) < plain.cost else plain
+    start = filtered if filtered.cost + price < plain.cost else plain
     best = None
     while True:
         more, worth = _with_factor(start)
@@ -145,4 +147,11 @@ def _screened(fit: Fit, kinds: tuple[int, ...]) -> np.ndarray:
             first = np.unique(2 * pair + (table.curve[absent] % STEPS > 0), return_index=True)[1]
             absent = absent[np.sort(first)]
         chosen.append(absent[: 24 + n])
-    return np.concatenate(chosen)
+    # The whole delays around a fractional one have small scores, since it stands in for them.
+    for link in fit.present[table.kind[fit.present] == LINK]:
+        if table.curve[link] % STEPS:
+            around = (table.u == table.u[link]) & (table.v == table.v[link])
+            chosen.append(
+                np.flatnonzero(around & (np.abs(table.curve - table.curve[link]) < STEPS))
+            )
+    return np.unique(np.concatenate(chosen))

@@ -44,7 +44,7 @@ class ControlledLinks(Links):
     simultaneous_p_value: np.ndarray
     simultaneous_correlation: np.ndarray
     series: np.ndarray  # without the clock, and without leaks and factors where any were fitted
-    verdicts: Verdicts | None  # the model of flaws, if one was needed
+    review: "Review"
 
 
 def search_targets(plan: Plan) -> Links:
@@ -62,7 +62,7 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
     links = search(plan)
     if not isinstance(plan, ControlledPlan):
         return links
-    review = _Review(plan, links, search, getattr(like, "verdicts", None))
+    review = Review(plan, links, search, getattr(like, "review", None))
     explained = review.explained_by_flaws()
     explained[review.of_shared_volatility() & (explained == "")] = VOLATILITY
     simultaneous, p_value, correlation = review.simultaneous()
@@ -78,18 +78,18 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
         simultaneous_p_value=p_value,
         simultaneous_correlation=correlation,
         series=review.separated,
-        verdicts=review.verdicts,
+        review=review,
     )
 
 
 @dataclass(frozen=True)
-class _Review:
+class Review:
     """The controls that follow a search. Matrices are over (source, target), for all channels."""
 
     plan: Plan
     links: Links
     search: Search
-    whole: Verdicts | None
+    whole: "Review | None"  # where this is of a part of a recording
 
     @cached_property
     def channels(self) -> np.ndarray:
@@ -133,7 +133,8 @@ class _Review:
         """Whether innovations are correlated at lag 0, as under mixing or a common signal."""
         pairs = np.triu_indices(len(self.channels), 1)
         p_value = self.innovations.p_values(self.innovations.correlation)[pairs]
-        return bool(p_value.min() * len(p_value) <= GATE)
+        of_whole = self.whole is not None and self.whole.is_dependent
+        return bool(of_whole or p_value.min() * len(p_value) <= GATE)
 
     @cached_property
     def suspects(self) -> np.ndarray:
@@ -148,16 +149,21 @@ class _Review:
         return candidates & (candidates.any() and (is_opposed.any() or self.is_dependent))
 
     @cached_property
-    def verdicts(self) -> Verdicts | None:
-        """The model of flaws, where one is needed and affordable."""
+    def model(self) -> Verdicts | None:
+        """The model of flaws, given few channels and enough rows. A part starts from the whole."""
         n, links = len(self.channels), self.links
-        if self.whole is None and (n > MOST_MODELLED or not self.suspects.any()):
+        if n > MOST_MODELLED:
             return None
         lags = np.flatnonzero(links.selected[links.significant].any(axis=0)) + 1
         longest = int(lags[lags < LONGEST_DELAY].max(initial=1))
         dispersion = np.median(self.innovations.dispersion[np.triu_indices(n, 1)])
-        series = self.plan.series[self.channels]
-        return Verdicts.of(series, longest, dispersion, self.rows.where, self.whole)
+        series, like = self.plan.series[self.channels], self.whole and self.whole.model
+        return Verdicts.of(series, longest, dispersion, self.rows.where, like)
+
+    @property
+    def verdicts(self) -> Verdicts | None:
+        """The model, where one is needed."""
+        return self.model if self.suspects.any() else None
 
     @cached_property
     def separated(self) -> np.ndarray:

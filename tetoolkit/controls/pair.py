@@ -44,4 +44,4 @@ def explain_pair(
     if forward > alpha or not is_suspect:
         return ""
     verdicts = Verdicts.of(series, max(source_lags), innovations.dispersion[0, 1])
-    return "" if verdicts.linked[0, 1] else str(verdicts.flaws[0, 1])
+    return "" if verdicts is None or verdicts.linked[0, 1] else str(verdicts.flaws[0, 1])

@@ -28,7 +28,9 @@ class Spectra:
         ones, and its gain is put back afterwards.
         """
         series, (n, _, n_times) = bridged(series), series.shape
-        order = min(_WHITENING_ORDER, n_times // 4)
+        # The filter may cost a quarter of the points.
+        times = np.arange(n_times) if where is None else np.nonzero(where)[1]
+        order = min(_WHITENING_ORDER, int(np.quantile(times, 0.25)))
         whitening = _whitening_filter(series, order)
         per_band, kept = -(-min(n_times - order, _STRETCH) // (2 * n_bands)), int(_TOP * n_bands)
         length = 2 * n_bands * per_band

@@ -34,12 +34,17 @@ class Verdicts:
         dispersion: float,
         where: np.ndarray | None = None,
         like: "Verdicts | None" = None,
-    ) -> "Verdicts":
-        """Fit a ``(channel, trial, time)`` array, whose rows count 1 / ``dispersion`` each."""
+    ) -> "Verdicts | None":
+        """Fit a ``(channel, trial, time)`` array, whose rows count 1 / ``dispersion`` each.
+
+        With less than one Fourier coefficient in each band there is no fit.
+        """
         max_lag = min(max(longest_lag + 1, _SHORTEST_RANGE), LONGEST_DELAY)
         max_lag = max_lag if like is None else like.fit.model.max_lag
         spectra = Spectra.of(standardise(series), max(32, 4 * max_lag), where)
         spectra = replace(spectra, count=spectra.count / dispersion)
+        if spectra.count < 1 or not spectra.matrices.diagonal(0, 1, 2).all():
+            return None
         return cls(fit_model(spectra, max_lag) if like is None else refit(like.fit, spectra))
 
     @cached_property

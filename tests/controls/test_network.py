@@ -1,0 +1,175 @@
+import networkx
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.signal import lfilter
+
+import tetoolkit as te
+from tetoolkit.controls import network
+from tetoolkit.controls.pair import explain_pair
+from tetoolkit.controls.simultaneous import lag_zero_pairs
+
+pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
+
+
+def infer(data, **options):
+    return te.infer_network(data, **{"estimator": "linear", "max_lag": 5, "workers": 1} | options)
+
+
+def oscillators(seed=0, **options):
+    return te.simulate("oscillators", n_samples=2000, seed=seed, **options)
+
+
+def pairs(mask):
+    return np.argwhere(np.asarray(mask)).tolist()
+
+
+def noise(n_channels, n_samples=2000, seed=0):
+    return np.random.default_rng(seed).normal(size=(n_channels, n_samples))
+
+
+def autoregression(drive, weight):
+    return lfilter([1], [1, -weight], drive)
+
+
+@pytest.mark.parametrize("system", ["A", "B", "oscillators"])
+def test_clean_data_give_the_same_network_with_and_without_controls(system):
+    sim = te.simulate(system, n_samples=512)
+    on, off = infer(sim), infer(sim, controls=False)
+    same = ["te", "significant", "p_value", "selected"]
+    xr.testing.assert_equal(on[same], off[same])
+    assert (on["explained_by"] == "").all()
+    assert "controlled_for" not in on.attrs
+    assert "explained_by" not in off
+
+
+@pytest.mark.parametrize(
+    ("flaw", "name"),
+    [
+        ({"mixing": 0.3}, "mixing"),
+        ({"reference_noise": 0.7}, "common signal"),
+        ({"average_reference": 1}, "common signal"),
+    ],
+)
+def test_the_links_that_a_flaw_makes_are_explained_and_the_true_ones_stay(flaw, name):
+    scores = []
+    for seed in range(3):
+        sim = oscillators(seed, **flaw)
+        given = sim["signal"].copy(deep=True)
+        on, off = infer(sim), infer(sim, controls=False)
+        assert (on["explained_by"] != "").where(off["significant"] & ~on["significant"], True).all()
+        assert not (on["significant"] & (on["explained_by"] != "")).any()
+        assert name in on.attrs["controlled_for"]
+        xr.testing.assert_identical(sim["signal"], given)
+        scores.append([float(te.score(net)["f1"]) for net in (on, off)])
+    with_controls, without = np.mean(scores, axis=0)
+    assert with_controls > 0.88 > 0.8 > without
+
+
+def test_mixtures_without_links_stay_empty_and_say_why():
+    nets = [infer(oscillators(seed, coupling=0, mixing=0.3)) for seed in range(12)]
+    empty = [net for net in nets if not net["significant"].any()]
+    assert len(empty) >= 10  # at a true rate of 5%, this fails once in 50
+    assert all("within one sample" in net.attrs["why_empty"] for net in empty)
+    assert any("accounted for by: mixing" in net.attrs["why_empty"] for net in empty)
+
+
+def test_an_empty_network_without_flaws_names_the_nearest_pair():
+    reason = infer(te.simulate("independent")).attrs["why_empty"]
+    assert "The nearest was x" in reason
+    assert "correction='fdr'" in reason
+
+
+def feedback(cross, lags, rho):
+    x = np.random.default_rng(0).multivariate_normal([0, 0], [[1, rho], [rho, 1]], 2000).T
+    for t in range(3, 2000):
+        x[:, t] += 0.4 * x[:, t - 1] + np.array(cross) * x[[1, 0], t - np.array(lags)]
+    return x
+
+
+@pytest.mark.parametrize(("cross", "lags"), [((0.3, 0.3), (1, 3)), ((0.3, -0.3), (1, 1))])
+def test_unequal_feedback_with_correlated_noise_is_kept(cross, lags):
+    net = infer(feedback(cross, lags, 0.5))
+    assert pairs(net["significant"]) == pairs(net["simultaneous"]) == [[0, 1], [1, 0]]
+
+
+def test_equal_feedback_with_correlated_noise_cannot_be_told_from_mixing():
+    net = infer(feedback((0.3, 0.3), (1, 1), 0.5))
+    assert net["explained_by"].values.tolist() == [
+        ["", "mixing or feedback"],
+        ["mixing or feedback", ""],
+    ]
+
+
+def test_resampling_makes_no_reverse_link():
+    x, e = noise(2, 8000)
+    x = lfilter([1], [1, -1.2, 0.5], x)
+    slow = te.resample(
+        np.array([x, autoregression(0.5 * np.roll(x, 2) + e, 0.5)]), 25, sampling_rate=100
+    )
+    assert pairs(infer(slow, controls=False)["significant"]) == [[0, 1], [1, 0]]
+    assert pairs(infer(slow)["significant"]) == [[0, 1]]
+    series, lags = slow.values[:, None], [1, 2, 3]
+    assert explain_pair(series, 0, 1, lags, lags) == ""
+    assert explain_pair(series, 1, 0, lags, lags) == "filtering"
+
+
+def test_large_networks_are_judged_by_the_arrow_of_time(monkeypatch):
+    monkeypatch.setattr(network, "MOST_MODELLED", 3)
+    net = infer(oscillators(mixing=0.3))
+    assert te.score(net)["f1"] > 0.85
+    assert set(net["explained_by"].values.ravel()) == {"", "mixing or feedback"}
+
+
+def test_gaps_trials_and_unused_channels_do_not_stop_the_controls():
+    sim = oscillators(mixing=0.3)
+    values = sim["signal"].values.copy()
+    values[np.random.default_rng(0).random(values.shape) < 0.02] = np.nan
+    values = np.vstack([values, values[:1], np.ones((1, 2000))]).reshape(8, 10, 200)
+    net = infer(xr.DataArray(values, dims=("channel", "trial", "time")))
+    assert (net["significant"].values[:6, :6] != sim["truth"].values).sum() <= 1
+
+
+def test_a_chain_and_a_collider_within_one_sample_add_no_pair():
+    a, b, c, d = noise(4)
+    middle = a + b + c
+    net = infer(np.array([a, b, middle, 0.7 * middle + d]))
+    assert pairs(np.triu(net["simultaneous"])) == [[0, 2], [1, 2], [2, 3]]
+    assert (net["simultaneous"].values == net["simultaneous"].values.T).all()
+
+
+def test_simultaneous_keeps_its_level_under_shared_volatility():
+    sims = (te.simulate("independent", volatility=0.7, seed=seed) for seed in range(60))
+    assert sum(bool(infer(sim)["simultaneous"].any()) for sim in sims) <= 7
+
+
+@pytest.fixture(scope="module")
+def within_one_sample():
+    x, y, z = noise(3)
+    x = autoregression(x, 0.7)
+    return infer(np.array([x, autoregression(0.6 * x + y, 0.5), z]))
+
+
+def test_an_effect_within_one_sample_is_oriented_by_the_past(within_one_sample):
+    assert pairs(within_one_sample["simultaneous"]) == [[0, 1]]
+
+
+def test_tables_and_graphs_hold_every_kind(tmp_path):
+    te.save(infer(oscillators(mixing=0.3)), tmp_path / "net.nc")
+    net = xr.load_dataset(tmp_path / "net.nc")
+    table, at_once = te.link_table(net, kind="all"), net["simultaneous"].values
+    assert table["kind"].value_counts().to_dict() == {
+        "lagged": net["significant"].sum(),
+        "simultaneous": np.triu(at_once | at_once.T).sum(),
+        "explained": (net["explained_by"] != "").sum(),
+    }
+    assert set(table.loc[table["kind"] == "simultaneous", "lags"]) == {(0,)}
+    assert te.to_networkx(net, kind="simultaneous").number_of_edges() == at_once.sum()
+    networkx.write_graphml(te.to_networkx(net, kind="all"), tmp_path / "net.graphml")
+    old = net.drop_vars(["simultaneous", "explained_by", "sign"])
+    assert len(te.link_table(old, kind="all")) == net["significant"].sum()
+
+
+def test_lag_zero_pairs_are_those_of_the_innovations():
+    x, y, z = autoregression(noise(3), 0.97)
+    assert [pair[:2] for pair in lag_zero_pairs(np.array([x, y, z + 0.5 * x])[:, None])] == [(0, 2)]
