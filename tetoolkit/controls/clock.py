@@ -1,0 +1,210 @@
+"""What channels share through the clock, and a working copy of them without it.
+
+A trend, a season, a line or a step predicts every channel that holds it, and so passes for links.
+Such a term is accepted where it predicts channels better than their own past does.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tetoolkit._runtime.context import checkpoint
+from tetoolkit.controls import clock_trials
+from tetoolkit.controls.clock_candidates import LEVEL, Scan, Term, evidence, step_gains
+from tetoolkit.controls.clock_regression import (
+    autoregression,
+    bridged,
+    filtered,
+    lag_windows,
+    nonlinear_variance,
+    present_mean,
+    regression,
+)
+from tetoolkit.estimators.embedding import has_missing
+
+_ORDER = 6  # of the autoregressions
+_SHORTEST = 48  # samples in a trial
+_MOST_ROUNDS = 24
+_STEP_REACH = 25  # samples within which a channel's own step must not fit clearly better
+_SHORTEST_SEASON = 11.5  # samples; a faster sinusoid is called a line
+
+
+@dataclass(frozen=True)
+class Component:
+    """One function of the clock, and the positions of the channels that hold it."""
+
+    name: str  # "trend", "season", "line", "step", "evoked response" or "trial baselines"
+    channels: tuple[int, ...]
+    period: float | None = None  # of a season or a line, in samples
+    time: int | None = None  # of a step: the first sample after it
+
+    def __str__(self) -> str:
+        if self.period is not None:
+            return f"{self.name} (period {self.period:.4g} samples)"
+        return self.name if self.time is None else f"{self.name} (at sample {self.time})"
+
+
+@dataclass(frozen=True, eq=False)
+class ClockEffects:
+    """The components of a recording. False when it has none."""
+
+    cleaned: np.ndarray  # the values without them; the very same array if there are none
+    components: tuple[Component, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.components)
+
+    def __str__(self) -> str:
+        *others, last = list(dict.fromkeys(map(str, self.components))) or [""]
+        return f"{', '.join(others)} and {last}" if others else last
+
+    def shared_by(self, first: int, second: int) -> str:
+        """The name of the first component that two channels both hold, or ""."""
+        return next((c.name for c in self.components if {first, second} <= {*c.channels}), "")
+
+
+def remove_clock(
+    values: np.ndarray, conditions: Any = None, sampling_rate: float | None = None
+) -> ClockEffects:
+    """Find what ``(channel, trial, time)`` values share through the clock, and regress it out.
+
+    ``conditions`` labels each trial, and each condition has its own evoked response.
+    ``sampling_rate``, in Hz, only serves to call a sinusoid of 1 Hz or more a line.
+    """
+    flat = values.reshape(len(values), -1)
+    varying = np.flatnonzero(np.fmin.reduce(flat, axis=1) < np.fmax.reduce(flat, axis=1))
+    if len(varying) < 2:
+        return ClockEffects(values)
+    series, centre, scale = _standardised(values[varying])
+    components = []
+
+    def note(name: str, holders: np.ndarray, **details: Any) -> None:
+        components.append(Component(name, tuple(varying[holders].tolist()), **details))
+
+    if evoked := clock_trials.without_evoked(series, conditions):
+        series = evoked[0]
+        note("evoked response", evoked[1])
+    n_times = series.shape[-1]
+    series, terms = _without_shared_terms(series)
+    for term, holders in terms:
+        period = 1 / term.at if term.kind == "line" else float(term.at)
+        if term.kind == "step":
+            note("step", holders, time=int(term.at))
+        elif term.kind == "trend" or period > n_times / 4:
+            note("trend", holders)
+        else:
+            is_fast = period < max(_SHORTEST_SEASON, sampling_rate or 0)
+            note("line" if term.kind == "line" and is_fast else "season", holders, period=period)
+    if level := clock_trials.without_baselines(series):
+        series = level[0]
+        note("trial baselines", level[1])
+    if not components:
+        return ClockEffects(values)
+    # An evoked response and baselines leave every channel; the other terms only their holders.
+    changed = np.any([holders for _, holders in terms], axis=0) | bool(evoked or level)
+    changed = np.broadcast_to(changed, varying.shape)
+    cleaned = values.astype(np.float64)
+    cleaned[varying[changed]] = (series * scale + centre)[changed]
+    return ClockEffects(cleaned, tuple(components))
+
+
+def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Channels of mean 0 and variance 1, with the centre and scale that restore them."""
+    flat = values.reshape(len(values), -1).astype(np.float64, copy=False)
+    centre = present_mean(flat, 1)
+    flat = flat - centre
+    extent = np.fmax.reduce(np.abs(flat), axis=1, keepdims=True)  # so that squares do not overflow
+    scale = extent * np.sqrt(present_mean((flat / extent) ** 2, 1))
+    return (flat / scale).reshape(values.shape), centre[..., None], scale[..., None]
+
+
+def _without_shared_terms(series: np.ndarray) -> tuple[np.ndarray, list[tuple[Term, np.ndarray]]]:
+    """The series without the terms that two or more channels hold, and each term's holders.
+
+    Forward selection: the candidate with most evidence joins, and its holders are fitted again.
+    """
+    if series.shape[-1] < _SHORTEST or not (order := _order(series)):
+        return series, []
+    centred = series - present_mean(series, 2)
+    residuals, refused = centred, []
+    accepted: list[tuple[Term, np.ndarray]] = []
+    for _ in range(_MOST_ROUNDS):
+        terms = Scan(bridged(residuals), order).candidates(refused)
+        if not terms:
+            break
+        tests = [_test(term, residuals, order) for term in terms]
+        refused += [term for term, (score, _) in zip(terms, tests, strict=True) if score <= 0]
+        best = int(np.argmax([score for score, _ in tests]))
+        if tests[best][0] > 0:
+            accepted.append((terms[best], tests[best][1]))
+            residuals = centred - _fitted(centred, accepted, order)
+    shared = [(term, holders) for term, holders in accepted if holders.sum() > 1]
+    if not shared:
+        return series, []
+    # A channel that holds a shared term also loses its own, which were fitted together with it.
+    is_changed = np.any([holders for _, holders in shared], axis=0)
+    return np.where(is_changed[:, None, None], series - centred + residuals, series), shared
+
+
+def _order(series: np.ndarray) -> int:
+    """The longest autoregression that gaps leave the typical channel a third of its rows for."""
+    if not has_missing(series):
+        return _ORDER
+    present = ~np.isnan(series)
+    for order in range(_ORDER, 0, -1):
+        rows = lag_windows(present, order).all(axis=2).sum(axis=(1, 2))
+        if np.median(rows) > np.median(present.sum(axis=(1, 2))) / 3:
+            return order
+    return 0
+
+
+def _test(term: Term, series: np.ndarray, order: int) -> tuple[float, np.ndarray]:
+    """The evidence for a term, and which channels hold it."""
+    from scipy.special import chdtri
+
+    design, gains = term.design(series.shape[-1]), np.zeros(len(series))
+    freedom = term.size * series.shape[1]
+    enough = chdtri(freedom, LEVEL)
+    for channel, values in enumerate(series):
+        checkpoint()
+        _, before, n_rows = autoregression(values, order)
+        if n_rows < 3 * (freedom + order):
+            continue
+        residual = values - regression(values, design, order)
+        weights, after, _ = autoregression(residual, order)
+        gain = (n_rows - freedom / 2 - order) * np.log(before / after)
+        if gain < enough:
+            continue
+        # One large innovation can pass for a step, but it does not change the level for long.
+        if term.kind == "step" and (
+            np.nanvar(residual) > (1 - enough / n_rows) * np.nanvar(values)
+            or _steps_elsewhere(term, values, weights, after)
+        ):
+            continue
+        # A rhythm that the channel's own nonlinear dynamics make is no function of the clock:
+        # subtracting it makes the channel harder to predict, not easier.
+        if nonlinear_variance(residual, order) < nonlinear_variance(values, order):
+            gains[channel] = gain
+        elif evidence(term.kind, np.array([gain]), freedom, series.shape[-1]) > 0:
+            return 0.0, gains > 0
+    return float(evidence(term.kind, gains, freedom, series.shape[-1])), gains > 0
+
+
+def _steps_elsewhere(term: Term, values: np.ndarray, weights: np.ndarray, variance: float) -> bool:
+    """Whether the channel steps a little earlier or later, as it does at the end of a link."""
+    white = filtered(values, weights) / np.sqrt(variance)
+    gains, time = step_gains(np.nan_to_num(white - present_mean(white, 1)), weights), int(term.at)
+    nearby = gains[max(time - _STEP_REACH, 0) : time + _STEP_REACH]
+    return bool(nearby.max() - gains[time] > -2 * np.log(LEVEL))
+
+
+def _fitted(series: np.ndarray, terms: list[tuple[Term, np.ndarray]], order: int) -> np.ndarray:
+    """Each channel's joint regression on the terms that it holds."""
+    fitted = np.zeros_like(series)
+    designs = [(term.design(series.shape[-1]), holders) for term, holders in terms]
+    for channel, values in enumerate(series):
+        checkpoint()
+        if held := [design for design, holders in designs if holders[channel]]:
+            fitted[channel] = regression(values, np.vstack(held), order)
+    return fitted

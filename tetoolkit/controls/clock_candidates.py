@@ -1,0 +1,200 @@
+"""The trend, line, season and step that look most promising in a recording.
+
+These scans are quick and work on all channels at once. `clock.py` then tests what they propose.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from tetoolkit.controls.clock_regression import filter_of, filtered, lag_windows
+
+LEVEL = 0.01  # of the search for each kind of term
+_DEGREES = np.array([1, 2, 3, 5, 8, 12, 18, 26, 36])
+_SAMPLES_PER_DEGREE = 20
+_NEIGHBOURS = 41  # frequencies whose median is the background of a line
+_LINE_HEIGHT = 25  # over that median, which a smooth spectrum reaches about once in 10,000
+_LINES_TRIED = 3
+_LONGEST_SEASON = 400
+_FEWEST_CYCLES = 4
+_LARGEST_DESIGN = 1 << 24  # values
+_SHORTEST_LEVEL = 10  # samples on either side of a step
+# Beside a root of the autoregression near the unit circle, each coefficient gains this much more
+# than chi-squared by chance (Dickey and Fuller 1981).
+_ALLOWANCE = {"trend": 4.0, "line": 3.0, "season": 0.25, "step": 3.0}
+
+
+@dataclass(frozen=True)
+class Term:
+    """A family of functions of time."""
+
+    kind: str
+    at: float  # a trend's degree, a line's cycles per sample, a season's period or a step's time
+
+    @property
+    def size(self) -> int:
+        """The number of coefficients."""
+        return int({"trend": self.at, "line": 2, "season": self.at - 1, "step": 1}[self.kind])
+
+    def design(self, n_times: int) -> np.ndarray:
+        """The functions, as ``(function, time)``."""
+        time = np.arange(n_times)
+        if self.kind == "trend":
+            return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.size).T[1:]
+        if self.kind == "line":
+            return np.array([f(2 * np.pi * self.at * time) for f in (np.cos, np.sin)])
+        if self.kind == "season":
+            return 1.0 * (time % self.at == np.arange(1, self.at)[:, None])
+        return 1.0 * (time >= self.at)[None]
+
+
+def evidence(kind: str, gains: np.ndarray, freedom: float | np.ndarray, n_times: int) -> np.ndarray:
+    """By how much ``(channel, ...)`` likelihood ratios exceed chance. A term passes above 0.
+
+    Each ratio becomes -2 log p by Chernoff's bound. The best k channels are summed, less the cost
+    of choosing them, and of choosing the term among all of its kind.
+    """
+    ratio = np.maximum(gains / freedom - _ALLOWANCE[kind], 1.0)
+    best_first = -np.sort(-freedom * (ratio - 1 - np.log(ratio)), axis=0)
+    k = np.arange(1, len(gains) + 1).reshape(-1, *[1] * (gains.ndim - 1))
+    pooled = (best_first - 2 * np.log((len(gains) + 1 - k) / k) - 2).cumsum(axis=0).max(axis=0)
+    choices = {"trend": 1, "season": min(n_times, _LONGEST_SEASON)}.get(kind, n_times)
+    return pooled - 2 * np.log(choices / LEVEL)
+
+
+def step_gains(innovations: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The chi-squared of a step at each time, from ``(..., trial, row)`` innovations."""
+    order, n_rows = weights.shape[-1] - 1, innovations.shape[-1]
+    later = np.zeros((*innovations.shape[:-1], n_rows + order))
+    later[..., :n_rows] = innovations[..., ::-1].cumsum(axis=-1)[..., ::-1]
+    score = (filtered(later, weights[..., None, ::-1]) ** 2).sum(axis=-2)
+    # A filtered step rises through the filter's partial sums, and then stays at the last.
+    rise = weights[..., ::-1].cumsum(axis=-1)
+    rise, height = rise[..., :-1], rise[..., -1:]
+    length = (n_rows - order - np.arange(n_rows)).clip(0)
+    total = rise.sum(axis=-1, keepdims=True) + height * length
+    scatter = (rise**2).sum(axis=-1, keepdims=True) + height**2 * length - total**2 / n_rows
+    gains = np.zeros((*score.shape[:-1], n_rows + order))
+    gains[..., order:] = score / scatter.clip(1e-12)
+    gains[..., : order + _SHORTEST_LEVEL] = gains[..., -_SHORTEST_LEVEL:] = 0.0
+    return gains
+
+
+class Scan:
+    """The autoregressions of ``(channel, trial, time)`` series without gaps."""
+
+    def __init__(self, series: np.ndarray, order: int) -> None:
+        self.series, self.rows = series, lag_windows(series, order)
+        self.n_trials, self.n_times = series.shape[1:]
+        self.n_rows = self.rows[0, :, 0].size
+        sums = self.rows.sum(axis=-1)
+        products = np.vecdot(self.rows[:, :, :, None], self.rows[:, :, None]).sum(axis=1)
+        self.moments = (products - sums.mT @ sums / self.rows.shape[-1]) / self.n_rows
+        self.weights, self.variance = filter_of(self.moments)
+        white = filtered(series, (self.weights / np.sqrt(self.variance)[:, None])[:, None])
+        self.innovations = white - white.mean(axis=-1, keepdims=True)
+
+    def candidates(self, refused: list[Term]) -> list[Term]:
+        """At most one term of each kind, none like those ``refused``."""
+        terms = [*self._trend(), *self._line(refused), *self._season()]
+        # A step looks like a trend to these scans, so beside a trend it is always tested.
+        terms += self._step(always=any(term.kind == "trend" for term in terms))
+        return [term for term in terms if term not in refused]
+
+    def _nested_gains(self, basis: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """The ``(channel, size)`` likelihood ratios of the first few orthonormal functions."""
+        parts = np.vecdot(self.rows[:, :, None], basis[:, None]).swapaxes(1, 2)
+        explained = (parts.mT @ parts).cumsum(axis=1)[:, sizes - 1] / self.n_rows
+        variance = filter_of(self.moments[:, None] - explained)[1].clip(1e-300)
+        return self.n_rows * np.log(self.variance[:, None] / variance)
+
+    def _trend(self) -> Iterator[Term]:
+        most = min(self.n_times // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // self.n_times)
+        degrees = _DEGREES[: max(1, _DEGREES.searchsorted(most, "right"))]
+        gains = self._nested_gains(_polynomials(int(degrees[-1]), self.rows.shape[-1]), degrees)
+        scores = evidence("trend", gains, degrees * self.n_trials, self.n_times)
+        if scores.max() > 0:
+            yield Term("trend", degrees[scores.argmax()])
+
+    def _line(self, refused: list[Term]) -> Iterator[Term]:
+        from scipy.ndimage import median_filter
+
+        tapered = self.series * np.hanning(self.n_times)
+        power = (np.abs(np.fft.rfft(tapered)) ** 2).mean(axis=1) + 1e-9
+        reach = _NEIGHBOURS // 2
+        padded = np.hstack([power[:, reach:0:-1], power, power[:, -2 : -reach - 2 : -1]])
+        median = median_filter(padded.ravel(), _NEIGHBOURS).reshape(padded.shape)
+        background = median[:, reach:-reach]
+        heights = power / background
+        # The mean over trials is steadier, so a lower peak stands out in it.
+        scores = np.log((heights / _LINE_HEIGHT ** (self.n_trials**-0.4)).clip(1)).sum(axis=0)
+        cycles = np.arange(len(scores))
+        scores[:2] = 0
+        for term in refused:
+            if term.kind == "line":
+                scores[np.abs(cycles - term.at * self.n_times) < 2] = 0
+        for _ in range(_LINES_TRIED):
+            if scores[peak := scores.argmax()] == 0:
+                return
+            scores[np.abs(cycles - peak) < 3] = 0
+            term = Term("line", _refined(tapered / np.sqrt(background[:, peak, None, None]), peak))
+            basis = _orthonormal(term.design(self.rows.shape[-1]))
+            gains = self._nested_gains(basis, np.array([2]))[:, 0]
+            if evidence("line", gains, 2 * self.n_trials, self.n_times) > 0:
+                yield term
+                return
+
+    def _season(self) -> Iterator[Term]:
+        from scipy.fft import next_fast_len
+
+        n_rows = self.innovations.shape[-1]
+        longest = min(n_rows // _FEWEST_CYCLES, _LONGEST_SEASON, _LARGEST_DESIGN // n_rows)
+        if longest < 2:
+            return
+        # The scatter of a season's means is the sum of the autocovariances at its multiples.
+        length = next_fast_len(2 * n_rows, real=True)
+        power = (np.abs(np.fft.rfft(self.innovations, length)) ** 2).sum(axis=1)
+        covariance = np.fft.irfft(power, length)[:, :n_rows]
+        periods = np.arange(2, longest + 1)
+        counts = (n_rows - 1) // periods
+        starts = counts.cumsum() - counts
+        multiples = (np.arange(counts.sum()) - starts.repeat(counts) + 1) * periods.repeat(counts)
+        sums = np.array([np.add.reduceat(each[multiples], starts) for each in covariance])
+        gains = (covariance[:, :1] + 2 * sums) * periods / n_rows
+        scores = evidence("season", gains, (periods - 1) * self.n_trials, self.n_times)
+        if scores.max() > 0:
+            yield Term("season", periods[scores.argmax()])
+
+    def _step(self, always: bool) -> Iterator[Term]:
+        gains = step_gains(self.innovations, self.weights)
+        time = gains.sum(axis=0).argmax()
+        if always or evidence("step", gains[:, time], self.n_trials, self.n_times) > 0:
+            yield Term("step", time)
+
+
+def _orthonormal(design: np.ndarray) -> np.ndarray:
+    """Centred, orthonormal functions, of which the first few span the first few of ``design``."""
+    design = design - design.mean(axis=1, keepdims=True)
+    factor = np.linalg.cholesky(design @ design.T + 1e-12 * np.eye(len(design)))
+    return np.linalg.inv(factor) @ design
+
+
+@lru_cache(maxsize=1)
+def _polynomials(degree: int, n_times: int) -> np.ndarray:
+    return _orthonormal(Term("trend", degree).design(n_times))
+
+
+def _refined(tapered: np.ndarray, peak: int) -> float:
+    """The frequency of greatest power near a bin of the periodogram, by fitting parabolas."""
+    n_times, cycles = tapered.shape[-1], float(peak)
+    for width in (0.5, 0.05):
+        phases = np.outer(np.arange(n_times), cycles + np.array([-width, 0, width]))
+        phases *= 2 * np.pi / n_times
+        power = (tapered @ np.cos(phases)) ** 2 + (tapered @ np.sin(phases)) ** 2
+        below, middle, above = np.log(power.sum(axis=(0, 1)))
+        cycles += np.clip(
+            width * (above - below) / max(4 * middle - 2 * (below + above), 1e-9), -1, 1
+        )
+    return min(cycles / n_times, 0.5)
