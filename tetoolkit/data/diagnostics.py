@@ -239,14 +239,14 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
             "than the sampling does that. The default network controls for it and marks such pairs "
             "as 'simultaneous'; plain measures and the paper's selectors do not.",
         )
-    if recording.trial_effects:
+    if recording.values.shape[1] > 1 and recording.clock_effects:
         yield Finding(
             "trials",
             recording.channels,
-            f"The trials have {recording.trial_effects}. That is removed before each analysis, "
+            f"The trials have {recording.clock_effects}. Networks and tests control for that, "
             "except with estimator='discrete'.",
         )
-        series = standardise(recording.trial_effects.cleaned)
+        series = standardise(recording.clock_effects.cleaned)
     yield from _flagged(
         "drift",
         recording,

@@ -11,9 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit.controls.clock import ClockEffects, remove_clock
 from tetoolkit.data.messages import counted, duration, listed, subject
 from tetoolkit.data.time.clock import Clock
-from tetoolkit.data.trials import TrialEffects
 from tetoolkit.estimators.base import Estimator
 
 
@@ -108,9 +108,9 @@ class Recording:
         )
 
     @cached_property
-    def trial_effects(self) -> TrialEffects:
-        """Whether the trials differ in baseline, and whether they share an evoked response."""
-        return TrialEffects.of(self.values)
+    def clock_effects(self) -> ClockEffects:
+        """What the channels share through the clock, and a working copy without it."""
+        return remove_clock(self.values, self.conditions, self.sampling_rate)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
         """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""

@@ -87,7 +87,7 @@ class FittedNetwork:
     def series(self) -> np.ndarray:
         """The working copy, as (channel, trial, time)."""
         is_counted = self.network.attrs.get("estimator") == "discrete"
-        return self.recording.values if is_counted else self.recording.trial_effects.cleaned
+        return self.recording.values if is_counted else self.recording.clock_effects.cleaned
 
     @cached_property
     def where(self) -> np.ndarray:
