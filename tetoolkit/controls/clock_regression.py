@@ -28,7 +28,7 @@ def bridged(values: np.ndarray) -> np.ndarray:
     """``values`` with straight lines across the gaps of the last axis; 0 where all is missing."""
     if not has_missing(values):
         return values
-    filled, time = np.nan_to_num(values, order="C"), np.arange(values.shape[-1])
+    filled, time = np.nan_to_num(np.ascontiguousarray(values)), np.arange(values.shape[-1])
     present = ~np.isnan(values).reshape(-1, len(time))
     for series, known in zip(filled.reshape(present.shape), present, strict=True):
         if known.any():

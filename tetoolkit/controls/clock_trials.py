@@ -127,8 +127,11 @@ def without_baselines(series: np.ndarray) -> Removal:
         baselines = (means[modelled] / scale)[:, model.used, 0] + model.shifts
         baselines -= baselines.mean(axis=1, keepdims=True)
         freedom = baselines.shape[1] - 1
-        ratios = (baselines**2).sum(axis=1) / model.scatter(np.ones(freedom + 1)).diagonal()
-        if fdtrc(freedom, max(freedom, 30), ratios).min() * len(series) > LEVEL:
+        expected = model.scatter(np.ones(freedom + 1)).diagonal() / (freedom + 1)
+        ratios = (baselines**2).sum(axis=1) / freedom / expected
+        # The more of a signal lies in its trials' means, the less the trials show of its memory.
+        certainty = np.maximum(freedom / (1 + 4 * expected), 15)
+        if fdtrc(freedom, certainty, ratios).min() * len(series) > LEVEL:
             return None
         model.fit(model.clear_couplings())
         levels = np.zeros((len(scale), series.shape[1], 1))
