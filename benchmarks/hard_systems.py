@@ -184,3 +184,34 @@ LIMITS = {
     "Synchrony: Model F at coupling 0.9": synchrony,
     "Drift: independent channels share one slow swing of 4 noise SDs": drift,
 }
+
+
+def very_smooth(n_samples: int, rng: Rng) -> Data:
+    return _data(lfilter([1], np.poly([0.97] * 4), _noise(n_samples, rng, 2)))
+
+
+def ricker(n_samples: int, rng: Rng) -> Data:
+    noise, values = 0.05 * _noise(n_samples, rng, 4), np.empty((4, n_samples + _BURN_IN))
+    competition = np.eye(4) + 0.03 * np.eye(4, k=-1)
+    state, rates = rng.uniform(0.5, 1.5, 4), rng.uniform(2.7, 3.1, 4)
+    for t in range(values.shape[1]):
+        values[:, t] = state = state * np.exp(rates * (1 - competition @ state) + noise[:, t])
+    return _data(values, (0, 1), (1, 2), (2, 3))
+
+
+def phases(n_samples: int, rng: Rng) -> Data:
+    values = 0.1 * _noise(n_samples, rng, 2) + [[0.5], [0.7]]
+    for t in range(1, values.shape[1]):
+        values[:, t] += values[:, t - 1] + [0, 0.3 * np.sin(values[0, t - 1] - values[1, t - 1])]
+    return _data(values % (2 * np.pi), (0, 1))
+
+
+def held(n_samples: int, rng: Rng) -> Data:
+    levels = np.repeat(rng.standard_normal((n_samples + _BURN_IN) // 50 + 1), 50)
+    levels = levels[: n_samples + _BURN_IN]
+    return _data([levels, np.roll(levels, 2)], (0, 1))
+
+
+def skewed_chain(n_samples: int, rng: Rng) -> Data:
+    signal, truth = _built_in("chain", n_samples, rng)
+    return np.exp(2 * signal), truth

@@ -1,13 +1,15 @@
 """What a selector is asked, and what it answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator
+
+T = TypeVar("T")
 from tetoolkit.estimators.embedding import LagRows
 
 
@@ -38,6 +40,13 @@ class Task:
     n_pairs: int  # ordered pairs tested in the whole network
     #: Scratch space for values that other targets can reuse. It must never change a result.
     shared: dict[Any, Any] = field(default_factory=dict)
+    scratch: dict[Any, Any] = field(default_factory=dict)  # the same, for this target alone
+
+    def once(self, key: Any, make: Callable[[], T]) -> T:
+        """What ``make`` returns, kept for all targets."""
+        if key not in self.shared:
+            self.shared[key] = make()
+        return self.shared[key]
 
     @property
     def present(self) -> np.ndarray:
@@ -122,6 +131,10 @@ class Selector(ABC):
         rows = task.rows
         present = rows.pick([rows.term(task.target, 0)])
         return task.estimator.estimate(rows.pick(source), present, rows.pick(given), rows.times)
+
+    def transfer_by_lag(self, task: Task, source: list[int], given: list[int]) -> list[float]:
+        """The `transfer` of the first source term, of the first two, and so on."""
+        return [self.transfer(task, source[: n + 1], given) for n in range(len(source))]
 
     def adjust(self, p_value: np.ndarray, testing: Testing) -> np.ndarray:
         """Correct the ``(source, target)`` p-values, NaN where untested, for their number."""

@@ -162,10 +162,7 @@ class Plan:
             # Eq. 3 is split by the chain rule: what each lag adds to the longer ones (Faes 2014).
             longest_first = list(terms)[::-1]
             rest = [term for term in selection.terms if term not in longest_first]
-            running = [
-                self.selector.transfer(task, longest_first[:count], rest)
-                for count in range(1, len(longest_first) + 1)
-            ]
+            running = self.selector.transfer_by_lag(task, longest_first, rest)
             totals = [0.0, *(0.0 if math.isnan(value) else value for value in running)]
             te_term[longest_first] = np.subtract(totals[1:], totals[:-1])
         return TargetResult(selection, te_term)
@@ -193,7 +190,7 @@ class Plan:
                 p_value[pair] = max(p_value[pair], contest.p_value)
         is_own = np.eye(n, dtype=bool)
         significant = selected.any(axis=2) & (p_value <= self.testing.alpha) & ~is_own
-        selected &= (significant | is_own)[..., None]
+        selected &= (significant | is_own | ~self.may_link)[..., None]
         te_lag[~significant] = 0.0
         selections = {target: results[target].selection for target in sorted(results)}
         te = te_lag.sum(axis=2)

@@ -1,85 +1,169 @@
-"""Nonlinear features of terms, in sequences that run from coarse to fine."""
+"""The blocks of features that a model is made of. Each kind runs from coarse to fine."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tetoolkit.selectors.calibrated.table import Rows, Table
+from tetoolkit.selectors.calibrated.design import Design
 
-#: How many features a model holds of each curve (one term), surface (two) or product (more).
-Blocks = dict[tuple[int, ...], int]
-
-#: The lengths at which a sequence of features may be cut.
-SIZES = (1, 6, 14, 30, 62)
-
-# A batch holds about as many values as fit in a cache, but enough features to be worth reading a
-# long basis for, and never an undue share of the memory.
-_BATCH_VALUES, _MIN_BATCH_FEATURES, _MAX_BATCH_VALUES = 1 << 17, 100, 1 << 23
-
-# The orders of the two curves in each feature of a surface, coarse ones first.
+#: A channel's state is this many consecutive lags, rotated to their principal axes.
+STATE_LAGS = 5
+_LEADING_AXES = 3
+# The orders of the two waves in each feature of a surface, coarse ones first.
 _ORDERS = sorted(itertools.product(range(8), repeat=2), key=lambda ab: (max(ab), sum(ab)))
 
 
-def waves(phases: np.ndarray, count: int, out: np.ndarray | None = None) -> np.ndarray:
-    """Chebyshev polynomials 1 to ``count`` of (..., row) phases, as (order, ..., row).
+class Block(NamedTuple):
+    """The features ``start`` to ``stop`` of one kind, made of some terms."""
 
-    They are bounded, and a few dozen follow any smooth curve.
-    """
-    result = np.empty((count, *phases.shape)) if out is None else out
-    result[0] = phases
-    twice, older = 2 * phases, 1.0
-    for old, new in itertools.pairwise(result):
-        np.multiply(twice, old, out=new)
-        new -= older
-        older = old
-    return result
+    kind: str  # "term", or a key of _KINDS
+    terms: tuple[int, ...]
+    stop: int = 1
+    start: int = 0
+
+    @property
+    def size(self) -> int:
+        """The number of features."""
+        return self.stop - self.start
+
+    @property
+    def is_high_order(self) -> bool:
+        """Whether it is a far term of a series expansion, rather than a plain shape."""
+        if self.kind in ("term", "product"):
+            return len(self.terms) > 2
+        return self.stop > 12
 
 
-def block_features(table: Table, blocks: np.ndarray, rows: Rows, size: int) -> np.ndarray:
-    """The first ``size`` features of each (block, term), as (feature, block, row).
+def linear(terms: Iterable[int]) -> list[Block]:
+    """Each term as a block."""
+    return list(map(_term, terms))
 
-    A block of one term is a curve, of two a surface, and of more just their product. Each starts
-    with its lowest powers, and goes on with `waves`.
-    """
-    values = table.values(blocks.T, rows)
-    features = np.empty((size, *values.shape[1:]))
-    np.multiply(values[0], values[-1], out=features[0])
-    for factor in values[1:-1]:
-        features[0] *= factor
-    if size > 1:
-        np.multiply(features[0], values, out=features[1 : 1 + len(values)])
-        phases, rest = table.phases(blocks.T, rows), features[1 + len(values) :]
-        if len(values) == 1:
-            waves(phases[0], len(rest), out=rest)
+
+@functools.cache
+def _term(term: int) -> Block:
+    return Block("term", (int(term),))
+
+
+def sizes(design: Design, kind: str, terms: tuple[int, ...]) -> list[int]:
+    """The lengths at which a kind of block may end."""
+    if kind == "curve":
+        return sorted(
+            {min(n, design.n_levels[design.channel[terms[0]]]) for n in (1, 5, 12, 30, 62)}
+        )
+    if kind == "surface":
+        return [1, 4, 16, 64]
+    if kind == "state":  # up to degree 3, and 4
+        return [math.comb(len(terms) + degree, degree) - len(terms) - 1 for degree in (3, 4)]
+    if kind == "coupling":
+        n_own, n_source = (len(part) for part in _by_channel(design, terms))
+        own, source = min(n_own, _LEADING_AXES), min(n_source, _LEADING_AXES)
+        coupled = n_source + source * (math.comb(own + 2, 2) - 1)
+        return [coupled, coupled + math.comb(source + 3, 3) - source - 1]
+    return [1]
+
+
+def evaluate(design: Design, blocks: Sequence[Block]) -> np.ndarray:
+    """The features of ``blocks``, one after another, as (feature, row)."""
+    features = np.empty((sum(block.size for block in blocks), len(design.places)))
+    first = 0
+    for block in blocks:
+        part = features[first : (first := first + block.size)]
+        if block.start:
+            whole = np.empty((block.stop, features.shape[1]))
+            _KINDS[block.kind](design, block.terms, whole)
+            part[:] = whole[block.start :]
         else:
-            orders = _ORDERS[: len(rest)]
-            both = waves(phases, max(orders[-1]) + 1)
-            for (first, second), feature in zip(orders, rest, strict=True):
-                np.multiply(both[first, 0], both[second, 1], out=feature)
+            _KINDS[block.kind](design, block.terms, part)
     return features
 
 
-def design(table: Table, terms: tuple[int, ...], rows: Rows, blocks: Blocks) -> np.ndarray:
-    """A constant, the terms and the features of the blocks, as (feature, row)."""
-    linear = table.values(np.array(terms, dtype=np.intp), rows)
-    curved = [block_features(table, np.array([b]), rows, size)[:, 0] for b, size in blocks.items()]
-    return np.concatenate([np.ones((1, linear.shape[1])), linear, *curved])
+def _product(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
+    out[0] = design.values(terms[0])
+    for term in terms[1:]:
+        out[0] *= design.values(term)
 
 
-def owners(terms: tuple[int, ...], blocks: Blocks) -> list[tuple[int, ...]]:
-    """The terms that each feature of `design` is made of."""
-    curved = [block for block, size in blocks.items() for _ in range(size)]
-    return [(), *((term,) for term in terms), *curved]
+def _curve(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
+    """The term's square, and then its waves."""
+    np.square(design.values(terms[0]), out=out[0])
+    if len(out) > 1:
+        _waves(design, terms[0], out[1:])
 
 
-def within(blocks: Blocks, terms: tuple[int, ...]) -> Blocks:
-    """The blocks that are made of ``terms`` alone."""
-    return {block: size for block, size in blocks.items() if set(block).issubset(terms)}
+def _surface(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
+    """Products of the waves of two terms."""
+    waves = np.empty((2, math.isqrt(len(out)), out.shape[1]))
+    for term, own in zip(terms, waves, strict=True):
+        _waves(design, term, own)
+    for (first, second), feature in zip(_ORDERS, out, strict=False):
+        np.multiply(waves[0, first], waves[1, second], out=feature)
 
 
-def batches(count: int, n_features: int, n_rows: int) -> Iterator[slice]:
-    """Cut ``count`` items, of ``n_features`` each, into batches."""
-    n_values = min(max(_BATCH_VALUES, _MIN_BATCH_FEATURES * n_rows), _MAX_BATCH_VALUES)
-    step = max(1, n_values // (n_features * n_rows))
-    return (slice(start, start + step) for start in range(0, count, step))
+def _state(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
+    """Polynomials of the target's state, from degree 2 on."""
+    _monomials(_principal_axes(design, terms), out)
+
+
+def _coupling(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
+    """A source's state, that times quadratics of the target's, and then its own cubics."""
+    own, source = (_principal_axes(design, part) for part in _by_channel(design, terms))
+    out[: len(source)], rest = source, out[len(source) :]
+    own, source = own[:_LEADING_AXES], source[:_LEADING_AXES]
+    squares = np.empty((math.comb(len(own) + 1, 2), out.shape[1]))
+    _monomials(own, squares)
+    for feature, (a, b) in zip(rest, itertools.product([*own, *squares], source), strict=False):
+        np.multiply(a, b, out=feature)
+    _monomials(source, rest[(len(own) + len(squares)) * len(source) :])
+
+
+def _waves(design: Design, term: int, out: np.ndarray) -> None:
+    """Chebyshev polynomials of the bounded term, or the harmonics of an angle."""
+    channel, lag = divmod(term, design.max_lag + 1)
+    if channel in design.angles:
+        angle = design.angles[channel][design.max_lag - lag :][: out.shape[1]]
+        for i, wave in enumerate(out):
+            (np.sin if i % 2 else np.cos)((i // 2 + 1) * angle, out=wave)
+        return
+    out[0] = design.bounded[channel, lag]
+    twice, older = 2 * out[0], 1.0
+    for old, new in itertools.pairwise(out):
+        np.multiply(twice, old, out=new)
+        new -= older
+        older = old
+
+
+def _by_channel(design: Design, terms: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return [tuple(part) for _, part in itertools.groupby(terms, design.channel.item)]
+
+
+def _principal_axes(design: Design, terms: tuple[int, ...]) -> np.ndarray:
+    """Consecutive lags as their level, slope, curvature and so on, each of variance 1."""
+    values, mask = design.stack(terms), design.mask(terms)
+    values *= mask
+    energy, axes = np.linalg.eigh(values @ values.T / max(np.count_nonzero(mask), 1))
+    return (axes / np.sqrt(np.maximum(energy, 1e-12))).T[::-1] @ values
+
+
+def _monomials(variables: np.ndarray, out: np.ndarray) -> None:
+    """Fill ``out`` with the products of two (variable, row) ``variables``, then three, and so on."""
+    parents, filled = list(enumerate(variables)), 0
+    for last, parent in parents:  # the list grows as it is read
+        if filled == len(out):
+            return
+        children = out[filled : (filled := filled + len(variables) - last)]
+        np.multiply(parent, variables[last:], out=children)
+        parents.extend(enumerate(children, last))
+
+
+_KINDS: dict[str, Callable[[Design, tuple[int, ...], np.ndarray], None]] = {
+    "term": _product,
+    "product": _product,
+    "curve": _curve,
+    "surface": _surface,
+    "state": _state,
+    "coupling": _coupling,
+}

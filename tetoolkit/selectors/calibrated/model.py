@@ -1,174 +1,250 @@
-"""The model of a target given some terms."""
+"""The least-squares model of one response, kept as the products of its features."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from tetoolkit.selectors.calibrated.cells import Cells, neighbours
-from tetoolkit.selectors.calibrated.enrichment import enrich
-from tetoolkit.selectors.calibrated.features import SIZES, Blocks, design, owners, within
-from tetoolkit.selectors.calibrated.regression import NEGLIGIBLE, Regression, orthonormal
-from tetoolkit.selectors.calibrated.table import Rows, Table
+from tetoolkit.selectors.calibrated import _kernels
+from tetoolkit.selectors.calibrated.design import Design, Sample
+from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
 
-_MAX_DISTANT = 60
-_LOG_P_DISTANT = math.log(0.03)
-_RECENT_WIDTHS = (1, 2, 4, 16, 64)  # of the windows over which earlier residuals' sizes are summed
-# From this many basis values on, rotating a basis is cheaper than making a smaller one anew.
-_LARGE_BASIS = 30_000
-# Cells cost a regression each, so a model of many terms gets them for its largest block only.
-_MAX_SHARP_BLOCKS, _MANY_TERMS = 3, 15
-_MIN_CELL_ROWS = 120
-_RELATED = 50  # rows times the share of a candidate that the model explains, beyond chance
+#: A feature is redundant, and a response explained, when less than this share of it is left.
+NEGLIGIBLE = 1e-11
+#: The same for a nonlinear feature, which is seldom exactly redundant but often nearly.
+NEGLIGIBLE_CURVE = 1e-8
+_RIDGE = 1e-13  # more than the rounding error of the products, which so stay positive definite
+_MIN_FREEDOM = 8
 
 
-@dataclass(frozen=True)
+def whitening(gram: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Weights that make features orthonormal in turn, given their (..., feature, feature) products.
+
+    A feature whose new energy is not above its ``floor`` gets a row of zeros.
+    """
+    size = gram.shape[-1]
+    spent = np.array(gram, order="C").reshape(-1, size, size)
+    weights = np.zeros(spent.shape)
+    _kernels.whiten(spent, np.array(floor, order="C").reshape(-1, size), weights)
+    return weights.reshape(gram.shape)
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
-    """The regression of a target on terms, nonlinear blocks of them, and its distant past."""
+    """A response regressed on a constant, some covariates and blocks of features."""
 
-    table: Table
-    target: int
-    terms: tuple[int, ...]
-    rows: Rows
-    blocks: Blocks
-    fit: Regression
-    n_distant: int  # single lags in `Table.distant_past`
+    design: Design
+    present: int  # the target's term at lag 0
+    response: np.ndarray  # (row,)
+    sample: Sample
+    response_cross: np.ndarray  # (term,): the response's products with each term
+    total: float  # and with itself
+    #: For each feature: its block, or None for the constant and covariates; its values.
+    owners: tuple[Block | None, ...]
+    columns: tuple[np.ndarray, ...]
+    gram: np.ndarray  # (feature, feature)
+    cross: np.ndarray  # (feature, term)
+    score: np.ndarray  # (feature,): products with the response
+    #: A model of some of another's blocks shares its arrays, and switches the other features off.
+    whole: "Model | None" = None
+    is_off: np.ndarray | None = None
 
     @classmethod
     def of(
-        cls, table: Table, target: int, terms: tuple[int, ...], blocks: Blocks, n_distant: int = 0
+        cls,
+        design: Design,
+        present: int,
+        blocks: Sequence[Block],
+        response: np.ndarray | None = None,
+        also_present: Sequence[int] = (),
     ) -> "Model":
-        """Fit ``terms``, and those of ``blocks`` that need no other term."""
-        rows, blocks = table.usable_rows(target, terms), within(blocks, terms)
-        present = table.values([table.rows.term(target, 0)], rows)[0]
-        features = [design(table, terms, rows, blocks), table.distant_past(target, n_distant, rows)]
-        basis = orthonormal(np.concatenate(features))
-        fit = Regression(present, basis, bool(table.is_lumpy[target]))
-        return cls(table, target, terms, rows, blocks, fit, n_distant)
+        """The model of the target, or of another ``response``, on the rows that have its terms."""
+        terms = [term for block in blocks for term in block.terms]
+        sample, one = design.sample(design.mask([present, *also_present, *terms])), design.constant
+        if response is None:
+            response, cross = design.values(present), sample.gram[present]
+            total = cross[present]
+        else:
+            masked = response * sample.mask
+            cross, total = design.products(masked[None])[0], masked @ masked
+        ones = sample.gram[[one]]
+        start = (None,), (design.values(one),), ones[:, [one]], ones, cross[[one]]
+        return cls(design, present, response, sample, cross, float(total), *start).plus(blocks)
 
     @cached_property
-    def coordinates(self) -> np.ndarray:
-        """Each feature in terms of the basis, in the order of `uses`."""
-        distant = self.table.distant_past(self.target, self.n_distant, self.rows)
-        features = np.concatenate([distant, design(self.table, self.terms, self.rows, self.blocks)])
-        return features @ self.fit.basis.T
-
-    def uses(self, terms: list[int]) -> np.ndarray:
-        """Which features are made of each of ``terms``, as (term, feature)."""
-        made_of = owners(self.terms, self.blocks)
-        made_of = [()] * (len(self.coordinates) - len(made_of)) + made_of
-        return np.array([[term in owner for owner in made_of] for term in terms])
-
-    def plus(self, terms: tuple[int, ...]) -> "Model":
-        """The model with further linear terms."""
-        if not self._has_rows_of(self.terms + terms):
-            return Model.of(
-                self.table, self.target, self.terms + terms, self.blocks, self.n_distant
-            )
-        fit = self.fit.extended(self.table.values(list(terms), self.rows))
-        return replace(self, terms=self.terms + terms, fit=fit)
-
-    def with_curve(self, term: int, size: int) -> "Model":
-        """The model with a further term, and ``size`` features of its curve."""
-        blocks = self.blocks | {(term,): size}
-        return Model.of(self.table, self.target, (*self.terms, term), blocks, self.n_distant)
-
-    def only(self, terms: tuple[int, ...]) -> "Model":
-        """The model of some of its terms."""
-        if self.fit.basis.size < _LARGE_BASIS or not self._has_rows_of(terms):
-            return Model.of(self.table, self.target, terms, self.blocks, self.n_distant)
-        is_gone = self.uses([term for term in self.terms if term not in terms]).any(axis=0)
-        basis = orthonormal(self.coordinates[~is_gone]) @ self.fit.basis
-        fit = Regression(self.fit.response, basis, self.fit.is_lumpy)
-        return replace(self, terms=terms, blocks=within(self.blocks, terms), fit=fit)
-
-    def log_p_of(self, terms: list[int]) -> float:
-        """The robust test of all features of ``terms`` given the others, without a refit."""
-        is_theirs = self.uses(terms).any(axis=0)
-        own = orthonormal(self.coordinates[is_theirs], orthonormal(self.coordinates[~is_theirs]))
-        return self.fit.robust_log_p_within(own @ self.fit.basis)
-
-    def enriched(self, focus: tuple[int, ...] = ()) -> "Model":
-        """The model with the further features that help, of any term or of those in ``focus``."""
-        blocks, fit = enrich(self.table, self.terms, self.rows, self.blocks, self.fit, focus)
-        return self if fit is self.fit else replace(self, blocks=blocks, fit=fit)
-
-    def lengthened(self) -> "Model":
-        """The model with as much of the target's distant past as whitens the residual."""
-        count = min(_MAX_DISTANT, self.fit.freedom // 6, self.table.series.shape[2] // 3)
-        if self.n_distant or count < 1 or self.fit.is_exhausted or self.fit.is_white():
-            return self
-        features = self.table.distant_past(self.target, count, self.rows)[-count:]
-        log_p = self.fit.nested_log_p(features[:, None], range(1, count + 1))[0]
-        if log_p.min() > _LOG_P_DISTANT:
-            return self
-        # Lags just past the most significant length still help a little.
-        count = min(count, math.ceil(1.5 * (log_p.argmin() + 1)))
-        return replace(self, fit=self.fit.extended(features[:count]), n_distant=count)
+    def blocks(self) -> list[Block]:
+        """The blocks, in the order in which they were added."""
+        owners = self.owners
+        if self.is_off is not None:
+            owners = tuple(owner for owner, off in zip(owners, self.is_off, strict=True) if not off)
+        return [block for block in dict.fromkeys(owners) if block is not None]
 
     @cached_property
-    def spread(self) -> "Model":
-        """The model of the residual's size, which also knows the size of the residuals before."""
-        fit, widest = self.fit, max(_RECENT_WIDTHS)
-        size = np.log1p(fit.residual**2 * (fit.n_rows / fit.energy))
-        total = np.concatenate([np.zeros(widest + 1), np.cumsum(size - size.mean())[:-1]])
-        recent = [total[widest:] - total[widest - width : -width] for width in _RECENT_WIDTHS]
-        basis = np.concatenate([fit.basis, orthonormal(np.array(recent), fit.basis)])
-        return replace(self, fit=Regression(size, basis, fit.is_lumpy)).enriched()
+    def terms(self) -> list[int]:
+        """The terms. Each term of a block is also a block of its own."""
+        return [block.terms[0] for block in self.blocks if block.kind == "term"]
+
+    def plus(self, blocks: Sequence[Block]) -> "Model":
+        """The model with further blocks and their terms, on the rows that have them all."""
+        held = set(self.terms)
+        terms = [t for t in dict.fromkeys(t for b in blocks for t in b.terms) if t not in held]
+        curved = [block for block in blocks if block.kind != "term" and block not in self.blocks]
+        model = self._on(self.sample.mask & self.design.mask(terms))
+        if terms:
+            gram, values = model.sample.gram[terms], map(self.design.values, terms)
+            products = model.cross[:, terms], gram[:, terms], gram, model.response_cross[terms]
+            model = model._appended(linear(terms), tuple(values), *products)
+        if curved:
+            owners = [block for block in curved for _ in range(block.size)]
+            model = model.plus_features(evaluate(self.design, curved), owners)
+        return model
+
+    def plus_features(self, features: np.ndarray, owners: Sequence[Block | None] = ()) -> "Model":
+        """The model with further (feature, row) values, which are covariates unless owned."""
+        model = self._on(self.sample.mask)
+        new = self.masked(features)
+        products = model.features @ new.T, new @ new.T, self.design.products(new)
+        owners = owners or [None] * len(new)
+        return model._appended(owners, tuple(features), *products, new @ self.response)
+
+    def without(self, is_dropped: Callable[[Block], bool]) -> "Model":
+        """The model of the other blocks, on the same rows."""
+        dropped = {block for block in self.blocks if is_dropped(block)}
+        if not dropped:
+            return self
+        is_off = np.array([owner in dropped for owner in self.owners])
+        is_off = is_off if self.is_off is None else is_off | self.is_off
+        return replace(self, whole=self.whole or self, is_off=is_off)
+
+    def on_all_its_rows(self) -> "Model":
+        """The model with the rows back that only dropped terms lacked."""
+        return self._on(self.design.mask([self.present, *self.terms]))
+
+    def masked(self, values: np.ndarray) -> np.ndarray:
+        """(..., row) values with 0 outside the model's rows."""
+        return values if self.sample.n_rows == values.shape[-1] else values * self.sample.mask
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        """All features as (feature, row), those that are switched off included."""
+        return np.array(self.columns) if self.whole is None else self.whole.features
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The features' `whitening`: ``weights @ features`` is an orthonormal basis."""
+        gram, energy = self.gram.copy(), self.gram.diagonal()
+        gram.flat[:: len(gram) + 1] *= 1 + _RIDGE
+        shares = [NEGLIGIBLE_CURVE if b and b.kind != "term" else NEGLIGIBLE for b in self.owners]
+        floor = energy * shares
+        return whitening(gram, floor if self.is_off is None else floor + self.is_off * 1e300)
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """The response's coordinates in the basis."""
+        return self.weights @ self.score
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Each term's coordinates in the basis, as (feature, term)."""
+        return self.weights @ self.cross
+
+    @cached_property
+    def freedom(self) -> float:
+        """The degrees of freedom of the residual."""
+        return float(self.sample.n_rows - np.count_nonzero(self.weights.diagonal()))
+
+    @cached_property
+    def energy(self) -> float:
+        """The residual's sum of squares."""
+        return max(self.total - self.fitted @ self.fitted, NEGLIGIBLE * self.total / 2, 1e-100)
+
+    @cached_property
+    def residual(self) -> np.ndarray:
+        """The residual in each row, and 0 outside the model's rows."""
+        return self.masked(self.response - (self.fitted @ self.weights) @ self.features)
 
     @property
-    def may_be_sharp(self) -> bool:
-        """Whether it needs so many features of a term or two that it may still miss something."""
-        return bool(self._sharp_blocks)
+    def is_exhausted(self) -> bool:
+        """Whether nothing is left to explain."""
+        return self.freedom < _MIN_FREEDOM or self.energy <= NEGLIGIBLE * self.total + 1e-100
 
-    @property
-    def noise_variance(self) -> float:
-        """The variance of the residual, without what the features miss of a sharp effect."""
-        return min([self.fit.variance, *(cells.fit.variance for cells in self._cells)])
+    def coordinates(self, features: np.ndarray) -> np.ndarray:
+        """`masked` (feature, row) values in the basis, as (feature, basis feature)."""
+        return (features @ self.features.T) @ self.weights.T
 
-    def sharp_log_p(self, features: np.ndarray) -> float:
-        """The test that (feature, row) ``features`` do more than make up for a sharp effect."""
-        new = self.fit.unexplained(features)
-        score = new @ self.fit.residual
-        weights = np.linalg.lstsq(new @ new.T, score, rcond=NEGLIGIBLE)[0]
-        energy, n_rows = weights @ score, self.fit.n_rows
-        known = n_rows - energy / (np.var(weights @ features) + 1e-100)
-        if known < len(self.fit.basis) + _RELATED:  # then it shares no cause with the model
-            return -math.inf
-        return max(cells.log_p(features, weights, energy) for cells in self._cells)
+    def explained(self, term: int) -> float:
+        """The share of a term's variance that the features explain."""
+        squares = (self.weights @ self.cross[:, term]) ** 2
+        variance = self.sample.gram[term, term] - squares[0]  # the constant comes first
+        return min(float(squares[1:].sum() / max(variance, 1e-100)), 1.0)
 
-    @cached_property
-    def _cells(self) -> list[Cells]:
-        return [self._cells_in(block) for block in self._sharp_blocks]
+    def gain_over(self, smaller: "Model") -> float:
+        """How far the log of the residual's standard deviation falls from ``smaller``, in nats."""
+        variance = self.energy / max(self.freedom, 1)
+        return max(math.log(smaller.energy / max(smaller.freedom, 1) / variance) / 2, 0.0)
 
-    @cached_property
-    def _sharp_blocks(self) -> list[tuple[int, ...]]:
-        """The largest blocks, which may stand for sharp effects."""
-        if self.fit.n_rows < _MIN_CELL_ROWS or self.fit.is_exhausted:
-            return []
-        sharp = sorted(filter(self._is_large, self.blocks), key=self.blocks.__getitem__)
-        count = 1 if len(self.terms) > _MANY_TERMS else _MAX_SHARP_BLOCKS
-        return sharp[-count:]
+    def log_p(self, gain: np.ndarray, n_features: np.ndarray | int = 1) -> np.ndarray:
+        """The likelihood-ratio tests of features that would lower `energy` by ``gain``."""
+        counts, log_p = np.empty(gain.shape, np.intp), np.empty(gain.shape)
+        counts[:] = n_features
+        shares = (gain / self.energy).ravel()
+        _kernels.log_p_of_gains(shares, counts.ravel(), self.freedom, log_p.ravel())
+        return log_p
 
-    def _cells_in(self, block: tuple[int, ...]) -> Cells:
-        rows = neighbours(self.table.values(list(block), self.rows))
-        in_table = np.arange(len(self.table.rows.times))[self.rows][rows.ravel()]
-        terms = (*block, *(term for term in self.terms if term not in block))
-        blocks = {b: size for b, size in self.blocks.items() if not set(b).issubset(block)}
-        features = design(self.table, terms, in_table, blocks)
-        cells = Cells.of(rows, len(block), features.reshape(-1, *rows.shape), self.fit)
-        # So fine a surface hardly fits a smooth effect, and a plane's cells leave too much of a
-        # sharp one for the fading to show.
-        return replace(cells, is_binding=len(block) == 2 and self.blocks[block] >= SIZES[3])
+    def log_p_to_remove(self, blocks: Sequence[Block]) -> list[float]:
+        """The likelihood-ratio test of each block given all the others."""
+        coefficients, places = self.fitted @ self.weights, {}
+        variances = np.vecdot(self.weights.T, self.weights.T)
+        for place in np.flatnonzero(self.weights.diagonal()).tolist():
+            places.setdefault(self.owners[place], []).append(place)
+        singles, log_p = (coefficients**2 / (variances + 1e-300)).tolist(), []
+        for own in (places.get(block, []) for block in blocks):
+            gain = singles[own[0]] if own else 0.0
+            if len(own) > 1:
+                covariance = self.weights[:, own].T @ self.weights[:, own]
+                white = whitening(covariance, NEGLIGIBLE * variances[own]) @ coefficients[own]
+                gain = white @ white
+            share = gain / (self.energy + gain)
+            log_p.append(_kernels.log_p_of_gain(share, len(own), self.freedom + len(own)))
+        return log_p
 
-    def _is_large(self, block: tuple[int, ...]) -> bool:
-        if len(block) == 1:
-            return self.blocks[block] >= SIZES[2]
-        # A surface within one source, or with the own past, is what a proxy needs to be denoised.
-        # Leaving out its steep cells would leave out the evidence for the true source.
-        channels = {self.target, *self.table.rows.channel[list(block)].tolist()}
-        return len(block) == 2 and len(channels) == 3 and self.blocks[block] >= SIZES[1]
+    def _on(self, mask: np.ndarray) -> "Model":
+        """The model on these rows, without the features that are switched off."""
+        model = self
+        if self.is_off is not None:
+            on = np.flatnonzero(~self.is_off)
+            owners, columns = (tuple(each[i] for i in on) for each in (self.owners, self.columns))
+            arrays = self.gram[on][:, on], self.cross[on], self.score[on]
+            model = self._with_features(owners, columns, *arrays)
+        if np.count_nonzero(mask) == self.sample.n_rows:
+            return model
+        sample, features = self.design.sample(mask), model.features * mask
+        both = self.design.products(np.vstack([self.response * mask, features]))
+        total = float((self.response * mask) @ self.response)
+        model = replace(model, sample=sample, response_cross=both[0], total=total)
+        arrays = features @ features.T, both[1:], features @ self.response
+        return model._with_features(model.owners, model.columns, *arrays)
 
-    def _has_rows_of(self, terms: tuple[int, ...]) -> bool:
-        return self.table.count_rows(self.target, terms) == self.fit.n_rows
+    def _appended(
+        self,
+        owners: Sequence[Block | None],
+        columns: tuple[np.ndarray, ...],
+        with_old: np.ndarray,
+        with_new: np.ndarray,
+        cross: np.ndarray,
+        score: np.ndarray,
+    ) -> "Model":
+        old = len(self.gram)
+        gram = np.empty((old + len(owners),) * 2)
+        gram[:old, :old], gram[old:, old:] = self.gram, with_new
+        gram[:old, old:], gram[old:, :old] = with_old, with_old.T
+        cross, score = np.concatenate([self.cross, cross]), np.concatenate([self.score, score])
+        return self._with_features(
+            (*self.owners, *owners), self.columns + columns, gram, cross, score
+        )
+
+    def _with_features(self, *features: "np.ndarray | tuple") -> "Model":
+        response = self.response, self.sample, self.response_cross, self.total
+        return Model(self.design, self.present, *response, *features)  # type: ignore[arg-type]

@@ -1,153 +1,267 @@
-"""The search of one target: grow a model, let rivals into it, then test each source again."""
+"""Step 2: stepwise regression. It decides what is conditioned on, and not yet what is a link."""
 
+import heapq
 import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from tetoolkit.selectors.base import Contest
-from tetoolkit.selectors.calibrated.features import SIZES
-from tetoolkit.selectors.calibrated.growth import Growth
-from tetoolkit.selectors.calibrated.judge import Judge, Verdict
-from tetoolkit.selectors.calibrated.outcome import Outcome
-from tetoolkit.selectors.calibrated.relevance import LOG_P_RELEVANT, term_log_p
-from tetoolkit.selectors.calibrated.scan import Scan, unevenness
-from tetoolkit.selectors.calibrated.transfer import Shape
+from tetoolkit._runtime.context import checkpoint
+from tetoolkit.selectors.base import Step
+from tetoolkit.selectors.calibrated import candidates
+from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
+from tetoolkit.selectors.calibrated.candidates import Finding, Offer
+from tetoolkit.selectors.calibrated.design import Design
+from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
+from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening
 
-_MAX_ROUNDS = 2
-_CLOSE_BID = 0.05  # the share of a strong source's log p-value that makes a challenger
-_AS_GOOD = 1.2  # a ratio of noise variances
-# A challenger that waves miss must explain this share by its means in narrow bins.
-_FINE_SHARE, _FINE_BINS, _ROWS_PER_BIN = 0.12, 64, 8
+#: A term that would cost more of the rows than this must be far more significant to enter.
+COSTLY_ROWS = 0.3
+LINEAR_SHARES = {"lag": 0.85, "lags": 0.15}
+_MAX_VALUES = 1 << 26  # of a model's features, on a very long record
+_MAX_ROUNDS = 8
 
 
-class Search(Growth):
-    """A growth that is challenged and pruned."""
+def make_step(action: str, term: int, log_p: float, level: float, log_ps: np.ndarray) -> Step:
+    """A decision on ``term``, with -ln p as its statistic and as the score of every candidate."""
+    score = -log_ps
+    score[term] = -log_p
+    return Step(action, term, -log_p, -level, math.exp(min(log_p, 0.0)), score)
 
-    def __init__(self, judge: Judge, context: np.ndarray) -> None:
-        super().__init__(judge, context)
-        self._own_model = self.model
-        #: Each failed test in pruning: its log p-value, its source, and the sources then held.
-        self._failures: list[tuple[float, int, list[int]]] = []
 
-    def run(self) -> Outcome:
-        """Grow, challenge and prune; and once more if that changed the grown model."""
-        for _ in range(_MAX_ROUNDS):
-            self.grow()
-            grown = self.model
-            for source in sorted(self.strong) if self.judge.nonlinear else ():
-                self._challenge(source)
-            self.strong.clear()
-            self._admit_runners_up()
-            self.model = self.model.lengthened()
-            held = self._prune()
-            if (self.model.terms, self.model.n_distant) == (grown.terms, grown.n_distant):
-                self.model = grown
+@dataclass
+class Stepwise:
+    """Grows a model by the features that help, and drops those that have stopped helping."""
+
+    shares: Mapping[str, float]  # of a source's level, for each family of tests that is tried
+    is_open: np.ndarray  # (term,): the terms that may enter
+    is_forced: np.ndarray  # (term,): the terms that never leave
+    entry: float  # the log p-value, corrected within its source, at which a new source enters
+    refinement: float  # the same for a further feature of the sources that are held
+    max_terms: int
+    max_features: int
+    steps: list[Step] = field(default_factory=list, init=False)
+    _last: tuple[Model, list[Finding]] | None = field(default=None, init=False)
+
+    def run(self, model: Model, n_rounds: int = _MAX_ROUNDS) -> Model:
+        """Add and drop until nothing more enters, or for ``n_rounds``."""
+        seen = set()
+        for _ in range(n_rounds):
+            checkpoint()
+            model = self._drop(self.add_terms(model))
+            if model.is_exhausted:
+                return model
+            findings = self.findings(model, self._absent(model))
+            grown = self._add(model, findings + self._refinements(model))
+            if grown is model and "product" in self.shares:
+                # Two sources may act together although neither has an effect alone.
+                terms = np.flatnonzero(self._absent(model))
+                findings += self.tested(model, candidates.product_offers(model, terms, terms))
+                grown = self._add(model, findings)
+            self._last = model, findings
+            if grown is model or (state := frozenset(grown.blocks)) in seen:
+                return model
+            seen.add(state)
+            model = grown
+        return self._drop(model)
+
+    def refined(self, model: Model, n_rounds: int) -> Model:
+        """The model with finer features of its own terms, and no other terms."""
+        for _ in range(n_rounds):
+            if model.is_exhausted or (finer := self._add(model, self._refinements(model))) is model:
                 break
-        verdicts = list((self.judge_all() | held).values())
-        log_p = term_log_p(self.model, self.unmodelled) | self.unmodelled
-        if self.own_past and min(log_p[term] for term in self.own_past) >= LOG_P_RELEVANT:
-            # The sources may make the own past redundant, but what it knew is not transferred.
-            alone = term_log_p(self._own_model)
-            strongest = min(alone, key=alone.__getitem__)
-            log_p[strongest] = alone[strongest]
-        terms = {term: log_p[term] for term in self.model.terms if log_p[term] < LOG_P_RELEVANT}
-        own = [self.step("add", t, log_p[t], LOG_P_RELEVANT) for t in self.own_past if t in terms]
-        idle = [t for t in self.model.terms if t not in terms and t not in self.own_past]
-        steps = own + self.steps + [self.step("drop", t, log_p[t], LOG_P_RELEVANT) for t in idle]
-        by_source = np.array([verdict.log_p for verdict in verdicts])
-        best_terms = [verdict.term for verdict in verdicts]
-        return Outcome(terms, by_source, best_terms, steps, self._shape(), self._contests())
+            model = finer
+        return model
 
-    def _shape(self) -> Shape:
-        blocks, unmodelled = self.model.blocks, set(self.unmodelled)
-        if self.judge.nonlinear and not self.model.fit.is_exhausted:
-            unmodelled.update(*self.model.spread.blocks.keys() - blocks.keys())
-        return Shape(blocks, frozenset(unmodelled))
+    def linear_findings(self, model: Model, is_open: np.ndarray) -> list[Finding]:
+        """The linear tests of the sources that have open terms."""
+        return self._shared(candidates.linear_findings(model, is_open))
 
-    def _contests(self) -> tuple[Contest, ...]:
-        """The held sources that pass only because a rival was dropped before them."""
-        held, contests = set(self.held_sources()), {}
-        channel = self.table.rows.channel[self.judge.grid[:, 0]].tolist() if held else []
-        for log_p, source, company in sorted(self._failures):
-            if source in held and held < set(company):
-                rivals = tuple(channel[other] for other in company if other not in held)
-                contests[source] = Contest(channel[source], rivals, math.exp(min(log_p, 0)))
-        return tuple(contests.values())
+    def findings(self, model: Model, is_open: np.ndarray) -> list[Finding]:
+        """All tests of those sources, each corrected for its family's share of the level."""
+        found, channel_of = self.linear_findings(model, is_open), model.design.channel
+        if "curve" not in self.shares or not found:
+            return found
+        terms = np.flatnonzero(is_open)
+        offers = candidates.curve_offers(model, terms)
+        if "product" in self.shares:
+            is_alone = channel_of[terms[0]] == channel_of[terms[-1]]
+            partners = np.array(model.terms + terms.tolist() * int(is_alone), dtype=np.intp)
+            offers += candidates.product_offers(model, terms, partners)
+            # Couplings are large: they are tried for two sources that are held, and two others.
+            coupled = {channel_of[b.terms[-1]] for b in model.blocks if b.kind == "coupling"}
+            held = {channel_of[t]: t for t in reversed(model.terms) if self.is_open[t]}
+            promising = [term for source, term in held.items() if source not in coupled][-2:]
+            others = (f for f in found if f.family == "lags" and channel_of[f.term] not in held)
+            promising += [finding.term for finding in heapq.nsmallest(2, others)]
+            offers += candidates.coupling_offers(model, promising, self.is_open)
+        return found + self.tested(model, offers)
 
-    def _challenge(self, source: int) -> None:
-        """Let other sources explain the target in place of a strong one.
+    def last_findings(self, model: Model) -> list[Finding]:
+        """The `findings` of all terms that ``model`` lacks. A search ends by computing them."""
+        if self._last is None or self._last[0] is not model:
+            return self.findings(model, self._absent(model))
+        return self._last[1]
 
-        A noisy copy of a hard function of the true sources is easier to find than they are, and
-        then hides them. If they do about as well, they join the model, and pruning decides.
-        """
-        judge, model, n_steps, held = self.judge, self.model, len(self.steps), self.held_sources()
-        if source not in held or model.fit.is_exhausted:
-            return
-        self.model = judge.fit_without(model, source)
-        scan = judge.scan(self.model, judge.everyone)
-        if bids := [finding for finding in scan.findings if finding.group == source]:
-            bid = min(bids)
-            judge.note(self.model, Verdict(scan.confirm(bid), bid.term))
-            level = min(_CLOSE_BID * bid.log_p, judge.certain)
-            levels = [-np.inf if each in held else level for each in judge.everyone]
+    def tested(self, model: Model, offers: list[Offer]) -> list[Finding]:
+        """The findings of ``offers`` that a source makes."""
+        return self._shared(candidates.block_findings(model, offers))
+
+    def _refinements(self, model: Model) -> list[Finding]:
+        """Finer features that matter. What a model misses biases a test only by its square."""
+        room, least = self._room(model), math.sqrt(model.sample.n_rows) / 5
+        offers = candidates.refinement_offers(model, self.shares) if room > 0 else []
+        findings = candidates.block_findings(model, [o for o in offers if o.block.size <= room])
+        return [f for f in findings if f.log_p + f.blocks[0].size / 2 - f.correction < -least]
+
+    def _shared(self, findings: list[Finding]) -> list[Finding]:
+        return [f.at_share(self.shares[f.family]) for f in findings if f.family in self.shares]
+
+    def _add(self, model: Model, findings: list[Finding]) -> Model:
+        """Add the significant findings, best first, each tested again given those before."""
+        held = {model.design.channel[term] for term in model.terms}
+        room, passing = self._room(model), []
+        for finding in sorted(f for f in findings if f.log_p < max(self.entry, self.refinement)):
+            level = self._level(model, finding.blocks, held)
+            size = sum(block.size for block in finding.blocks)
             if (
-                self.add_best(scan, levels)
-                or self.add_pair(scan, level, source)
-                or self._add_fine_curve(scan, held)
+                finding.log_p < min(level, passing[0][0].log_p / 4 if passing else 0)
+                and size <= room
             ):
-                levels = [-np.inf if each == source else judge.certain for each in judge.everyone]
-                self.add_best(judge.scan(self.model, judge.everyone), levels)
-        rival = self.model
-        if len(self.steps) > n_steps and rival.noise_variance < _AS_GOOD * model.fit.variance:
-            self.model = judge.fit_with(
-                rival, tuple(t for t in model.terms if t not in rival.terms)
-            )
-        else:
-            self.model, self.steps = model, self.steps[:n_steps]
+                passing.append((finding, level, size))
+                room -= size
+        chosen = self._still_significant(model, passing) if len(passing) > 1 else passing
+        blocks, terms = [], set(model.terms)
+        scores = self._scores(findings if chosen else [])
+        for finding, level, _ in chosen:
+            new = {term for block in finding.blocks for term in block.terms} - terms
+            if len(terms) + len(new) <= self.max_terms:
+                blocks += finding.blocks
+                terms |= new
+                self.steps += [
+                    make_step("add", t, finding.log_p, level, scores) for t in sorted(new)
+                ]
+        return model.plus(blocks) if blocks else model
 
-    def _add_fine_curve(self, scan: Scan, barred: list[int]) -> bool:
-        """Add a term whose effect swings too fast for the waves of a scan."""
-        fit, is_open = self.model.fit, scan.is_open.copy()
-        is_open[barred] = False
-        if not is_open.any():
-            return False
-        terms, n_bins = scan.grid[is_open], min(_FINE_BINS, fit.n_rows // _ROWS_PER_BIN)
-        share = unevenness(self.model, terms, n_bins)
-        term, log_p = terms.item(share.argmax()), -share.max() * fit.n_rows / 2
-        if share.max() < _FINE_SHARE or log_p > self.judge.certain:
-            return False
-        self.steps.append(self.step("add", term, log_p, self.judge.certain))
-        self.model = self.model.with_curve(term, SIZES[3]).enriched()
-        return True
+    def add_terms(self, model: Model) -> Model:
+        """Forward selection of linear terms, by sweeping the matrix of their products."""
+        design, gram, known = model.design, model.sample.gram, model.known
+        energy = gram.diagonal() - np.vecdot(known.T, known.T)
+        score = model.response_cross - model.fitted @ known
+        left, freedom, added = model.energy, model.freedom, []
+        is_open = np.append(self.is_open, np.zeros(design.max_lag + 1, bool))
+        held = {design.channel[term] for term in model.terms}
+        room = min(self.max_terms - len(model.terms), self._room(model))
+        while len(added) < room and left > NEGLIGIBLE * model.total and is_open.any():
+            is_open &= energy > NEGLIGIBLE * model.sample.n_rows
+            gains = np.where(is_open, score**2 / np.maximum(energy, 1e-100), 0.0)
+            term, correction = int(gains.argmax()), math.log(design.max_lag / self.shares["lag"])
+            log_p = log_p_of_gain(gains[term] / left, 1, freedom) + correction
+            if log_p >= max(self.entry, self.refinement):
+                break
+            level = self._level(model, linear([term]), held, added)
+            if log_p < level:
+                log_ps = np.where(is_open, model.log_p(gains * (model.energy / left)), np.nan)
+                scores = log_ps[: design.constant] + correction
+                self.steps.append(make_step("add", term, log_p, level, scores))
+                new = (gram[term] - known[:, term] @ known) / math.sqrt(energy[term])
+                score = score - new * (score[term] / math.sqrt(energy[term]))
+                known, energy = np.vstack([known, new]), energy - new**2
+                left, freedom = max(left - gains[term], 1e-100), freedom - 1
+                added.append(term)
+                held.add(design.channel[term])
+            is_open[term] = False
+        return model.plus(linear(added)) if added else model
 
-    def _admit_runners_up(self) -> None:
-        """Hold the close runner-up of each source too, since chance may have picked the winner."""
-        for source, finding in self.runners_up.items():
-            held = self.held_sources()
-            is_open = source in held and self.judge.source_of[finding.term] not in held
-            if is_open and not self.model.fit.is_exhausted:
-                self.add(finding.terms, finding.log_p, self.judge.hopeless)
-        self.runners_up.clear()
-
-    def _prune(self) -> dict[int, Verdict]:
-        """Test each source given the others, and drop the weakest while any fails."""
-        suspects = self.held_sources()
+    def _drop(self, model: Model) -> Model:
+        """Backward elimination of blocks. A term stays while a block is made of it."""
+        before = model
         while True:
-            subtle = {self.judge.source_of.get(term) for term in self.unmodelled}
-            verdicts = {s: self.judge.verdict_within(self.model, s, s in subtle) for s in suspects}
-            failing = [s for s in suspects if verdicts[s].log_p > self.judge.entry]
-            if failing:
-                self._failures += [(verdicts[s].log_p, s, self.held_sources()) for s in failing]
-                weakest = max(reversed(failing), key=lambda source: verdicts[source].log_p)
-                self._drop(weakest, verdicts[weakest].log_p)
-                suspects = [source for source in failing if source != weakest]
-            elif suspects == self.held_sources():
-                return verdicts
-            else:
-                suspects = self.held_sources()
+            used = {term for block in model.blocks if block.kind != "term" for term in block.terms}
+            blocks = [
+                block
+                for block in model.blocks
+                if block.kind != "term"
+                or not (block.terms[0] in used or self.is_forced[block.terms[0]])
+            ]
+            tests = zip(model.log_p_to_remove(blocks), blocks, strict=True) if blocks else ()
+            log_p, weakest = max(tests, default=(-math.inf, None))
+            if weakest is None or log_p < self.refinement:
+                return model if model is before else model.on_all_its_rows()
+            model = model.without(weakest.__eq__)
+            if weakest.kind == "term":
+                step = make_step("drop", weakest.terms[0], log_p, self.refinement, self._scores([]))
+                self.steps.append(step)
 
-    def _drop(self, source: int, log_p: float) -> None:
-        terms = [t for t in self.model.terms if self.judge.source_of.get(t) == source]
-        self.steps += [self.step("drop", term, log_p, self.judge.entry) for term in terms]
-        self.dropped.update(terms)
-        self.model = self.judge.fit_without(self.model, source)
+    def _still_significant(
+        self, model: Model, passing: list[tuple[Finding, float, int]]
+    ) -> list[tuple[Finding, float, int]]:
+        blocks = [block for finding, _, _ in passing for block in finding.blocks]
+        features = model.masked(evaluate(model.design, blocks))
+        known = model.coordinates(features)
+        gram, score = features @ features.T, features @ model.residual
+        floor, gram = NEGLIGIBLE * gram.diagonal(), gram - known @ known.T
+        chosen, left, stop = [], model.energy, 0
+        for finding, level, size in passing:
+            own = slice(stop, stop := stop + size)
+            weights = whitening(gram[own, own], floor[own])
+            fitted = weights @ score[own]
+            count = int(np.count_nonzero(weights.diagonal()))
+            log_p = log_p_of_gain(fitted @ fitted / left, count, model.freedom) + finding.correction
+            # One that has lost half of its evidence waits, since a better one may now show.
+            if not chosen or log_p < min(level, finding.log_p / 2):
+                chosen.append((finding, level, size))
+                new = weights @ gram[own]
+                gram, score = gram - new.T @ new, score - fitted @ new
+                left -= fitted @ fitted
+            if left < model.energy / 2:  # the others compete again for the little that is left
+                break
+        return chosen
+
+    def _level(
+        self,
+        model: Model,
+        blocks: Sequence[Block],
+        held: set[int],
+        pending: Sequence[int] = (),
+    ) -> float:
+        """The log p-value at which ``blocks`` may enter a model of the ``held`` channels."""
+        design, terms = model.design, [term for block in blocks for term in block.terms]
+        level = self.refinement if held.issuperset(design.channel[terms]) else self.entry
+        if (mask := design.mask(terms)) is not design.mask(()):
+            before = model.sample.mask & design.mask(pending)
+            n_left = np.count_nonzero(before & mask)
+            if n_left < 2 * (len(model.gram) + len(pending) + len(terms)) + 8:
+                return -math.inf
+            if n_left < (1 - COSTLY_ROWS) * np.count_nonzero(before):
+                return 2 * min(level, self.entry)
+        return level
+
+    def _room(self, model: Model) -> int:
+        n_rows = model.sample.n_rows
+        most = min(
+            self.max_features, n_rows // 2, max(_MAX_VALUES // max(n_rows, 1), self.max_terms)
+        )
+        return most - sum(block.size for block in model.blocks)
+
+    def _absent(self, model: Model) -> np.ndarray:
+        is_absent = self.is_open.copy()
+        is_absent[model.terms] = False
+        return is_absent
+
+    def _scores(self, findings: list[Finding]) -> np.ndarray:
+        log_ps = np.full(len(self.is_open), np.nan)
+        for finding in sorted(findings, reverse=True):
+            log_ps[finding.term] = finding.log_p
+        return log_ps
+
+
+def own_past(design: Design, target: int) -> Model:
+    """The target given its own lags, or as many of them as gaps leave enough rows for."""
+    present = target * (design.max_lag + 1)
+    own = list(range(present + 1, present + design.max_lag + 1))
+    least = (1 - COSTLY_ROWS) * np.count_nonzero(design.mask([present]))
+    while np.count_nonzero(design.mask([present, *own])) < least:
+        own.pop()
+    return Model.of(design, present, linear(own))

@@ -1,58 +1,45 @@
-"""The variables from which the kNN estimator gets the reported TE.
+"""The TE that is reported for a link.
 
 I(Y; W | V) is unchanged when functions of V are taken off Y and W, and when V is cut down to the
-part that they then still depend on. In fewer dimensions, the estimate is far less biased.
+part that they then still depend on. In fewer dimensions, a kNN estimate is far less biased.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from tetoolkit.selectors.calibrated.features import Blocks, design, owners, within
-from tetoolkit.selectors.calibrated.regression import least_squares
-from tetoolkit.selectors.calibrated.table import Table
+from tetoolkit.estimators.base import Estimator, standardise
+from tetoolkit.selectors.calibrated.candidates import binned_scores
+from tetoolkit.selectors.calibrated.model import Model
 
 _MAX_GIVEN = 2
+_UNEVEN = 40.0  # a score of `binned_scores` that chance, with 11 degrees of freedom, seldom gives
 
 
-class Shape(NamedTuple):
-    """How a target depends on its terms, as far as the search found out."""
+def reduced_estimate(
+    model: Model, source: list[int], estimator: Estimator, times: np.ndarray
+) -> float:
+    """I(source terms; target | the model's other terms). It is never negative."""
+    design, rows = model.design, np.flatnonzero(model.sample.mask)
+    base = model.without(lambda block: not set(source).isdisjoint(block.terms))
+    blocks = [block for block in model.blocks if block not in base.blocks]
+    size = model.masked(np.abs(model.residual) - np.abs(model.residual[rows]).mean())
+    is_uneven = binned_scores(model, size, np.array(model.terms)) > _UNEVEN
+    uneven = [term for term, flag in zip(model.terms, is_uneven, strict=True) if flag]
+    effect = base.residual - model.residual
+    is_shift = (
+        set(uneven).isdisjoint(source) and 2 * model.gain_over(base) * len(rows) > _UNEVEN / 2
+    )
 
-    blocks: Blocks
-    #: Terms that do more than shift the target's mean.
-    unmodelled: frozenset[int]
-
-
-def reduced_variables(
-    table: Table, target: int, source: list[int], given: list[int], shape: Shape
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The source, target and condition as (variable, row), and the times of the rows."""
-    terms = (*given, *source)
-    rows = table.usable_rows(target, terms)
-    blocks = within(shape.blocks, terms)
-    features = design(table, terms, rows, blocks)
-    present = table.values([table.rows.term(target, 0)], rows)
-    weights = least_squares(features, present)
-    is_given = np.array([set(owner).isdisjoint(source) for owner in owners(terms, blocks)])
-    y = present - weights[:, is_given] @ features[is_given]
-
-    x, known = table.values(source, rows), features[: 1 + len(given)]
-    curved = [term for block in blocks if not set(block).isdisjoint(source) for term in block]
-    is_linear = not curved and shape.unmodelled.isdisjoint(source)
-    if is_linear:
-        x = weights[:, len(known) : len(known) + len(source)] @ x
-    expected = least_squares(known, x) @ known
-    trend = np.vstack([known[0], expected])
-    y = y - least_squares(trend, y) @ trend
-
-    entangled = [term for term in given if term in curved or term in shape.unmodelled]
-    condition = table.values(np.array(entangled[-_MAX_GIVEN:], dtype=np.intp), rows)
-    if not is_linear and given:
-        # On the scale of x, what V tells of x counts in a distance only as much as it matters.
-        condition = np.vstack([condition, expected / _spread(x - expected)])
-    x = x - expected
-    return x / _spread(x), y / _spread(y), condition, table.rows.times[rows]
-
-
-def _spread(values: np.ndarray) -> np.ndarray:
-    return values.std(axis=1, keepdims=True) + 1e-12
+    # The source enters by its effect on the mean, unless it does more than shift the target.
+    values = design.stack(source[-_MAX_GIVEN:])
+    expected = (base.known[:, source[-_MAX_GIVEN:]].T @ base.weights) @ base.features
+    x = effect[None] if is_shift else values - expected
+    partners = [t for block in blocks for t in block.terms if t not in source] + uneven
+    given = design.stack([t for t in dict.fromkeys(partners) if t not in source][:_MAX_GIVEN])
+    given = given.reshape(-1, len(effect))
+    if not is_shift or any(block.kind != "term" for block in blocks):
+        # On the scale of the source, what V tells of it counts in a distance only as it matters.
+        given = np.vstack([given, expected[-1] / ((values - expected)[-1, rows].std() + 1e-12)])
+    x, y = standardise(x[:, rows]), standardise(base.residual[None, rows])
+    value = estimator.estimate(x, y, given[:, rows], times[design.places[rows]])
+    # The estimate scatters by more than a weak link's size, which the regression knows better.
+    return value if value > 0 else float(np.log(base.energy / model.energy)) / 2

@@ -1,0 +1,133 @@
+"""Step 1: the recording as the regressions see it, and the products of its terms."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.selectors.calibrated import scales
+
+N_BINS = 12
+_VALUES_PER_CHUNK = 1 << 19
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows that a model uses, and the products of all terms over them."""
+
+    mask: np.ndarray  # (row,)
+    n_rows: int
+    gram: np.ndarray  # (term, term)
+
+
+class Design:
+    """Every term of a recording, shared by all targets. Terms are numbered as in `LagRows`.
+
+    The trials are joined end to end, so that a term is a view of one channel. Rows that would
+    cross a trial's edge are masked. One more channel, of ones, gives the constant.
+    """
+
+    def __init__(
+        self,
+        series: np.ndarray,
+        rows: LagRows,
+        rescale: bool,
+        margins: Callable[[np.ndarray], np.ndarray] = standardise,
+    ) -> None:
+        """``rescale`` allows logarithms and angles, and ``margins`` is the last step of scaling."""
+        n_channels, n_trials, n_times = series.shape
+        self.max_lag = max_lag = rows.max_lag
+        self.channel, self.lag, self.constant = rows.channel, rows.lag, len(rows.lag)
+        is_row = np.ones((n_trials, n_times), bool) if rows.where is None else rows.where.copy()
+        is_row[:, :max_lag] = False
+        is_row = is_row.ravel()
+        points: slice | np.ndarray = slice(None)
+        if rows.where is not None:  # keep only the chosen points and their past
+            is_needed = sliding_window_view(np.pad(is_row, (0, max_lag)), max_lag + 1).any(axis=1)
+            points = np.flatnonzero(is_needed)
+        self._is_row = is_row[points][max_lag:]
+        trial, time = np.divmod(np.arange(is_row.size)[points][max_lag:], n_times)
+        #: Where each row is among those of ``rows``. It means nothing for masked rows.
+        self.places = np.searchsorted(rows.times, (trial << 32) + time)
+
+        self._values = np.ones((n_channels + 1, len(self._is_row) + max_lag))
+        self._unusable: dict[int, np.ndarray] = {}
+        self.angles: dict[int, np.ndarray] = {}  # by channel, in radians
+        self.n_levels = np.empty(n_channels, dtype=np.intp)
+        self.is_repetitive = np.empty(n_channels, dtype=bool)
+        for channel, values in enumerate(series):
+            scaled = scales.scale(values, rescale)
+            self.n_levels[channel], self.is_repetitive[channel] = scaled.n_levels, scaled.repeats
+            self._values[channel] = margins(scaled.values[None]).ravel()[points]
+            if scaled.unusable is not None:
+                self._unusable[channel] = scaled.unusable.ravel()[points]
+                np.nan_to_num(self._values[channel], copy=False)
+            if scaled.angle is not None:
+                self.angles[channel] = np.nan_to_num(scaled.angle.ravel()[points])
+        self._lagged = self._by_lag(self._values)
+        self._all = Sample(self._is_row, int(self._is_row.sum()), self._gram(self._is_row))
+
+    def values(self, term: int) -> np.ndarray:
+        """One term in every row, with the mean in a gap. It is a view."""
+        return self._lagged[divmod(term, self.max_lag + 1)]
+
+    def stack(self, terms: Iterable[int]) -> np.ndarray:
+        """Some terms, as (term, row)."""
+        return np.array([self.values(term) for term in terms])
+
+    def products(self, features: np.ndarray) -> np.ndarray:
+        """The sums of (feature, row) ``features`` times each term, as (feature, term)."""
+        return (self._lagged.swapaxes(0, 1) @ features.T).T.reshape(len(features), -1)
+
+    def mask(self, terms: Iterable[int]) -> np.ndarray:
+        """The rows in which none of ``terms`` is missing or an artefact."""
+        mask = self._is_row
+        for term in terms if self._unusable else ():
+            channel, lag = divmod(term, self.max_lag + 1)
+            if channel in self._unusable:
+                mask = mask & ~self._unusable[channel][self.max_lag - lag :][: len(mask)]
+        return mask
+
+    def sample(self, mask: np.ndarray) -> Sample:
+        """The sample of the rows in a `mask`."""
+        n_rows = int(np.count_nonzero(mask))
+        if n_rows == self._all.n_rows:
+            return self._all
+        if 2 * n_rows < self._all.n_rows:
+            return Sample(mask, n_rows, self._gram(mask))
+        return Sample(mask, n_rows, self._all.gram - self._gram(self._is_row & ~mask))
+
+    @cached_property
+    def bounded(self) -> np.ndarray:
+        """The terms mapped into -1 to 1, where the curves live, as (channel, lag, row)."""
+        bounded = np.empty_like(self._values[:-1])
+        for channel, values in enumerate(self._values[:-1]):
+            bounded[channel] = scales.bounded(values, self.n_levels[channel])
+        return self._by_lag(bounded)
+
+    @cached_property
+    def bins(self) -> tuple[np.ndarray, np.ndarray]:
+        """All channels in equally filled bins, end to end, and where each term starts in them."""
+        bins = np.empty(self._values[:-1].shape, dtype=np.uint8)
+        for channel, values in enumerate(self._values[:-1]):
+            values = self.angles.get(channel, values)
+            ordered = np.sort(scales.thinned(values))
+            edges = ordered[np.arange(1, N_BINS) * len(ordered) // N_BINS]
+            bins[channel] = np.searchsorted(edges, values)
+        return bins.ravel(), self.channel * bins.shape[1] + self.max_lag - self.lag
+
+    def _by_lag(self, values: np.ndarray) -> np.ndarray:
+        return sliding_window_view(values, len(self._is_row), axis=1)[:, ::-1]
+
+    def _gram(self, mask: np.ndarray) -> np.ndarray:
+        n_terms = self.constant + self.max_lag + 1
+        gram, size = np.zeros((n_terms, n_terms)), max(_VALUES_PER_CHUNK // n_terms, 1024)
+        for start in range(0, len(mask), size):
+            rows, chunk = mask[start : start + size], self._lagged[..., start : start + size]
+            chunk = (chunk if rows.all() else chunk[..., rows]).reshape(n_terms, -1)
+            gram += chunk @ chunk.T
+        return gram

@@ -1,0 +1,61 @@
+"""Covariates from the target's own past that are not terms: its distant values, and its noise."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tetoolkit.selectors.calibrated.features import linear
+from tetoolkit.selectors.calibrated.model import NEGLIGIBLE_CURVE, Model, whitening
+from tetoolkit.selectors.calibrated.robust import autocorrelation
+
+_DISTANT_LAGS = 40
+_LOG_P_DISTANT = math.log(0.01)
+_LONG_SUMS, _RECENT_SUMS = (15, 50), (1, 2, 4, 16, 64)  # their lengths
+_ROWS_FOR_SUMS = 100_000  # in a longer record a weak memory shows in the autocorrelation
+
+
+def with_distant_past(model: Model) -> Model:
+    """The model with as much of the target's past beyond ``max_lag`` as whitens its residual."""
+    count = min(_DISTANT_LAGS, int(model.freedom) // 6)
+    if model.is_exhausted or count < 1:
+        return model
+    if len(model.response) <= _ROWS_FOR_SUMS:
+        # A weak memory that lasts long shows in no single lag, but in their sums.
+        longer = model.plus_features(_sums_before(model.response, _LONG_SUMS))
+        model = longer if longer.gain_over(model) > 0 else model
+    memory = autocorrelation(model.residual)[:count]
+    box_pierce = model.log_p(model.energy * np.cumsum(memory**2), np.arange(1, len(memory) + 1))
+    if (
+        box_pierce.min() > _LOG_P_DISTANT
+        or memory @ memory < 1 / math.sqrt(model.sample.n_rows) / 4
+    ):
+        return model
+    # The innovations span the same past as the values do, and average 0 before the start.
+    own = range(model.present + 1, model.present + model.design.max_lag + 1)
+    innovations = model.without(lambda b: b.kind != "term" or b.terms[0] not in own).residual
+    padded = np.concatenate([np.zeros(count), innovations[:-1]])
+    features = model.masked(sliding_window_view(padded, len(innovations))[::-1].copy())
+    known, gram = model.coordinates(features), features @ features.T
+    weights = whitening(gram - known @ known.T, NEGLIGIBLE_CURVE * gram.diagonal())
+    gains = np.cumsum((weights @ (features @ model.residual)) ** 2)
+    log_p = model.log_p(gains, np.arange(1, count + 1))
+    # Lags just past the most significant length still help a little.
+    count = math.ceil(1.5 * (log_p.argmin() + 1))
+    return model.plus_features(features[:count]) if log_p.min() < _LOG_P_DISTANT else model
+
+
+def variance_model(mean: Model, terms: Sequence[int]) -> Model:
+    """The size of a model's residual, regressed on ``terms`` and on its own past."""
+    size = np.log1p(mean.residual**2 * (mean.sample.n_rows / mean.energy))
+    size = mean.masked(size - size.sum() / mean.sample.n_rows)
+    model = Model.of(mean.design, mean.present, linear(terms), size, also_present=mean.terms)
+    return model.plus_features(_sums_before(size, _RECENT_SUMS))
+
+
+def _sums_before(values: np.ndarray, lengths: Sequence[int]) -> np.ndarray:
+    """The sums of the last so many values before each row, as (length, row)."""
+    longest = max(lengths)
+    total = np.concatenate([np.zeros(longest + 1), np.cumsum(values)[:-1]])
+    return np.array([total[longest:] - total[longest - n : -n] for n in lengths])

@@ -1,0 +1,170 @@
+"""Steps 4 and 5: a link must exceed the model's own error, and hold beside its rivals."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tetoolkit.selectors.base import Contest
+from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
+from tetoolkit.selectors.calibrated.features import Block
+from tetoolkit.selectors.calibrated.model import Model
+from tetoolkit.selectors.calibrated.search import Stepwise
+from tetoolkit.selectors.calibrated.sources import MEAN_TESTS, Verdict, given_others, made_of
+
+_MARGIN_FLOOR = 0.3  # in nats; it stands for the target's own past among the other sources
+_MOSTLY_ERROR = 0.5
+_N_CHALLENGED = 3  # the strongest sources, whose rivals get finer features
+_RIVAL_ROUNDS = 4
+# All finer features together may take over twice as much as the finest did, up to this many nats.
+_REMAINDER, _MOST_REMAINDER = 2.0, 0.5
+_RUN, _ROWS_LEFT_OUT = 8, 4096
+
+
+class Review(NamedTuple):
+    """What became of the significant sources of one model."""
+
+    log_p: dict[int, float]  # by source, of the further tests
+    contests: list[Contest]
+    #: The search and the model without a source that only stood in for others, if there is one.
+    restart: tuple[Stepwise, Model] | None
+
+
+class _Replacement(NamedTuple):
+    """The outcome of a search without one source."""
+
+    search: Stepwise
+    without: Model  # the first model, less the source's features
+    refitted: Model  # the same sources, with the features that they now need
+    rival: Model  # and with new sources
+
+
+def review(
+    search: Stepwise, model: Model, verdicts: Mapping[int, Verdict], share: float, level: float
+) -> Review:
+    """Test the sources that pass ``level`` further. ``share`` is `Calibrated`'s margin."""
+    # Where high-order features still explain much of the residual, the next ones would too.
+    error = -math.expm1(-2 * model.gain_over(model.without(lambda block: block.is_high_order)))
+    gains = {source: verdict.gain for source, verdict in verdicts.items() if verdict.gain}
+
+    def beyond_margin(source: int) -> float:
+        strongest = max((gain for other, gain in gains.items() if other != source), default=0.0)
+        # A source can make up for the model's error only as far as the two are related.
+        relatedness = math.sqrt(
+            model.without(made_of(model, source)).explained(verdicts[source].term)
+        )
+        margin = share * error * relatedness * (_MARGIN_FLOOR + max(strongest, 0))
+        return _log_p_beyond(gains.get(source, 0.0), margin, model)
+
+    passing = [source for source, verdict in verdicts.items() if verdict.log_p < level]
+    log_p = {source: beyond_margin(source) if error else -math.inf for source in passing}
+    passing = [s for s in passing if log_p[s] < level and verdicts[s].found_by in MEAN_TESTS]
+    passing.sort(key=lambda source: -verdicts[source].gain)
+    is_flow, restart = error > _MOSTLY_ERROR and share > 0, None
+    replacements = {
+        source: _replacement(search, model, source, 0 if is_flow else rank)
+        for rank, source in enumerate(passing)
+    }
+    fits = {
+        s: model.plus(verdicts[s].blocks) if replacements[s].without is model else model
+        for s in passing
+    }
+    if is_flow:  # a smooth error is easily overfitted, so gains count only on unseen rows
+        for source, other in replacements.items():
+            gains[source] = min(
+                left_out_gain(fits[source], m) for m in {other.without, other.refitted}
+            )
+        log_p |= {source: beyond_margin(source) for source in passing}
+        if failed := [s for s in passing if log_p[s] > level and fits[s] is model]:
+            weakest = replacements[min(failed, key=gains.__getitem__)]
+            restart = weakest.search, weakest.refitted
+
+    contests = []
+    for source, (_, without, refitted, rival) in replacements.items():
+        if not is_flow and any(_is_fine(b) or b not in without.blocks for b in refitted.blocks):
+            log_p[source] = max(log_p[source], _beside(search, refitted, fits[source], source))
+        rivals = tuple(sorted(_sources(rival) - _sources(model)))
+        if (
+            rivals
+            and log_p[source] < level
+            and rival.gain_over(without) > verdicts[source].gain / 4
+        ):
+            beside = _beside(search, rival, fits[source], source)
+            contests.append(Contest(source, rivals, math.exp(min(max(beside, -700), 0))))
+    return Review(log_p, contests, restart)
+
+
+def _replacement(search: Stepwise, model: Model, source: int, rank: int) -> _Replacement:
+    """Search without a source, which may hide its rivals, or the finer features of the others.
+
+    The stronger it is, by its ``rank``, the more it can hide, and the fuller is the search.
+    """
+    channel, without = model.design.channel, model.without(made_of(model, source))
+    search = replace(search, is_open=search.is_open & (channel != source))
+    if rank == 0 and "curve" in search.shares:
+        rival = search.run(without, _RIVAL_ROUNDS)
+    else:
+        rival = search.refined(search.add_terms(without), _RIVAL_ROUNDS * (rank < _N_CHALLENGED))
+    new = _sources(rival) - _sources(model)
+    refitted = rival.without(lambda block: not new.isdisjoint(map(channel.item, block.terms)))
+    return _Replacement(search, without, refitted, rival)
+
+
+def _beside(search: Stepwise, other: Model, model: Model, source: int) -> float:
+    """The log p-value of a source of ``model``, given the ``other`` model.
+
+    If the finest features took over part of what it explains, finer ones would take more, and it
+    must explain more than that (after Oster, J. Business and Economic Statistics 37, 2019).
+    """
+    is_own = made_of(model, source)
+    both = other.plus([block for block in model.blocks if is_own(block)])
+    verdict = given_others(search, both, source, 0.0)
+    finest = set({block[:2]: block for block in sorted(filter(_is_fine, other.blocks))}.values())
+    if not finest:
+        return verdict.log_p
+    coarse = both.without(finest.__contains__)
+    explained, before = (each.without(is_own).energy - each.energy for each in (both, coarse))
+    margin = math.log1p(_REMAINDER * max(before - explained, 0) / both.energy) / 2
+    return max(verdict.log_p, _log_p_beyond(verdict.gain, min(margin, _MOST_REMAINDER), both))
+
+
+def _is_fine(block: Block) -> bool:
+    return block.kind in ("curve", "surface") and block.is_high_order
+
+
+def _sources(model: Model) -> set[int]:
+    design = model.design
+    channels = {design.channel.item(term) for term in model.terms if design.lag[term]}
+    return channels - {design.channel.item(model.present)}
+
+
+def _log_p_beyond(gain: float, margin: float, model: Model) -> float:
+    """The test that a gain exceeds a margin, both in nats, by the normal form of chi-square."""
+    if margin * model.freedom <= 1:  # no more than one feature gains by chance
+        return -math.inf
+    excess = max(math.sqrt(max(gain, 0)) - math.sqrt(margin), 0.0)
+    return log_p_of_gain(-math.expm1(-2 * excess**2), 1, float(model.sample.n_rows))
+
+
+def left_out_gain(model: Model, other: Model) -> float:
+    """How much better than ``other`` the model predicts rows that it has not seen, in nats."""
+    rows = np.flatnonzero(model.sample.mask & other.sample.mask)
+    runs = rows[: len(rows) // _RUN * _RUN].reshape(-1, _RUN)
+    runs = runs[:: 1 + runs.size // _ROWS_LEFT_OUT]
+    # The root keeps a few wild extrapolations from deciding.
+    before, after = (np.sqrt(np.abs(_left_out_errors(each, runs))).sum() for each in (other, model))
+    return 2 * math.log((before + 1e-100) / (after + 1e-100))
+
+
+def _left_out_errors(model: Model, runs: np.ndarray) -> np.ndarray:
+    """The errors in each (run, row) when the fit leaves out that run.
+
+    Leaving out single rows would not do: in a smooth series their neighbours give them away.
+    """
+    basis = (model.weights @ model.features[:, runs.ravel()]).T.reshape(
+        *runs.shape, len(model.gram)
+    )
+    unseen = (1 + 1e-6) * np.eye(_RUN) - basis @ basis.mT
+    return np.linalg.solve(unseen, model.residual[runs][..., None])
