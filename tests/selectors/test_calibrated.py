@@ -166,12 +166,12 @@ def test_it_can_be_stopped():
 def test_the_lag_range_covers_the_delay(shape, delay):
     x, e = noise(2, 800)
     series = standardise(np.array([x, shape(np.roll(x, delay)) + e])[:, None])
-    assert choose_max_lag(series) == delay + 1
+    assert choose_max_lag(series) == max(delay + 1, 5)
 
 
 def test_the_lag_range_is_short_without_memory_and_fits_short_trials():
-    assert choose_max_lag(standardise(SYSTEMS["independent_bursty"].draw(512, 0)[0][:, None])) <= 4
-    assert choose_max_lag(noise(2, 1000).reshape(2, 200, 5)) == 2
+    assert choose_max_lag(standardise(SYSTEMS["independent_bursty"].draw(512, 0)[0][:, None])) == 5
+    assert choose_max_lag(noise(2, 1000).reshape(2, 200, 5)) == 1
 
 
 def test_a_long_record_with_many_sources():

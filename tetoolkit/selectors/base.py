@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator
+from tetoolkit.estimators.embedding import LagRows
 
 T = TypeVar("T")
-from tetoolkit.estimators.embedding import LagRows
 
 
 @dataclass(frozen=True)

@@ -82,8 +82,8 @@ def _lorenz96(
     values[0] = rng.standard_normal(n)
     _dynamics.integrate_lorenz96(values, forcing, coupling, interval / n_steps, n_steps)
     signal = values[_BURN_IN:].T + noise * rng.standard_normal((n, n_samples))
-    truth = sum(np.roll(np.eye(n), offset, axis=0) for offset in (-2, -1, 1)) * coupling != 0
-    return np.ascontiguousarray(signal), truth
+    drivers = [np.roll(np.eye(n, dtype=bool), offset, axis=0) for offset in (-2, -1, 1)]
+    return np.ascontiguousarray(signal), np.any(drivers, axis=0) & (coupling != 0)
 
 
 # Lorenz, "Predictability: a problem partly solved", ECMWF Seminar (1996).

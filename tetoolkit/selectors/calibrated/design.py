@@ -118,7 +118,7 @@ class Design:
             ordered = np.sort(scales.thinned(values))
             edges = ordered[np.arange(1, N_BINS) * len(ordered) // N_BINS]
             bins[channel] = np.searchsorted(edges, values)
-        return bins.ravel(), self.channel * bins.shape[1] + self.max_lag - self.lag
+        return bins.ravel(), self.channel * self._values.shape[-1] + self.max_lag - self.lag
 
     def _by_lag(self, values: np.ndarray) -> np.ndarray:
         return sliding_window_view(values, len(self._is_row), axis=1)[:, ::-1]

@@ -149,7 +149,7 @@ def _principal_axes(design: Design, terms: tuple[int, ...]) -> np.ndarray:
 
 
 def _monomials(variables: np.ndarray, out: np.ndarray) -> None:
-    """Fill ``out`` with the products of two (variable, row) ``variables``, then three, and so on."""
+    """Fill ``out`` with products of two (variable, row) ``variables``, then three, and so on."""
     parents, filled = list(enumerate(variables)), 0
     for last, parent in parents:  # the list grows as it is read
         if filled == len(out):

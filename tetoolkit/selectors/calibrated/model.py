@@ -195,7 +195,8 @@ class Model:
 
     def log_p_to_remove(self, blocks: Sequence[Block]) -> list[float]:
         """The likelihood-ratio test of each block given all the others."""
-        coefficients, places = self.fitted @ self.weights, {}
+        coefficients = self.fitted @ self.weights
+        places: dict[Block | None, list[int]] = {}
         variances = np.vecdot(self.weights.T, self.weights.T)
         for place in np.flatnonzero(self.weights.diagonal()).tolist():
             places.setdefault(self.owners[place], []).append(place)

@@ -21,7 +21,7 @@ _MIN_SKEWNESS = 0.5
 def best_term(
     task: Task, model: Model, held: list[int], terms: np.ndarray, rng: np.random.Generator
 ) -> tuple[float, int, float]:
-    """The term with the most information on what ``model`` leaves: its log p-value, itself, its CMI.
+    """The log p-value, term and CMI of the term that tells most about what ``model`` leaves.
 
     The term must beat two nulls. Shifts in time keep its own dynamics, and permutations among
     rows with similar ``held`` terms, of which the last matter most, keep its dependence on those.
@@ -87,7 +87,7 @@ def best_term(
 
 
 def _shortlist(model: Model, terms: np.ndarray) -> np.ndarray:
-    """The terms in whose bins the residual's distribution varies most, by three cosines of its rank."""
+    """The terms in whose bins the residual's distribution varies most, by cosines of its rank."""
     if len(terms) <= _MAX_TERMS:
         return terms
     rows = np.flatnonzero(model.sample.mask)[: 4 * _MAX_ROWS]

@@ -9,7 +9,7 @@ import numpy as np
 
 from tetoolkit.selectors.base import Contest
 from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
-from tetoolkit.selectors.calibrated.features import Block
+from tetoolkit.selectors.calibrated.features import Block, sizes
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.search import Stepwise
 from tetoolkit.selectors.calibrated.sources import MEAN_TESTS, Verdict, given_others, made_of
@@ -77,20 +77,22 @@ def review(
                 left_out_gain(fits[source], m) for m in {other.without, other.refitted}
             )
         log_p |= {source: beyond_margin(source) for source in passing}
-        if failed := [s for s in passing if log_p[s] > level and fits[s] is model]:
-            weakest = replacements[min(failed, key=gains.__getitem__)]
-            restart = weakest.search, weakest.refitted
+    else:
+        for source, (_, without, refitted, _) in replacements.items():
+            gains[source] = fits[source].gain_over(refitted)
+            if any(_is_fine(block) or block not in without.blocks for block in refitted.blocks):
+                log_p[source] = max(log_p[source], _beside(search, refitted, fits[source], source))
+    # Sources that stand in for each other may all fail. The weakest goes, and the rest try again.
+    failed = [source for source in passing if log_p[source] > level and fits[source] is model]
+    if len(failed) > (not is_flow):
+        weakest = replacements[min(failed, key=gains.__getitem__)]
+        restart = weakest.search, weakest.refitted
 
     contests = []
-    for source, (_, without, refitted, rival) in replacements.items():
-        if not is_flow and any(_is_fine(b) or b not in without.blocks for b in refitted.blocks):
-            log_p[source] = max(log_p[source], _beside(search, refitted, fits[source], source))
+    for source, (_, without, _, rival) in replacements.items():
         rivals = tuple(sorted(_sources(rival) - _sources(model)))
-        if (
-            rivals
-            and log_p[source] < level
-            and rival.gain_over(without) > verdicts[source].gain / 4
-        ):
+        is_close = rival.gain_over(without) > verdicts[source].gain / 4
+        if rivals and is_close and log_p[source] < level:
             beside = _beside(search, rival, fits[source], source)
             contests.append(Contest(source, rivals, math.exp(min(max(beside, -700), 0))))
     return Review(log_p, contests, restart)
@@ -121,13 +123,27 @@ def _beside(search: Stepwise, other: Model, model: Model, source: int) -> float:
     is_own = made_of(model, source)
     both = other.plus([block for block in model.blocks if is_own(block)])
     verdict = given_others(search, both, source, 0.0)
-    finest = set({block[:2]: block for block in sorted(filter(_is_fine, other.blocks))}.values())
+    finest = _finest(other)
     if not finest:
         return verdict.log_p
+    both = both.plus(finest)
     coarse = both.without(finest.__contains__)
     explained, before = (each.without(is_own).energy - each.energy for each in (both, coarse))
+    gain = both.gain_over(both.without(is_own))
     margin = math.log1p(_REMAINDER * max(before - explained, 0) / both.energy) / 2
-    return max(verdict.log_p, _log_p_beyond(verdict.gain, min(margin, _MOST_REMAINDER), both))
+    return max(verdict.log_p, _log_p_beyond(gain, min(margin, _MOST_REMAINDER), both))
+
+
+def _finest(model: Model) -> list[Block]:
+    """The next features of each fine curve and surface, or its last where there is no next."""
+    design, finest = model.design, []
+    for block in {b[:2]: b for b in sorted(filter(_is_fine, model.blocks))}.values():
+        finer = [n for n in sizes(design, block.kind, block.terms) if n > block.stop]
+        if finer and finer[0] < model.freedom / 4:
+            finest.append(block._replace(start=block.stop, stop=finer[0]))
+        elif block.stop != design.n_levels[design.channel[block.terms[0]]]:  # else it is complete
+            finest.append(block)
+    return finest
 
 
 def _is_fine(block: Block) -> bool:

@@ -32,7 +32,7 @@ def scale(values: np.ndarray, rescale: bool) -> Scaled:
     """Clip the artefacts. With ``rescale``, first unwrap angles and take logarithms."""
     values, angle = np.asarray(values, dtype=np.float64), None
     some = _present(values)
-    n_levels = 1 + np.count_nonzero(some[1:] > some[:-1])
+    n_levels = 1 + int(np.count_nonzero(some[1:] > some[:-1]))
     if n_levels > min(len(some) // 4, MAX_SYMBOLS):
         n_levels = MAX_SYMBOLS + 1
         if rescale and len(some) > 2:

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -99,9 +100,10 @@ class Stepwise:
         return found + self.tested(model, offers)
 
     def last_findings(self, model: Model) -> list[Finding]:
-        """The `findings` of all terms that ``model`` lacks. A search ends by computing them."""
-        if self._last is None or self._last[0] is not model:
-            return self.findings(model, self._absent(model))
+        """The `findings` of all past terms that ``model`` lacks. A search ends with them."""
+        is_same_time = model.design.lag == 0
+        if self._last is None or self._last[0] is not model or self.is_open[is_same_time].any():
+            return self.findings(model, self._absent(model) & ~is_same_time)
         return self._last[1]
 
     def tested(self, model: Model, offers: list[Offer]) -> list[Finding]:
@@ -121,7 +123,8 @@ class Stepwise:
     def _add(self, model: Model, findings: list[Finding]) -> Model:
         """Add the significant findings, best first, each tested again given those before."""
         held = {model.design.channel[term] for term in model.terms}
-        room, passing = self._room(model), []
+        room = self._room(model)
+        passing: list[tuple[Finding, float, int]] = []
         for finding in sorted(f for f in findings if f.log_p < max(self.entry, self.refinement)):
             level = self._level(model, finding.blocks, held)
             size = sum(block.size for block in finding.blocks)
@@ -132,7 +135,8 @@ class Stepwise:
                 passing.append((finding, level, size))
                 room -= size
         chosen = self._still_significant(model, passing) if len(passing) > 1 else passing
-        blocks, terms = [], set(model.terms)
+        blocks: list[Block] = []
+        terms = set(model.terms)
         scores = self._scores(findings if chosen else [])
         for finding, level, _ in chosen:
             new = {term for block in finding.blocks for term in block.terms} - terms
@@ -149,7 +153,8 @@ class Stepwise:
         design, gram, known = model.design, model.sample.gram, model.known
         energy = gram.diagonal() - np.vecdot(known.T, known.T)
         score = model.response_cross - model.fitted @ known
-        left, freedom, added = model.energy, model.freedom, []
+        left, freedom = model.energy, model.freedom
+        added: list[int] = []
         is_open = np.append(self.is_open, np.zeros(design.max_lag + 1, bool))
         held = {design.channel[term] for term in model.terms}
         room = min(self.max_terms - len(model.terms), self._room(model))
@@ -185,13 +190,22 @@ class Stepwise:
                 if block.kind != "term"
                 or not (block.terms[0] in used or self.is_forced[block.terms[0]])
             ]
-            tests = zip(model.log_p_to_remove(blocks), blocks, strict=True) if blocks else ()
-            log_p, weakest = max(tests, default=(-math.inf, None))
-            if weakest is None or log_p < self.refinement:
+            # A source's only term stays at about the level at which it entered.
+            n_terms = Counter(map(model.design.channel.item, model.terms))
+            alone = min(self.refinement, self.entry - math.log(model.design.max_lag))
+            levels = [
+                alone
+                if b.kind == "term" and n_terms[model.design.channel[b.terms[0]]] == 1
+                else self.refinement
+                for b in blocks
+            ]
+            tests = zip(model.log_p_to_remove(blocks), levels, blocks, strict=True)
+            if not (failing := [test for test in tests if test[0] >= test[1]]):
                 return model if model is before else model.on_all_its_rows()
+            log_p, level, weakest = max(failing)
             model = model.without(weakest.__eq__)
             if weakest.kind == "term":
-                step = make_step("drop", weakest.terms[0], log_p, self.refinement, self._scores([]))
+                step = make_step("drop", weakest.terms[0], log_p, level, self._scores([]))
                 self.steps.append(step)
 
     def _still_significant(
@@ -202,7 +216,8 @@ class Stepwise:
         known = model.coordinates(features)
         gram, score = features @ features.T, features @ model.residual
         floor, gram = NEGLIGIBLE * gram.diagonal(), gram - known @ known.T
-        chosen, left, stop = [], model.energy, 0
+        chosen: list[tuple[Finding, float, int]] = []
+        left, stop = model.energy, 0
         for finding, level, size in passing:
             own = slice(stop, stop := stop + size)
             weights = whitening(gram[own, own], floor[own])

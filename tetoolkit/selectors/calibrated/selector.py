@@ -109,7 +109,7 @@ class Calibrated(Selector):
         is_own, is_open = rows.channel == task.target, np.zeros(len(rows.lag), dtype=bool)
         is_open[task.source_terms] = is_open[task.context_terms] = True
         is_open &= ~is_own
-        n_sources = max(np.count_nonzero(is_open.reshape(rows.n_channels, -1).any(axis=1)), 1)
+        n_sources = max(int(is_open.reshape(rows.n_channels, -1).any(axis=1).sum()), 1)
         levels = math.log(self.entry / n_sources), math.log(self.refinement)
         most = self.max_terms + rows.max_lag
         return Stepwise(shares, is_open, is_own, *levels, most, self.max_features + rows.max_lag)
@@ -132,9 +132,9 @@ class Calibrated(Selector):
             task.scratch.update(terms=terms, model=search.refined(model, 2))
         model = task.scratch["model"]
         # Taking a fit off repeated values would write the other terms into them.
-        if design.is_repetitive[[task.target, rows.channel[source[0]]]].any():
-            if (value := super().transfer(task, source, given)) > 0:
-                return value
+        repeats = design.is_repetitive[[task.target, rows.channel[source[0]]]].any()
+        if repeats and (value := super().transfer(task, source, given)) > 0:
+            return value
         return reduced_estimate(model, source, estimator, rows.times)
 
     def transfer_by_lag(self, task: Task, source: list[int], given: list[int]) -> list[float]:

@@ -36,8 +36,7 @@ def source_verdicts(search: Stepwise, model: Model, cutoff: float) -> dict[int, 
     held = {design.channel.item(t) for t in model.terms if search.is_open[t] and design.lag[t]}
     by_source: dict[int, list[Finding]] = {}
     for finding in search.last_findings(model):
-        if design.lag[finding.term]:
-            by_source.setdefault(design.channel.item(finding.term), []).append(finding)
+        by_source.setdefault(design.channel.item(finding.term), []).append(finding)
     verdicts = {c: _best(model, each, cutoff) for c, each in by_source.items() if c not in held}
     return verdicts | {source: given_others(search, model, source, cutoff) for source in held}
 

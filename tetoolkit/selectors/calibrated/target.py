@@ -38,8 +38,12 @@ def select(
         verdicts = source_verdicts(search, model, cutoff)
         terms = _needed(search, model, {s for s, v in verdicts.items() if v.log_p < cutoff})
         if "curve" in search.shares and not model.is_exhausted:
-            _test_variance(search, model, verdicts, terms, cutoff)
-            _test_model_free(task, search, model, verdicts, terms, cutoff, rng)
+            # A source that has failed must not have shaped the residual that it is tested against.
+            failed = {t for t in model.terms if t not in terms and not search.is_forced[t]}
+            mean = model.without(lambda block, gone=failed: not gone.isdisjoint(block.terms))  # type: ignore[misc]
+            if model.design.n_levels[task.target] > 2:  # else the mean says everything
+                _test_variance(search, mean, verdicts, terms, cutoff)
+            _test_model_free(task, search, mean, verdicts, terms, cutoff, rng)
         # Steps 4 and 5: the margin and the rivals.
         review = rivals.review(search, model, verdicts, margin, level)
         if is_last or review.restart is None:
