@@ -11,7 +11,7 @@ import numpy as np
 
 from tetoolkit.estimators.base import Estimator
 from tetoolkit.estimators.embedding import LagRows
-from tetoolkit.selectors.base import Selection, Selector, Task, Testing
+from tetoolkit.selectors.base import Selection, Selector, Step, Task, Testing
 
 
 @dataclass(frozen=True)
@@ -192,7 +192,10 @@ class Plan:
         significant = selected.any(axis=2) & (p_value <= self.testing.alpha) & ~is_own
         selected &= (significant | is_own | ~self.may_link)[..., None]
         te_lag[~significant] = 0.0
-        selections = {target: results[target].selection for target in sorted(results)}
+        selections = {
+            target: self._without_failed(results[target].selection, selected[:, target])
+            for target in sorted(results)
+        }
         te = te_lag.sum(axis=2)
         contested &= ~significant
         found_by = np.full((n, n), "", dtype="U12")
@@ -201,6 +204,19 @@ class Plan:
         return Links(
             te, significant, contested, found_by, p_value, evidence, selected, te_lag, selections
         )
+
+    def _without_failed(self, selection: Selection, selected: np.ndarray) -> Selection:
+        """Drop the terms of the sources that the correction over the whole network has failed."""
+        channel, lag = self.rows.channel, self.rows.lag
+        failed = [t for t in selection.terms if lag[t] and not selected[channel[t], lag[t] - 1]]
+        if not failed or not selection.steps:
+            return selection
+        no_scores = np.full(len(lag), np.nan)
+        drops = [
+            Step("drop", term, np.nan, np.nan, selection.p_value[channel[term]], no_scores)
+            for term in failed
+        ]
+        return replace(selection, steps=selection.steps + drops)
 
 
 def _prepared(series: np.ndarray, estimator: Estimator, seed: int) -> np.ndarray:

@@ -38,7 +38,8 @@ class _Replacement(NamedTuple):
     search: Stepwise
     without: Model  # the first model, less the source's features
     refitted: Model  # the same sources, with the features that they now need
-    rival: Model  # and with new sources
+    rival: Model  # and with new terms
+    rivals: tuple[int, ...]  # the sources of those
 
 
 def review(
@@ -64,7 +65,7 @@ def review(
     passing.sort(key=lambda source: -verdicts[source].gain)
     is_flow, restart = error > _MOSTLY_ERROR and share > 0, None
     replacements = {
-        source: _replacement(search, model, source, 0 if is_flow else rank)
+        source: _replacement(search, model, source, rank, is_flow)
         for rank, source in enumerate(passing)
     }
     fits = {
@@ -78,7 +79,7 @@ def review(
             )
         log_p |= {source: beyond_margin(source) for source in passing}
     else:
-        for source, (_, without, refitted, _) in replacements.items():
+        for source, (_, without, refitted, *_) in replacements.items():
             gains[source] = fits[source].gain_over(refitted)
             if any(_is_fine(block) or block not in without.blocks for block in refitted.blocks):
                 log_p[source] = max(log_p[source], _beside(search, refitted, fits[source], source))
@@ -89,8 +90,7 @@ def review(
         restart = weakest.search, weakest.refitted
 
     contests = []
-    for source, (_, without, _, rival) in replacements.items():
-        rivals = tuple(sorted(_sources(rival) - _sources(model)))
+    for source, (_, without, _, rival, rivals) in replacements.items():
         is_close = rival.gain_over(without) > verdicts[source].gain / 4
         if rivals and is_close and log_p[source] < level:
             beside = _beside(search, rival, fits[source], source)
@@ -98,20 +98,25 @@ def review(
     return Review(log_p, contests, restart)
 
 
-def _replacement(search: Stepwise, model: Model, source: int, rank: int) -> _Replacement:
+def _replacement(
+    search: Stepwise, model: Model, source: int, rank: int, is_flow: bool
+) -> _Replacement:
     """Search without a source, which may hide its rivals, or the finer features of the others.
 
     The stronger it is, by its ``rank``, the more it can hide, and the fuller is the search.
     """
     channel, without = model.design.channel, model.without(made_of(model, source))
     search = replace(search, is_open=search.is_open & (channel != source))
-    if rank == 0 and "curve" in search.shares:
+    if (is_flow or rank == 0) and "curve" in search.shares:
         rival = search.run(without, _RIVAL_ROUNDS)
     else:
         rival = search.refined(search.add_terms(without), _RIVAL_ROUNDS * (rank < _N_CHALLENGED))
-    new = _sources(rival) - _sources(model)
-    refitted = rival.without(lambda block: not new.isdisjoint(map(channel.item, block.terms)))
-    return _Replacement(search, without, refitted, rival)
+    new = set(rival.terms).difference(model.terms)
+    if is_flow:  # all lags of a source are one state
+        new = {term for term in new if channel[term] not in channel[model.terms]}
+    refitted = rival.without(lambda block: not new.isdisjoint(block.terms))
+    rivals = {channel.item(term) for term in new if model.design.lag[term]}
+    return _Replacement(search, without, refitted, rival, tuple(sorted(rivals)))
 
 
 def _beside(search: Stepwise, other: Model, model: Model, source: int) -> float:
@@ -148,12 +153,6 @@ def _finest(model: Model) -> list[Block]:
 
 def _is_fine(block: Block) -> bool:
     return block.kind in ("curve", "surface") and block.is_high_order
-
-
-def _sources(model: Model) -> set[int]:
-    design = model.design
-    channels = {design.channel.item(term) for term in model.terms if design.lag[term]}
-    return channels - {design.channel.item(model.present)}
 
 
 def _log_p_beyond(gain: float, margin: float, model: Model) -> float:

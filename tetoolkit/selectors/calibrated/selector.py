@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tetoolkit._runtime.errors import probability, whole_number
+from tetoolkit._runtime.errors import InputError, probability, whole_number
 from tetoolkit.estimators.base import Estimator
 from tetoolkit.estimators.linear import Linear
 from tetoolkit.selectors.base import Selection, Selector, Task, Testing
@@ -16,6 +16,7 @@ from tetoolkit.selectors.calibrated.features import linear
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise, own_past
 from tetoolkit.selectors.calibrated.transfer import reduced_estimate
+from tetoolkit.significance.corrections import adjusted
 from tetoolkit.significance.surrogates import check_reachable
 
 
@@ -75,6 +76,11 @@ class Calibrated(Selector):
         return self.name if self == type(self)() else repr(self)
 
     def check(self, estimator: Estimator, testing: Testing) -> None:
+        if testing.surrogates is not None:
+            raise InputError(
+                f"surrogates={testing.surrogates!r} has no effect on the default selector, whose "
+                "tests are analytic. Leave it out, or choose a selector such as 'la1'."
+            )
         # Tails are extrapolated from the surrogates, so the usual number serves any alpha.
         if testing.n_surrogates < Testing.n_surrogates:
             check_reachable(testing.alpha, testing.n_surrogates)
@@ -153,11 +159,7 @@ class Calibrated(Selector):
         return (total * gains / gains[-1]).tolist()
 
     def adjust(self, p_value: np.ndarray, testing: Testing) -> np.ndarray:
-        is_tested = ~np.isnan(p_value)
-        if testing.correction != "fdr" or not is_tested.any():
-            return np.minimum(p_value * is_tested.sum(), 1.0)
-        from scipy.stats import false_discovery_control
-
-        adjusted = p_value.copy()
-        adjusted[is_tested] = false_discovery_control(p_value[is_tested])
-        return adjusted
+        if testing.correction in ("fdr", "none"):
+            return adjusted(p_value, testing.correction)
+        # Bonferroni's level is known to each search, which conditions on exactly the links.
+        return np.minimum(p_value * np.count_nonzero(p_value == p_value), 1.0)

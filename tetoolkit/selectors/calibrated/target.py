@@ -26,7 +26,7 @@ def select(
     """Find the links into one target, beginning with the model of its own past."""
     channel_of, alpha = task.rows.channel, task.testing.alpha
     # Which p-values the false discovery rate lets pass is known only after all targets.
-    level = math.log(alpha / (1 if task.testing.correction == "fdr" else task.n_pairs))
+    level = math.log(alpha / (1 if task.testing.correction in ("fdr", "none") else task.n_pairs))
     cutoff = max(level, min(search.entry, -math.log(task.n_pairs)))
 
     # Step 2: the regression.
