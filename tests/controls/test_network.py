@@ -116,9 +116,10 @@ def test_resampling_makes_no_reverse_link():
 
 def test_large_networks_are_judged_by_the_arrow_of_time(monkeypatch):
     monkeypatch.setattr(network, "MOST_MODELLED", 3)
-    net = infer(oscillators(mixing=0.3))
-    assert te.score(net)["f1"] > 0.85
-    assert set(net["explained_by"].values.ravel()) == {"", "mixing or feedback"}
+    nets = [infer(oscillators(seed, mixing=0.3)) for seed in range(3)]
+    assert sum((net["significant"] & ~net["truth"]).sum() for net in nets) <= 2
+    assert sum((net["significant"] & net["truth"]).sum() for net in nets) >= 12
+    assert set(nets[0]["explained_by"].values.ravel()) == {"", "mixing or feedback"}
 
 
 def test_gaps_trials_and_unused_channels_do_not_stop_the_controls():

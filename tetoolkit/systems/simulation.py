@@ -42,7 +42,7 @@ def simulate(
     system : str
         A name in ``tetoolkit.systems.SYSTEMS``: the models ``"A"`` to ``"G"`` of Zhang 2018,
         ``"chain"``, ``"common_driver"``, ``"synergy"``, ``"independent_slow"``, ``"random"``,
-        ``"var"`` and more.
+        ``"oscillators"``, ``"lorenz96"``, ``"var"`` and more.
     n_samples : int
         The length, after a burn-in.
     coupling : float, optional
@@ -54,7 +54,9 @@ def simulate(
     seed : int or None
     **options
         ``n_channels`` for independent channels; ``n_channels``, ``in_degree`` and ``wiring_seed``
-        for ``"random"``; ``coefficients`` of shape (lag, source, target) for ``"var"``.
+        for ``"random"``; ``n_channels``, ``n_links`` and ``wiring_seed`` for ``"oscillators"``;
+        ``n_channels``, ``forcing`` and ``interval`` for ``"lorenz96"``; ``coefficients`` of shape
+        (lag, source, target) for ``"var"``.
         Every system also takes the flaws of a recording, each off at 0: ``trend``, ``swing``,
         ``season``, ``hum``, ``level_shift``, ``blinks``, ``volatility``, ``mixing``,
         ``reference_noise``, ``average_reference``, ``hidden_factors``, ``pink_noise``,
@@ -66,6 +68,10 @@ def simulate(
     xarray.Dataset
         ``signal (channel, time)`` and ``truth (source, target)``; for the switching systems also
         ``coupled (time)``.
+
+    References
+    ----------
+    Zhang, PLoS ONE 13, e0194382 (2018).
 
     Examples
     --------
