@@ -174,3 +174,16 @@ def test_tables_and_graphs_hold_every_kind(tmp_path):
 def test_lag_zero_pairs_are_those_of_the_innovations():
     x, y, z = autoregression(noise(3), 0.97)
     assert [pair[:2] for pair in lag_zero_pairs(np.array([x, y, z + 0.5 * x])[:, None])] == [(0, 2)]
+
+
+@pytest.mark.parametrize(
+    ("flaw", "name"), [("season", "season"), ("hum", "line"), ("trend", "trend")]
+)
+def test_what_channels_share_through_the_clock_is_explained(flaw, name):
+    sim = oscillators(**{flaw: 1.5})
+    on, off = infer(sim), infer(sim, controls=False)
+    assert pairs(on["significant"]) == pairs(sim["truth"])
+    vanished = (off["significant"] & ~on["significant"]).values
+    assert vanished.any()
+    assert set(on["explained_by"].values[vanished]) == {name}
+    assert name in on.attrs["controlled_for"]

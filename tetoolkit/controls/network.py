@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
 
+from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.controls.innovations import GATE, Innovations, own_past, residual
 from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
@@ -32,7 +32,7 @@ class ControlledPlan(Plan):
     """A plan that asks for the controls. Its ``series`` has the clock regressed out."""
 
     given: np.ndarray  # the series before that
-    clock: Any
+    clock: ClockEffects
 
 
 @dataclass(frozen=True)

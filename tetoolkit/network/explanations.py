@@ -13,7 +13,7 @@ def controlled_for(links: Links, plan: Plan) -> str | None:
     """What was regressed out or accounted for a dependence, if anything."""
     if not (isinstance(plan, ControlledPlan) and isinstance(links, ControlledLinks)):
         return None
-    of_clock = {"", *(component.name for component in getattr(plan.clock, "components", ()))}
+    of_clock = {"", *(component.name for component in plan.clock.components)}
     others = sorted(set(links.explained_by.ravel().tolist()) - of_clock)
     return "; ".join([str(plan.clock)] * bool(plan.clock) + others) or None
 

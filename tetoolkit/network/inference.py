@@ -10,6 +10,7 @@ from tetoolkit._runtime.cores import count_workers
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
+from tetoolkit.controls.clock import remove_clock
 from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_lags, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
@@ -238,8 +239,10 @@ def plan_network(
     lags = None if lags is None else as_lags("lags", lags)
     series = recording.series_for(estimator)
     is_controlled = controls and selector.name == "calibrated" and estimator.name != "discrete"
-    clock = None
-    given = series
+    given, clock = series, None
+    if is_controlled:
+        clock = remove_clock(series, recording.conditions, recording.sampling_rate)
+        series = clock.cleaned
     if isinstance(max_lag, str) and max_lag == "auto":
         max_lag = choose_max_lag(standardise(series[sorted({*chosen_sources, *chosen_targets})]))
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
@@ -265,7 +268,7 @@ def plan_network(
         where=where,
         allowed=allowed,
     )
-    return ControlledPlan(**vars(plan), given=given, clock=clock) if is_controlled else plan
+    return plan if clock is None else ControlledPlan(**vars(plan), given=given, clock=clock)
 
 
 def as_testing(
