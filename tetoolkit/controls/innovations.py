@@ -77,7 +77,8 @@ class Innovations:
     def dispersion(self) -> np.ndarray:
         """How much shared volatility inflates the variance of each pair's products."""
         squares = self.values**2
-        return np.maximum(squares @ squares.T / self.counts / (1 + 2 * self.correlation**2), 1)
+        ratio = squares @ squares.T / self.counts / (1 + 2 * self.correlation**2)
+        return np.maximum(ratio - np.sqrt(4 / self.counts), 1)  # less its own standard error
 
     @cached_property
     def effective_rows(self) -> np.ndarray:

@@ -40,6 +40,7 @@ class ControlledLinks(Links):
     """Links that have passed the controls, and what the controls found."""
 
     explained_by: np.ndarray
+    lagged_evidence: np.ndarray  # ``evidence`` without the dependence at lag 0
     simultaneous: np.ndarray
     simultaneous_p_value: np.ndarray
     simultaneous_correlation: np.ndarray
@@ -65,18 +66,18 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
     review = Review(plan, links, search, getattr(like, "review", None))
     explained = review.explained_by_flaws()
     explained[review.of_shared_volatility() & (explained == "")] = VOLATILITY
-    simultaneous, p_value, correlation = review.simultaneous()
-    evidence = review.evidence(explained != "", p_value)
-    links = replace(_without(links, explained != ""), evidence=evidence)
+    lagged = review.lagged_evidence(explained != "")
+    links = replace(_without(links, explained != ""), evidence=review.ranking(lagged))
     if plan.clock and like is None:
         by_clock = _explained_by_clock(plan)
         explained = np.where((by_clock != "") & ~links.significant, by_clock, explained)
     return ControlledLinks(
         **vars(links),
         explained_by=explained,
-        simultaneous=simultaneous,
-        simultaneous_p_value=p_value,
-        simultaneous_correlation=correlation,
+        lagged_evidence=lagged,
+        simultaneous=review.simultaneous(),
+        simultaneous_p_value=review.lag_zero[2],
+        simultaneous_correlation=review.lag_zero[0],
         series=review.separated,
         review=review,
     )
@@ -214,38 +215,43 @@ class Review:
         return self._for_all(fails, False)
 
     @cached_property
-    def _lag_zero(self) -> tuple[np.ndarray, np.ndarray]:
-        """The partial correlations, and their p-values before any correction."""
-        if len(self.channels) < 2:
-            return (np.full(self.links.te.shape, np.nan),) * 2
-        correlation, p_value = direct_dependence(self.innovations)
-        p_value = self._for_all(p_value, np.nan)
-        p_value[~(self.plan.may_link | self.plan.may_link.T)] = np.nan
-        return self._for_all(correlation, np.nan), p_value
+    def lag_zero(self) -> list[np.ndarray]:
+        """The partial correlations of the innovations, their p-values, and those adjusted."""
+        tested = self._among(self.plan.may_link | self.plan.may_link.T)
+        if not tested.any():
+            return [np.full(self.links.te.shape, np.nan) for _ in range(3)]
+        results = direct_dependence(self.innovations, tested, self.plan.testing)
+        return [self._for_all(each, np.nan) for each in results]
 
-    def simultaneous(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The dependences within one sample, their adjusted p-values and partial correlations."""
-        plan, (correlation, p_value) = self.plan, self._lag_zero
-        once = np.where(np.tri(len(p_value), dtype=bool), np.nan, p_value)
-        p_value = plan.selector.adjust(once, plan.testing)
-        p_value = np.fmin(p_value, p_value.T)
-        found = p_value <= plan.testing.alpha
+    def simultaneous(self) -> np.ndarray:
+        """The dependences within one sample, in both directions unless one shows."""
+        plan = self.plan
+        found = self.lag_zero[2] <= plan.testing.alpha
         # A cause whose past predicts it is also a lagged source of its effect.
         lagged, parents = self.links.significant, {c: self._parents(c) for c in range(len(found))}
         candidates = np.argwhere(found & lagged & ~lagged.T).tolist()
         for cause, effect in candidates:
             level = plan.testing.alpha / len(candidates)
             found[effect, cause] = not acts_on(self.rows, cause, effect, parents, level)
-        return found, p_value, correlation
+        return found
 
-    def evidence(self, is_explained: np.ndarray, p_simultaneous: np.ndarray) -> np.ndarray:
-        """The search's evidence, less what the flaws account for."""
+    def lagged_evidence(self, is_explained: np.ndarray) -> np.ndarray:
+        """The search's -ln p, less what the flaws account for."""
         evidence, most = self.links.evidence, np.where(is_explained, 0.0, np.inf)
         if self.verdicts is not None:
             is_lowered = self._for_all(self.verdicts.flaws != "", False) & ~self.links.significant
             of_model = self._for_all(self.verdicts.evidence, np.inf)
             most = np.where((is_lowered | is_explained) & (of_model < np.inf), of_model, most)
         return np.minimum(evidence, most)
+
+    def ranking(self, lagged: np.ndarray) -> np.ndarray:
+        """``lagged`` evidence, which dependence at lag 0 raises towards that of a link."""
+        if not self.plan.may_link.any() or not self.is_dependent:
+            return lagged
+        limit = np.log(self.plan.may_link.sum() / self.plan.testing.alpha)
+        at_once = -np.log(np.nan_to_num(self.lag_zero[1], nan=1.0).clip(1e-300))
+        room = np.maximum(limit - lagged, 0)
+        return lagged + room * -np.expm1(-at_once / limit)
 
 
 def _without(links: Links, false: np.ndarray) -> Links:

@@ -5,34 +5,37 @@ import numpy as np
 from tetoolkit.controls.innovations import Innovations, f_test, own_past, residual
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.selectors.base import Testing
+from tetoolkit.significance.corrections import adjusted
 
 
-def direct_dependence(innovations: Innovations) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's partial correlation, and the p-value that no other channels account for it.
+def direct_dependence(
+    innovations: Innovations, tested: np.ndarray, testing: Testing
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each ``tested`` pair's partial correlation, its p-value, and that p-value adjusted.
 
-    The p-value is the largest given none, one, all but one, and all of the other channels. So
-    neither a chain nor a common effect within the sample passes for a direct dependence.
+    A pair must be correlated, corrected for all pairs. It must then stay so given any one, all but
+    one, and all of the other channels, corrected for the correlated pairs. So neither a chain nor
+    a common effect within the sample passes for a direct dependence.
     """
-    correlation, precision, n = (
-        innovations.correlation,
-        innovations.precision,
-        len(innovations.values),
-    )
+    correlation, precision, n = innovations.correlation, innovations.precision, len(tested)
     partial = -_scaled(precision)
     few, many = np.abs(correlation), np.abs(partial)
     for other in range(n if n > 3 else 0):
         for least, matrix in ((few, correlation), (many, precision)):
-            reduced = _scaled(
-                matrix - np.outer(matrix[other], matrix[other]) / matrix[other, other]
-            )
+            reduced = matrix - np.outer(matrix[other], matrix[other]) / matrix[other, other]
+            reduced = np.abs(_scaled(reduced))
             reduced[other] = reduced[:, other] = 1.0
-            np.minimum(least, np.abs(reduced), out=least)
-    p_value = innovations.p_values(few, int(n > 3))
+            np.minimum(least, reduced, out=least)
+    alone, given = innovations.p_values(correlation), innovations.p_values(few, int(n > 3))
     if innovations.counts.max() > 4 * n:
-        p_value = np.maximum(p_value, innovations.p_values(many, n - 2))
-    np.fill_diagonal(partial, np.nan)
-    np.fill_diagonal(p_value, np.nan)
-    return partial, p_value
+        given = np.maximum(given, innovations.p_values(many, n - 2))
+
+    correction, once = testing.correction or "fwer", np.triu(tested, 1)
+    first = adjusted(np.where(once, alone, np.nan), correction)
+    second = adjusted(np.where(first <= testing.alpha, given, np.nan), correction)
+    p_value = np.fmax(first, second)
+    return np.where(tested, partial, np.nan), given, np.fmin(p_value, p_value.T)
 
 
 def _scaled(matrix: np.ndarray) -> np.ndarray:

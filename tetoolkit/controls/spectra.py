@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
+from tetoolkit.controls import clock_regression
 from tetoolkit.estimators.embedding import has_missing
 
 _TOP = 0.85  # of the Nyquist frequency. Above it, filters against aliasing fold the spectrum.
@@ -74,9 +75,4 @@ def bridged(series: np.ndarray) -> np.ndarray:
     """``series`` with each channel's gaps interpolated, except where every channel has one."""
     if not has_missing(series):
         return series
-    filled, absent = series.copy(), np.isnan(series)
-    for values, gaps in zip(*(a.reshape(-1, a.shape[-1]) for a in (filled, absent)), strict=True):
-        known = np.flatnonzero(~gaps)
-        values[gaps] = np.interp(np.flatnonzero(gaps), known, values[known]) if known.size else 0
-    filled[:, absent.all(axis=0)] = np.nan
-    return filled
+    return np.where(np.isnan(series).all(axis=0), np.nan, clock_regression.bridged(series))

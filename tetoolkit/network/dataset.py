@@ -15,7 +15,13 @@ from tetoolkit.selectors.plan import Links
 
 _PAIR = ("source", "target")
 _STEP = ("target", "step")
-_OF_CONTROLS = ("explained_by", "simultaneous", "simultaneous_p_value", "simultaneous_correlation")
+_OF_CONTROLS = (
+    "explained_by",
+    "lagged_evidence",
+    "simultaneous",
+    "simultaneous_p_value",
+    "simultaneous_correlation",
+)
 
 
 def network_dataset(

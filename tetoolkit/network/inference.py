@@ -10,7 +10,6 @@ from tetoolkit._runtime.cores import count_workers
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
-from tetoolkit.controls.clock import remove_clock
 from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_lags, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
@@ -25,6 +24,7 @@ from tetoolkit.selectors import Selector, as_selector
 from tetoolkit.selectors.base import Testing
 from tetoolkit.selectors.lag_range import choose_max_lag
 from tetoolkit.selectors.plan import Links, Plan
+from tetoolkit.significance.corrections import CORRECTIONS
 from tetoolkit.significance.surrogates import SURROGATES
 
 
@@ -115,7 +115,8 @@ def infer_network(
         - With the controls, ``explained_by``: the flaw that accounts for a lagged dependence,
           which is then no link. ``simultaneous`` marks dependence within one sample, in both
           directions unless one is known, with ``simultaneous_p_value`` and
-          ``simultaneous_correlation``.
+          ``simultaneous_correlation``. It also adds to ``evidence``, and ``lagged_evidence`` is
+          -ln p without it.
 
         Over (source, target, lag): ``selected``, whose diagonal holds each target's own lags;
         ``conditioned``, every term of the target's model, link or not; and ``te_lag``, which sums
@@ -239,10 +240,8 @@ def plan_network(
     lags = None if lags is None else as_lags("lags", lags)
     series = recording.series_for(estimator)
     is_controlled = controls and selector.name == "calibrated" and estimator.name != "discrete"
-    given, clock = series, None
-    if is_controlled:
-        clock = remove_clock(series, recording.conditions, recording.sampling_rate)
-        series = clock.cleaned
+    given, clock = series, recording.clock_effects if is_controlled else None
+    series = given if clock is None else clock.cleaned
     if isinstance(max_lag, str) and max_lag == "auto":
         max_lag = choose_max_lag(standardise(series[sorted({*chosen_sources, *chosen_targets})]))
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
@@ -278,6 +277,6 @@ def as_testing(
     if surrogates is not None:
         lookup("surrogates", surrogates, SURROGATES)
     if correction is not None:
-        lookup("correction", correction, dict.fromkeys(("fwer", "fdr")))
+        lookup("correction", correction, dict.fromkeys(CORRECTIONS))
     n_surrogates = whole_number("n_surrogates", n_surrogates, 1, limits.MAX_SURROGATES)
     return Testing(probability("alpha", alpha), n_surrogates, surrogates, correction)
