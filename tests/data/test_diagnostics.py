@@ -72,3 +72,28 @@ def test_a_finding_says_when():
     (finding,) = te.check(pd.DataFrame({"z": TROUBLE["outliers"]}, days)).findings
     assert finding.span == ("2020-01-06 00:00:00",) * 2
     assert finding.remedies[0].options["start"] == "2020-01-07 00:00:00"
+
+
+TIME = np.arange(1000)
+
+
+@pytest.mark.parametrize(
+    ("kind", "shared", "said"),
+    [
+        ("line", np.sin(2 * np.pi * 60 * TIME / 250), "(60 Hz)"),
+        ("trend", TIME / 300, "trend"),
+        ("step", 3.0 * (TIME >= 700), "2.8 s"),
+    ],
+)
+def test_what_channels_share_through_the_clock(kind, shared, said):
+    (finding,) = te.check(te.load({"x": X + shared, "y": Y + shared}, sampling_rate=250)).findings
+    assert (finding.kind, finding.channels) == (kind, ["x", "y"])
+    assert said in finding.message
+
+
+def test_a_season():
+    season = 2 * np.sin(2 * np.pi * TIME / 12)
+    months = pd.date_range("1940", periods=1000, freq="MS")
+    (finding,) = te.check(pd.DataFrame({"x": X + season, "y": Y - season}, months)).findings
+    assert finding.kind == "season"
+    assert "(365" in finding.message

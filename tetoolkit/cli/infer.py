@@ -108,7 +108,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             shown = "" if default is None or isinstance(default, bool) else f" (default: {default})"
             group.add_argument(_flag(name), help=text + shown, **{**settings, "default": default})
             if name in ("time", "trial"):
-                none = {"dest": name, "action": "store_false", "default": None}
+                none: dict[str, Any] = {"dest": name, "action": "store_false", "default": None}
                 group.add_argument(f"--no-{name}", help=f"there is no {name} column", **none)
 
 

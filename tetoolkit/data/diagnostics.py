@@ -1,19 +1,18 @@
 """What matters about a recording before a network is inferred from it."""
 
-import html
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tetoolkit._runtime.errors import whole_number
 from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.controls.simultaneous import lag_zero_pairs
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.data.checks import Screening
-from tetoolkit.data.messages import listed, subject
+from tetoolkit.data.findings import Finding, Remedy, Report, flagged, leaving_out, located
+from tetoolkit.data.messages import duration, listed
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import complete_rows, lagged
 
@@ -24,50 +23,7 @@ _ROWS_PER_LAG = 20
 _FEW_LEVELS = 20
 _USUAL_LAG = 5
 _MOST_ROWS = 20_000
-
-
-@dataclass(frozen=True)
-class Remedy:
-    """A step that answers a finding: the function ``te.<function>`` with these options."""
-
-    label: str  # for a button, such as "Resample to 100 Hz"
-    function: str  # "select", "detrend", "difference", "resample" or "infer_network"
-    options: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One thing to know, with what to do about it."""
-
-    kind: str
-    channels: list[Hashable]
-    message: str
-    remedies: tuple[Remedy, ...] = ()
-    span: tuple[Any, Any] | None = None  # its first and last time, if it concerns only a part
-
-
-@dataclass(frozen=True, repr=False)
-class Report:
-    """A recording in one line, and the findings about it."""
-
-    summary: str
-    reading: list[str]  # how the input was read
-    findings: list[Finding]
-
-    def _lines(self) -> list[str]:
-        found = [f"{finding.kind}: {finding.message}" for finding in self.findings]
-        return found or ["Nothing stands in the way."]
-
-    def __repr__(self) -> str:
-        return "\n- ".join(["\n  ".join([self.summary, *self.reading]), *self._lines()])
-
-    def _repr_html_(self) -> str:
-        items = "".join(f"<li>{html.escape(line)}</li>" for line in self._lines())
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<b>{html.escape(self.summary)}</b><br>{html.escape(' '.join(self.reading))}"
-            f"<ul>{items}</ul></div>"
-        )
+_DETREND = Remedy("Subtract a straight line", "detrend", {})
 
 
 def check(data: Any, *, max_lag: int | str = "auto") -> Report:
@@ -85,7 +41,7 @@ def check(data: Any, *, max_lag: int | str = "auto") -> Report:
     Report
         It prints itself. Each of its ``findings`` has ``channels``, a ``message`` and a ``kind``:
         "short", "gaps", "lags", "flat", "copies", "dependent", "simultaneous", "symbols", "ties",
-        "outliers", "drift", "oversampling" or "trials".
+        "outliers", "drift", "oversampling", "trend", "season", "line", "step" or "trials".
 
     Examples
     --------
@@ -102,47 +58,11 @@ def check(data: Any, *, max_lag: int | str = "auto") -> Report:
     findings = list(_about_rows(recording, max_lag, screening.flat))
     for kind, message in screening.describe(recording).items():
         channels = [recording.channels[i] for i in getattr(screening, kind)]
-        findings.append(Finding(kind, channels, message, _leaving_out(recording, channels)))
+        findings.append(Finding(kind, channels, message, leaving_out(recording, channels)))
     own = [i for i in recording.indices(None) if i not in {*screening.flat, *screening.copies}]
     if own:
         findings += _about_values(recording.pick(own))
     return Report(recording.summary, recording.reading, findings)
-
-
-def _flagged(
-    kind: str, recording: Recording, flags: Any, message: str, *remedies: Remedy
-) -> Iterator[Finding]:
-    if channels := [label for label, flag in zip(recording.channels, flags, strict=True) if flag]:
-        yield Finding(kind, channels, f"{subject(channels)} {message}", remedies)
-
-
-def _leaving_out(recording: Recording, channels: list[Hashable]) -> tuple[Remedy, ...]:
-    """The remedy of dropping ``channels``, if a pair is left."""
-    remedy = Remedy(f"Leave out {listed(channels, 3)}", "select", {"drop": channels})
-    return (remedy,) if len(recording.channels) - len(channels) > 1 else ()
-
-
-def _located(finding: Finding, recording: Recording, is_bad: np.ndarray) -> Finding:
-    """``finding`` with the times that ``is_bad`` marks, and the longest stretch without them."""
-    time, bad = pd.Index(recording.time_coordinate.values), np.flatnonzero(is_bad)
-
-    def at(position: int) -> Any:
-        return time.values[position].item() if time.dtype.kind in "iuf" else str(time[position])
-
-    def shown(first: int, last: int) -> str:
-        ends = [f"{at(i):.10g}" if time.dtype.kind in "iuf" else at(i) for i in (first, last)]
-        unit = recording.time_coordinate.attrs.get("units", "")
-        return f"{' to '.join(dict.fromkeys(ends))} {unit}".strip()
-
-    edges = np.concatenate([[-1], bad, [len(time)]])
-    longest = np.diff(edges).argmax()
-    start, stop = edges[longest] + 1, edges[longest + 1] - 1
-    remedies = _leaving_out(recording, finding.channels)
-    if 2 * (stop - start) > len(time):
-        options = {"start": at(start), "stop": at(stop)}
-        remedies = (Remedy(f"Keep {shown(start, stop)}", "select", options), *remedies)
-    message = f"{finding.message} Times concerned: {shown(bad[0], bad[-1])}."
-    return replace(finding, message=message, remedies=remedies, span=(at(bad[0]), at(bad[-1])))
 
 
 def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator[Finding]:
@@ -153,7 +73,7 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
     most, wanted = rows.max(axis=0), max(_ENOUGH_ROWS, _ROWS_PER_LAG * max_lag)
     has_data = ~np.isin(np.arange(len(present)), flat)
     short = has_data & (most < wanted)
-    yield from _flagged(
+    yield from flagged(
         "short",
         recording,
         short,
@@ -166,7 +86,7 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
         fewer = Remedy(
             f"Search up to lag {empty[0] - 1}", "infer_network", {"max_lag": empty[0] - 1}
         )
-        yield from _flagged(
+        yield from flagged(
             "lags",
             recording,
             starved.any(axis=0),
@@ -178,14 +98,14 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
     within = np.logical_or.accumulate(present.any(axis=0)[:, ::-1], axis=1)[:, ::-1]
     gaps = ~present & within & has_data[:, None, None]
     share = gaps.sum(axis=(1, 2)) / max(within.sum(), 1)
-    for finding in _flagged(
+    for finding in flagged(
         "gaps",
         recording,
         share > 0,
         f"has missing values, up to {100 * share.max():.3g}%. Each test drops the rows that it "
         "lacks, so do not fill the gaps or close them up.",
     ):
-        yield replace(_located(finding, recording, gaps.any(axis=(0, 1))), remedies=())
+        yield replace(located(finding, recording, gaps.any(axis=(0, 1))), remedies=())
 
 
 def _about_values(recording: Recording) -> Iterator[Finding]:
@@ -195,7 +115,7 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
     sizes = np.array([len(channel) for channel in present])
     is_text = np.array([label in recording.symbols for label in recording.channels])
     symbolic = is_text | ((levels <= _FEW_LEVELS) & (levels < sizes / 5))
-    yield from _flagged(
+    yield from flagged(
         "symbols",
         recording,
         symbolic,
@@ -204,7 +124,7 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         *[Remedy("Count symbols", "infer_network", {"estimator": "discrete"})]
         * bool(symbolic.all()),
     )
-    yield from _flagged(
+    yield from flagged(
         "ties",
         recording,
         ~symbolic & (levels < 0.9 * sizes),
@@ -212,52 +132,30 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         "random, by the seed; nothing needs doing.",
     )
     outliers = np.array([_outliers(channel) for channel in series]) & ~symbolic[:, None]
-    for finding in _flagged(
+    for finding in flagged(
         "outliers",
         recording,
         outliers.any(axis=1),
         "has values far outside its usual range. Mask artefacts with te.select(data, mask=...); "
         "for heavy tails, take logarithms. The linear and binning estimators suffer most.",
     ):
-        yield _located(finding, recording, outliers.any(axis=0))
-    if _is_rank_deficient(series):
-        yield Finding(
-            "dependent",
-            recording.channels,
-            "Some channels are sums of others, as after an average reference or the removal of a "
-            "component. The analysis runs, but mixed channels can share out one link. Consider "
-            "same_time=True.",
-        )
-    elif pairs := _related_at_lag_zero(series, ~is_text):
-        names = recording.channels
-        shown = listed(((names[i], names[j]) for i, j, _ in pairs), most=3)
-        yield Finding(
-            "simultaneous",
-            [names[i] for i in sorted({i for pair in pairs for i in pair[:2]})],
-            f"Channels {shown} are related within one sample (correlation up to {pairs[0][2]:.2f}, "
-            "given their past). Mixing, a common reference, a hidden driver or an influence faster "
-            "than the sampling does that. The default network controls for it and marks such pairs "
-            "as 'simultaneous'; plain measures and the paper's selectors do not.",
-        )
-    if recording.values.shape[1] > 1 and recording.clock_effects:
-        yield Finding(
-            "trials",
-            recording.channels,
-            f"The trials have {recording.clock_effects}. Networks and tests control for that, "
-            "except with estimator='discrete'.",
-        )
-        series = standardise(recording.clock_effects.cleaned)
-    yield from _flagged(
+        yield located(finding, recording, outliers.any(axis=0))
+    if not is_text.all():
+        numeric = recording.pick(np.flatnonzero(~is_text).tolist())
+        yield from _about_clock(numeric)
+        series[~is_text] = standardise(numeric.clock_effects.cleaned)
+        yield from _about_mixing(numeric.channels, series[~is_text])
+    yield from flagged(
         "drift",
         recording,
         ~is_text & [_drifts(channel) for channel in series],
-        "drifts: its level changes over the recording, and shared drift passes for links. Use "
+        "drifts: its level changes over the recording. Use "
         "te.detrend for a trend, or te.difference for a wandering level.",
-        Remedy("Subtract a straight line", "detrend", {}),
+        _DETREND,
         Remedy("Use the changes", "difference", {}),
     )
     rate = recording.sampling_rate
-    yield from _flagged(
+    yield from flagged(
         "oversampling",
         recording,
         ~symbolic & [_is_oversampled(channel) for channel in series],
@@ -271,15 +169,55 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
     )
 
 
-def _related_at_lag_zero(
-    series: np.ndarray, is_numeric: np.ndarray
-) -> list[tuple[int, int, float]]:
-    kept = np.flatnonzero(is_numeric).tolist()
-    if len(kept) < 2 or series[0].size < _ENOUGH_ROWS or series.shape[-1] < 2:
-        return []
+def _about_clock(recording: Recording) -> Iterator[Finding]:
+    """One finding for each kind of thing that the channels share through the clock."""
+    rate, components = recording.sampling_rate, recording.clock_effects.components
+
+    def pace(period: float) -> str:
+        if not rate:
+            return f"{period:.3g} samples"
+        return duration(period / rate) if period > rate else f"{rate / period:.3g} Hz"
+
+    for name in dict.fromkeys(component.name for component in components):
+        found = [component for component in components if component.name == name]
+        channels = [recording.channels[i] for i in sorted({i for c in found for i in c.channels})]
+        paces = ", ".join(dict.fromkeys(pace(c.period) for c in found if c.period))
+        finding = Finding(
+            "trials" if name in ("evoked response", "trial baselines") else name,
+            channels,
+            f"Channels {listed(channels)} share the same {name}{f' ({paces})' * bool(paces)}, which can "
+            "pass for links. The default network and the tests control for it; plain measures, the "
+            "paper's selectors and estimator='discrete' do not.",
+            (_DETREND,) if name == "trend" else (),
+        )
+        if steps := [component.time for component in found if component.time is not None]:
+            finding = located(finding, recording, np.isin(range(len(recording.time)), steps))
+        yield finding
+
+
+def _about_mixing(channels: list[Hashable], series: np.ndarray) -> Iterator[Finding]:
+    """Channels that are sums of others, or that are related within one sample."""
+    if len(series) < 2 or series[0].size < _ENOUGH_ROWS or series.shape[-1] < 2:
+        return
     # The first rows show it, and keep the check quick on long recordings.
-    some = series[kept, : max(1, _MOST_ROWS // series.shape[-1]), :_MOST_ROWS]
-    return [(kept[i], kept[j], r) for i, j, r in lag_zero_pairs(some)]
+    series = series[:, : max(1, _MOST_ROWS // series.shape[-1]), :_MOST_ROWS]
+    if _is_rank_deficient(series):
+        yield Finding(
+            "dependent",
+            channels,
+            "Some channels are sums of others, as after an average reference or the removal of a "
+            "component. The analysis runs, but mixed channels can share out one link.",
+        )
+    elif pairs := lag_zero_pairs(series):
+        shown = listed(((channels[i], channels[j]) for i, j, _ in pairs), most=3)
+        yield Finding(
+            "simultaneous",
+            [channels[i] for i in sorted({i for pair in pairs for i in pair[:2]})],
+            f"Channels {shown} are related within one sample (correlation up to {pairs[0][2]:.2f}, "
+            "given their past). Mixing, a common reference, a hidden driver or an influence faster "
+            "than the sampling does that. The default network controls for it and marks such pairs "
+            "as 'simultaneous'; plain measures and the paper's selectors do not.",
+        )
 
 
 def _outliers(trials: np.ndarray) -> np.ndarray:
