@@ -185,9 +185,9 @@ def _about_clock(recording: Recording) -> Iterator[Finding]:
         finding = Finding(
             "trials" if name in ("evoked response", "trial baselines") else name,
             channels,
-            f"Channels {listed(channels)} share the same {name}{f' ({paces})' * bool(paces)}, which can "
-            "pass for links. The default network and the tests control for it; plain measures, the "
-            "paper's selectors and estimator='discrete' do not.",
+            f"Channels {listed(channels)} share the same {name}{f' ({paces})' * bool(paces)}, "
+            "which can pass for links. The default network and the tests control for it; plain "
+            "measures, the paper's selectors and estimator='discrete' do not.",
             (_DETREND,) if name == "trend" else (),
         )
         if steps := [component.time for component in found if component.time is not None]:
