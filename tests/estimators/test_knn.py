@@ -81,6 +81,7 @@ def test_walks_and_direct_distances_match_the_bitsets_to_the_bit(
         assert walked[-1] == pytest.approx(knn_local_cmi(x[-1:], y, z, k).mean(), abs=1e-10)
     by_bitsets = [estimator.local_cmi(x[:2], y, given) for given in (z, z[:0])]
     monkeypatch.setattr(knn, "is_compiled", lambda _: False)
+    monkeypatch.setattr(knn, "_direct_pairs_left", 10**9)
     directly = [estimator.local_cmi(x[:2], y, given) for given in (z, z[:0])]
     np.testing.assert_array_equal(directly, by_bitsets)
 

@@ -16,13 +16,12 @@ from tetoolkit.estimators.knn.long_series import count_in_blocks
 
 # The kernels see standardised values as whole multiples of 1 / _GRID, about 1e-12.
 _GRID = 2.0**40
-# The bitset kernel takes seconds to compile. Until larger work has needed it, this many pairs of
-# rows are measured directly, which takes a few milliseconds and gives the same bits.
-_MOST_DIRECT_PAIRS = 1100**2
 # In one index a box touches a slice of all the rows. Past these lengths, blocks are quicker.
 _MOST_ROWS_IN_ONE_INDEX = 10_000
 _FEW_VARIABLES, _LONGER_WITH_FEW = 3, 5
 _FEWEST_MEMBERS_PER_PIECE = 25  # later members gain from the index and the radii of earlier ones
+
+_direct_pairs_left = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -122,13 +121,13 @@ class Knn(Estimator):
         # psi(n) + a constant that cancels. A point counts itself, unless the window hides it.
         psi = np.concatenate([[0.0, 0.0], np.cumsum(1 / np.arange(1, n_rows + 1))])
         psi_of_count = psi[1:] if self.theiler else psi
-        if self._may_walk(x, y, given):
+        is_direct = not (self.theiler or is_compiled(estimate_batch)) and _may_skip_compiling(x)
+        if self._may_walk(x, y, given) and not is_direct:
             walked = shared_target.walk_batch(x, y, given, self.k, psi)
             if walked is not None:
                 return walked + psi[self.k]
         local = np.full((n_members, n_rows), np.nan)
-        is_small = not self.theiler and n_members * n_rows**2 <= _MOST_DIRECT_PAIRS
-        if is_small and not is_compiled(estimate_batch):
+        if is_direct:
             fill_directly(x, y, given, self.k, psi, local)
         elif _fits_one_index(x, y, given):
             n_variables = x.shape[1] + y.shape[1] + len(given)
@@ -145,6 +144,17 @@ class Knn(Estimator):
                     local[member] += psi_of_count[counts[0]]
         local += psi[self.k] + (0.0 if len(given) else psi[n_rows])
         return local
+
+
+def _may_skip_compiling(x: np.ndarray) -> bool:
+    """Whether to measure a batch directly, which gives the same bits and is quick to compile.
+
+    The other kernels take seconds to compile, so they wait until a process has had about one
+    second of direct work.
+    """
+    global _direct_pairs_left
+    _direct_pairs_left -= len(x) * x.shape[2] ** 2
+    return _direct_pairs_left >= 0
 
 
 def _fits_one_index(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
