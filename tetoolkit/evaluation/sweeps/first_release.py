@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from tetoolkit.evaluation.sweeps.design import Design
+from tetoolkit.selectors import Calibrated
 
 
 def former_defaults(design: Design, stored: dict[str, Any]) -> dict[str, Any]:
@@ -25,7 +26,9 @@ def without_later_options(settings: dict[str, Any]) -> dict[str, Any]:
     """A sweep's description as the first release wrote it."""
     estimators = [re.sub(r", margins='\w+'", "", each) for each in settings["estimator"]]
     kept = {name: value for name, value in settings.items() if name not in ("margins", "controls")}
-    return kept | {"estimator": estimators}
+    renamed = {repr(Calibrated()): "Calibrated(name='calibrated')"}
+    selectors = [renamed.get(each, each) for each in settings["selector"]]
+    return kept | {"estimator": estimators, "selector": selectors}
 
 
 def changed_methods(design: Design) -> list[str]:
