@@ -1,7 +1,7 @@
 """One linear test for all the channels of two regions. See docs/methods/studies.md.
 
 The search tests one pair of channels at a time, and misses an effect that is weak in each. Here
-the evidence left in its residuals is added up.
+the evidence of all pairs is added up.
 """
 
 import math
@@ -18,6 +18,7 @@ from tetoolkit.selectors.base import Selection
 
 _ROWS_PER_TERM = 4
 _LAG_ZERO_LEVEL = 0.01  # below this p-value, two regions count as mixed
+_SAME_FIT = 0.995  # the correlation above which two residuals differ only by chance
 _NEGLIGIBLE = 1e-10  # a share of a channel's variance
 
 
@@ -46,11 +47,10 @@ class PooledTests:
         values = rows.pick(terms.tolist())
         present = values[rows.lag[terms] == 0]
         for target, selection in selections.items():
-            if len(selection.residual):  # so that curved effects of other channels stay out
+            if len(selection.residual):
                 present[channels.index(target)] = selection.residual
         complete = complete_rows(values, present)
         self._values = standardise(values[:, complete])
-        self._unexplained = standardise(present[:, complete])
         self._gram = self._values @ self._values.T
         self._channel, self._lag, self._lags = rows.channel[terms], rows.lag[terms], list(lags)
         self._channels = channels
@@ -58,6 +58,12 @@ class PooledTests:
         depth = complete.sum() // (_ROWS_PER_TERM * len(channels))
         selected = [term for each in selections.values() for term in each.terms]
         self._is_condition = (self._lag > 0) & ((self._lag <= depth) | np.isin(terms, selected))
+        # A curved effect of a third channel would pass for a link, so such a target gives way to
+        # the search's residual. A linear fit is redone, since it may hold some of the effect.
+        residual, raw = standardise(present[:, complete]), self._values[self._lag == 0]
+        left = self._residuals(np.flatnonzero(self._is_condition), residual, raw)
+        is_curved = np.vecdot(*map(standardise, left)) < _SAME_FIT * complete.sum()
+        self._unexplained = np.where(is_curved[:, None], residual, raw)
 
     def from_region(
         self, source: list[int], targets: Sequence[list[int]], controls: bool

@@ -88,7 +88,7 @@ def compare_networks(
     >>> bool((compare_networks(on)["significant"] == change["significant"]).all())
     True
     """
-    correction = "none" if correction is None else correction
+    correction = "fwer" if correction is None else correction
     if correction not in CORRECTIONS:
         raise unknown_name("correction", correction, CORRECTIONS)
     alpha, seed = probability("alpha", alpha), resolve_seed(seed)

@@ -16,6 +16,7 @@ from tetoolkit.data.masks import as_allowed
 from tetoolkit.data.recording import channel_indices
 from tetoolkit.estimators.base import standardise
 from tetoolkit.network.graphs import PAIR
+from tetoolkit.network.stacks import lagged_evidence
 from tetoolkit.selectors import Selector
 from tetoolkit.selectors.plan import Links, Plan
 
@@ -86,11 +87,12 @@ class Regions:
         significant, is_pooled = p_value <= alpha, p_pooled <= alpha
 
         at_lag = is_pooled[..., None] & (lag[..., None] == net["lag"].values)
-        te_lag = self._merged(net["te_lag"].values, np.sum) + at_lag * te_pooled[..., None]
+        te_lag = self._merged(net["te_lag"].values, np.sum)
+        te_lag += at_lag * np.maximum(te_pooled - te_lag.sum(axis=2), 0)[..., None]
         te_lag *= significant[..., None]
         is_kept = significant | np.eye(len(self.names), dtype=bool)
         selected = (self._merged(net["selected"].values, np.any) | at_lag) & is_kept[..., None]
-        strongest = self._merged(np.where(is_tested, net["evidence"].values, 0), np.max)
+        strongest = self._merged(np.where(is_tested, lagged_evidence(net).values, 0), np.max)
         evidence = np.maximum(strongest - np.log(n_tested.clip(1)), -np.log(p_raw.clip(1e-300)))
         found_by = np.where(is_pooled, "pooled", "")
         found_by = np.where(

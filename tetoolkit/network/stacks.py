@@ -66,8 +66,16 @@ def has_evidence(result: xr.Dataset) -> bool:
 def evidence(networks: list[xr.Dataset]) -> xr.DataArray:
     """Each pair's -ln p over (recording, ...). It is 0 where a flaw explains the dependence."""
     return stacked(
-        [each["evidence"].clip(min=0) * (each.get("explained_by", "") == "") for each in networks]
+        [
+            lagged_evidence(each).clip(min=0) * (each.get("explained_by", "") == "")
+            for each in networks
+        ]
     )
+
+
+def lagged_evidence(network: xr.Dataset) -> xr.DataArray:
+    """The evidence without what dependence within one sample adds to it."""
+    return network.get("lagged_evidence", network["evidence"])
 
 
 def stacked(arrays: list[xr.DataArray]) -> xr.DataArray:

@@ -25,6 +25,7 @@ from tetoolkit.selectors.plan import Links, Plan
 __all__ = ["windowed_network"]
 
 MAX_WINDOWS = 10_000
+_SECONDS_PER_SEARCH = 0.02  # roughly, for one target in one window
 
 
 def windowed_network(
@@ -32,7 +33,7 @@ def windowed_network(
     *,
     window: int | None = None,
     step: int | None = None,
-    max_lag: int | str = 5,
+    max_lag: int | str = "auto",
     controls: bool = True,
     estimator: str | Estimator = "knn",
     alpha: float = 0.05,
@@ -116,15 +117,26 @@ def windowed_network(
     flaws = None if whole is None else controlled_for(whole, plan)
     attrs = network_attrs(plan, recording, window=window, step=step, controlled_for=flaws)
     # Bonferroni's correction holds however much the windows overlap.
-    plan = replace(plan, testing=replace(testing, alpha=testing.alpha / len(tested)))
+    n_tests = 1 if correction == "none" else len(tested)
+    plan = replace(plan, testing=replace(testing, alpha=testing.alpha / n_tests))
     search = partial(_window_network, plan, whole, recording, attrs, regions, window)
-    found = dict(run_jobs(search, tested, workers=workers, progress=progress, label="windows"))
+    seconds = _SECONDS_PER_SEARCH * len(tested) * len(plan.targets)
+    found = dict(
+        run_jobs(
+            search,
+            tested,
+            workers=workers,
+            progress=progress,
+            label="windows",
+            python_seconds=seconds,
+        )
+    )
     result = xr.concat(
         [found[index] for index in range(len(tested))], xr.Variable("time", tested), join="exact"
     )
     for name in list(result):
         if str(name).endswith("p_value"):
-            result[name] = (result[name] * len(tested)).clip(max=1)
+            result[name] = (result[name] * n_tests).clip(max=1)
     blanks = {
         name: np.zeros((), each.dtype) for name, each in result.items() if each.dtype != float
     }

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, special, stats
+from scipy import ndimage, special
 
 from tetoolkit._runtime.context import checkpoint
+from tetoolkit.significance.corrections import adjusted
 
 _VALUES_PER_BATCH = 1 << 20
 _ROUNDING = 1e-7  # statistics that differ by a smaller share are tied
@@ -121,7 +122,7 @@ def group_test(
         strongest_first = weakest_first[::-1]
         corrected[strongest_first] = np.maximum.accumulate(maximum_reached[strongest_first]) / total
     elif correction == "fdr":
-        corrected[varies] = stats.false_discovery_control(uncorrected[varies])
+        corrected[varies] = adjusted(uncorrected[varies], "fdr")
     found = (np.where(np.isfinite(size), each, np.nan) for each in (t, uncorrected, corrected))
     return GroupTest(*(each.reshape(shape) for each in found))
 
