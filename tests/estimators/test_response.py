@@ -9,7 +9,8 @@ def signs_of(series, *terms, **options):
     selected = np.zeros((len(series), len(series), 3), dtype=bool)
     for source, lag in terms:
         selected[source, -1, lag] = True
-    return link_signs(LagRows.of(np.array(series)[:, None], 2), selected, **options)[:-1, -1]
+    rows = LagRows.of(np.array(series)[:, None], 2)
+    return link_signs(rows, selected, np.triu(selected.any(axis=2), 1), **options)[:-1, -1]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,9 @@ def test_all_three_meet_the_closed_form_and_survive_saving(data, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
+        {"estimator": "knn"},
         {"selector": "pairwise"},
+        {"selector": "uniform"},
         {"selector": "la1", "estimator": te.Knn(k=4), "n_surrogates": 20},
         {"estimator": te.Binning(bins=3)},
         {"same_time": True, "sources": ["x"], "targets": ["y"], "lags": [2]},
@@ -61,6 +63,30 @@ def test_the_interval_is_of_the_value_that_the_network_reports(options):
     found = te.network_intervals(data[::-1], network, stability=False).sel(XY)
     assert found["low"] < found["high"]
     assert float(found["te"]) == pytest.approx(float(network["te"].sel(XY)))
+
+
+def test_a_shared_rhythm_is_left_out_as_the_search_left_it_out():
+    data = recording()
+    hum = 3 * np.sin(2 * np.pi * 0.23 * np.arange(1500) + np.arange(3)[:, None])
+    clean, humming = linear(data), linear(data + hum)
+    for describe, name in zip(DESCRIBE, ("high", "spread", "total"), strict=True):
+        expected, found = describe(data, clean)[name], describe(data + hum, humming)[name]
+        np.testing.assert_allclose(found.sel(XY), expected.sel(XY), atol=0.02)
+    flow = te.network_flow(data + hum, humming)
+    assert flow.mean() == pytest.approx(float(humming["te"].sel(XY)))
+    controlled, plain = (te.rank_drivers(data + hum, controls=on) for on in (True, False))
+    assert controlled["outflow"].sel(channel="z") < 0.005 < plain["outflow"].sel(channel="z")
+
+
+def test_a_channel_that_may_not_link_is_still_held_fixed():
+    data = recording()
+    data[2] += data[0]
+    data[1] -= 0.3 * np.roll(data[2], 2)
+    network = linear(data, allowed=[("z", "y")])
+    link = {"source": "z", "target": "y"}
+    assert network["sign"].sel(link) == -1
+    found = te.network_intervals(data, network, stability=False)["te"].sel(link)
+    assert float(found) == pytest.approx(float(network["te"].sel(link)))
 
 
 def test_a_link_that_acts_in_a_short_stretch_is_unstable_and_unsure():
@@ -81,9 +107,7 @@ def test_a_selector_of_ones_own_is_passed_again():
 def test_the_bands_cover_a_curve_and_show_a_link_through_the_spread():
     x, noise = np.random.default_rng(0).normal(size=(2, 3000))
     data = {"x": 10 + 2 * x, "y": np.roll(x, 1) ** 2 + np.exp(np.roll(x, 1) / 3) * noise}
-    network = linear(recording()).sel(source=["x", "y"], target=["x", "y"])
-    network["selected"][0, 1] = [True, False, False]
-    curve = te.network_response(data, network).sel(XY)
+    curve = te.network_response(data, te.infer_network(data, max_lag=1)).sel(XY)
     at = (curve["source_value"] - 10) / 2
     truths = {"mean": at**2 - np.mean(x**2), "spread": np.sqrt(2 / np.pi) * np.exp(at / 3)}
     for name, truth in truths.items():

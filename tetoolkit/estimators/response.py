@@ -113,13 +113,18 @@ def _splines(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return basis
 
 
-def link_signs(rows: LagRows, selected: np.ndarray, *, pairwise: bool = False) -> np.ndarray:
-    """The sign of each link in a ``(source, target, lag)`` mask of the terms from lag 0 on.
+def link_signs(
+    rows: LagRows,
+    selected: np.ndarray,
+    is_link: np.ndarray,
+    *,
+    pairwise: bool = False,
+) -> np.ndarray:
+    """The sign of each link, given the ``(source, target, lag)`` mask of terms from lag 0 on.
 
     A ``pairwise`` link is given only its target's own past, and any other all selected terms.
     """
     signs = np.zeros(selected.shape[:2], dtype=np.int8)
-    is_link = selected[..., 1:].any(axis=2) & ~np.eye(len(selected), dtype=bool)
     for target in np.flatnonzero(is_link.any(axis=0)).tolist():
         linked = np.flatnonzero(is_link[:, target])
         for sources in linked[:, None] if pairwise else [linked]:

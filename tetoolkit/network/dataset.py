@@ -41,7 +41,7 @@ def network_dataset(
             rows.pick([rows.term(target, 0), *selection.terms])
         ).sum()
         terms[rows.channel[selection.terms], target, rows.lag[selection.terms]] = True
-    sign = link_signs(rows, terms, pairwise=attrs["selector"] == "pairwise") * links.significant
+    sign = link_signs(rows, terms, links.significant, pairwise=attrs["selector"] == "pairwise")
     sign[list(unordered)] = sign[:, list(unordered)] = 0
     variables: dict[str, Any] = {
         "te": (_PAIR, links.te, {"long_name": "transfer entropy", "units": "nats"}),

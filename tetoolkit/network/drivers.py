@@ -8,6 +8,7 @@ import xarray as xr
 from tetoolkit._runtime import limits
 from tetoolkit._runtime.errors import probability, whole_number
 from tetoolkit._runtime.provenance import provenance
+from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.data import as_recording, require_rows, screen_channels
 from tetoolkit.estimators import Linear
 from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
@@ -65,7 +66,9 @@ def rank_drivers(
     )
     recording = as_recording(data)
     require_pair(recording, recording.indices(None), [])
-    series = standardise(recording.series_for(Linear()))
+    given = recording.series_for(Linear())
+    clock = recording.clock_effects if controls else ClockEffects(given)
+    series = standardise(clock.cleaned)
     n_terms = len(series) * (max_lag + 2)
     limits.check_memory(
         8 * n_terms * (series[0].size + 8 * n_terms), "This ranking", "Use fewer channels or lags."
@@ -95,6 +98,8 @@ def rank_drivers(
             measure="outflow",
             max_lag=max_lag,
             level=level,
+            controls=controls,
+            controlled_for=str(clock) or None,
             n_rows=int(usable.sum()),
             **recording.provenance(Linear()),
         ),

@@ -86,8 +86,9 @@ class FittedNetwork:
     @cached_property
     def series(self) -> np.ndarray:
         """The working copy, as (channel, trial, time)."""
-        is_counted = self.network.attrs.get("estimator") == "discrete"
-        return self.recording.values if is_counted else self.recording.clock_effects.cleaned
+        attrs = self.network.attrs
+        is_cleaned = attrs.get("controls") or "removed_from_trials" in attrs  # the first release's
+        return self.recording.clock_effects.cleaned if is_cleaned else self.recording.values
 
     @cached_property
     def where(self) -> np.ndarray:
@@ -106,16 +107,17 @@ class FittedNetwork:
         return self.pairs(self.network["significant"])
 
     def pairs(self, chosen_pairs: xr.DataArray) -> list[Link]:
-        """The pairs in a mask, as links. One that is not significant has no terms."""
+        """The pairs in a mask, as links. One that is not significant may have no terms."""
         network, index = self.network, self.recording.index
         sources, targets = (network[side].values for side in PAIR)
         selected, lags = pair_values(network, "selected"), np.append(0, network["lag"].values)
+        lagged_terms = pair_values(network, "conditioned") if "conditioned" in network else selected
         at_once = pair_values(network, "same_time") if "same_time" in network else False
-        selected = np.dstack([np.broadcast_to(at_once, selected.shape[:2]), selected])
+        in_model = np.dstack([np.broadcast_to(at_once, selected.shape[:2]), lagged_terms])
         positions, links = [index(source) for source in sources], []
         for i, j in np.argwhere(chosen_pairs.transpose(*PAIR).values).tolist():
             source, target = positions[i], index(targets[j])
-            chosen = [(positions[k], int(lags[m])) for k, m in np.argwhere(selected[:, j])]
+            chosen = [(positions[k], int(lags[m])) for k, m in np.argwhere(in_model[:, j])]
             terms = [term for term in chosen if term[0] == source and term[1] > 0]
             given = [term for term in chosen if term not in terms]
             if network.attrs.get("selector") == "pairwise":
@@ -135,13 +137,14 @@ class FittedNetwork:
         # The attributes join the names into one text, so the variables tell which they were.
         tested = network["p_value"].notnull() | network["selected"].any("lag")
         tested &= network["source"] != network["target"]
-        return plan_network(
+        plan = plan_network(
             self.recording,
             max_lag=self.max_lag,
             selector=self.selector or SELECTORS["cmi"],
             estimator=self.estimator,
             testing=Testing(**{key: attrs[key] for key in vars(Testing()) if key in attrs}),
             seed=int(attrs.get("seed", 0)),
+            controls=bool(attrs.get("controls")),
             sources=as_list(tested.source[tested.any("target")]) if "sources" in attrs else None,
             targets=as_list(tested.target[tested.any("source")]) if "targets" in attrs else None,
             lags=np.atleast_1d(attrs["lags"]).tolist() if "lags" in attrs else None,
@@ -149,6 +152,7 @@ class FittedNetwork:
             where=network.get("where"),
             allowed=network.get("allowed"),
         )
+        return plan if plan.series is self.series else plan.with_series(self.series)
 
     def require_numbers(self, links: list[Link], what: str) -> None:
         """Refuse links between symbols that have no order."""

@@ -8,11 +8,12 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, probability
 from tetoolkit._runtime.execution import run_jobs
+from tetoolkit.controls.network import run_network
 from tetoolkit.estimators import Estimator
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import PAIR
 from tetoolkit.selectors import Selector
-from tetoolkit.selectors.plan import Plan
+from tetoolkit.selectors.plan import Links, Plan
 from tetoolkit.significance.intervals import half_sample_interval, half_samples, is_plug_in
 
 
@@ -79,13 +80,11 @@ def network_intervals(
         )
     plan = fitted.plan()
     running: dict[str, Any] = {"workers": workers, "progress": progress}
-    working, plug_in = plan.with_series(fitted.series), is_plug_in(plan.estimator)
+    plug_in = is_plug_in(plan.estimator)
     te, low, high = (fitted.blank() for _ in range(3))
     for usable, links in _by_usable_rows(fitted):
         masks = [usable, *half_samples(usable).reshape(-1, *usable.shape)]
-        found = dict(
-            run_jobs(partial(_transfers, working, links), masks, label="halves", **running)
-        )
+        found = dict(run_jobs(partial(_transfers, plan, links), masks, label="halves", **running))
         value, *halves = (np.array(found[index]) for index in range(len(masks)))
         cells = tuple(np.transpose([link.cell for link in links]))
         te[cells], by_split = value, np.reshape(halves, (-1, 2, len(links)))
@@ -127,11 +126,12 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     usable = where & ((~np.isnan(plan.series)).sum(axis=0) > 1)
     usable[:, : plan.rows.max_lag] = False
     masks = half_samples(usable).reshape(-1, *usable.shape)
-    searches = run_jobs(partial(_found, plan), masks, label="searches", **running)
+    searches = run_jobs(
+        partial(_found, plan, run_network(plan)), masks, label="searches", **running
+    )
     share = np.mean([found for _, found in searches], axis=0)
     return np.where(plan.may_link, share, np.nan)
 
 
-def _found(plan: Plan, where: np.ndarray) -> np.ndarray:
-    plan = plan.within(where)
-    return plan.gather({target: plan.search(target) for target in plan.targets}).significant
+def _found(plan: Plan, whole: Links, where: np.ndarray) -> np.ndarray:
+    return run_network(plan.within(where), like=whole).significant
