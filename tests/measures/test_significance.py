@@ -23,10 +23,10 @@ def test_a_shifted_random_walk_has_no_jump():
     walk = np.cumsum(0.3 + rng.normal(size=(1, 400)), axis=1)
     orders = surrogates.far_shift(20, 400, 10, rng)  # in both directions
     assert np.abs(np.diff(surrogates.in_orders(walk, orders))).max() > 50
-    assert np.abs(np.diff(bridged_shift.seamless(walk)(orders))).max() < 5
+    assert np.abs(np.diff(bridged_shift.bridged(walk)(orders))).max() < 5
     noise = np.diff(walk, prepend=0)
     assert np.array_equal(
-        bridged_shift.seamless(noise)(orders), surrogates.in_orders(noise, orders)
+        bridged_shift.bridged(noise)(orders), surrogates.in_orders(noise, orders)
     )
 
 

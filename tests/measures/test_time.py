@@ -23,8 +23,8 @@ def test_a_window_is_the_transfer_entropy_of_its_stretch():
 def test_across_trials_the_coupling_shows_when_it_is_on_despite_an_evoked_response():
     runs = [te.simulate("switching", n_samples=30, n_stretches=3, seed=i) for i in range(100)]
     trials = xr.concat([run["signal"] for run in runs], "trial")
-    flow = te.windowed_transfer_entropy(trials + 3 * np.sin(trials["time"]), **PAIR)
-    assert (flow.attrs["window"], flow.attrs["surrogates"]) == (1, "trials")
+    flow = te.windowed_transfer_entropy(trials + 3 * np.sin(trials["time"]), **PAIR, window=1)
+    assert (flow.attrs["controlled_for"], flow.attrs["reordering"]) == ("evoked response", "trials")
     assert (flow["significant"] == runs[0]["coupled"]).all()
 
 
@@ -43,5 +43,13 @@ def test_the_flow_of_each_link_averages_to_the_networks_value(estimator):
 def test_breathing_informs_the_heart_rate(shared, monkeypatch):
     monkeypatch.setenv("TETOOLKIT_DATA", str(shared / "data"))
     data = te.datasets.sleep_apnoea()
-    scan = te.delay_scan(data, source="breath", target="heart", max_lag=4, n_surrogates=19)
+    scan = te.delay_scan(
+        data,
+        source="breath",
+        target="heart",
+        max_lag=4,
+        n_surrogates=19,
+        target_lags=1,
+        controls=False,
+    )
     assert scan["delay_seconds"] == 0.5 and scan.attrs["n_rows"] == 1197

@@ -35,7 +35,9 @@ def test_all_of_jidts_values(shared):
     for case in cases:
         measure, nats, last = (case.pop(k, None) for k in ("measure", "nats", "last_local_nats"))
         if case["estimator"] == "knn":
-            case["estimator"] = te.Knn(k=case.pop("k"), theiler=case.pop("theiler", 0))
+            case["estimator"] = te.Knn(
+                k=case.pop("k"), theiler=case.pop("theiler", 0), margins="raw"
+            )
         if measure == "cmi":
             x, y, given = (table[case.pop(k)].to_numpy().T for k in ("x", "y", "given"))
             assert te.cmi(x, y, given=given, **case) == pytest.approx(nats, abs=1e-6)
@@ -109,7 +111,7 @@ def test_rows_never_span_a_gap_or_the_edge_of_a_trial():
         result = te.transfer_entropy(data, **BITS)
         assert (float(result), result.attrs["n_rows"]) == (pytest.approx(1, abs=0.01), n_rows)
     test = te.transfer_entropy_test(ragged, **BITS | {"source": 0, "target": 1})
-    assert test["corrected"] == pytest.approx(1, abs=0.01) and test.attrs["surrogates"] == "trials"
+    assert test["corrected"] == pytest.approx(1, abs=0.01) and test.attrs["reordering"] == "trials"
 
 
 def test_an_unused_channel_costs_no_rows():
@@ -163,7 +165,7 @@ def test_undersampling_warns_and_the_test_shows_no_effect():
         ({"source_lags": 100}, "has 0 usable"),
         ({"source": "A"}, "Did you mean 'a'"),
         ({"source": "b"}, "named twice"),
-        ({"source": np.ones(30)}, "one name"),
+        ({"source": np.ones(30)}, "a channel's name"),
         ({"n_surrogates": 20, "alpha": 0.01}, "n_surrogates=99"),
         ({"surrogates": "trials"}, "several trials"),
         ({"units": "bit"}, "Did you mean 'bits'"),

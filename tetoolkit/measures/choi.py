@@ -15,8 +15,7 @@ from tetoolkit.data import as_lags, require_rows, warn_undersampled
 from tetoolkit.estimators.embedding import complete_rows, lagged
 from tetoolkit.measures.estimand import Lags
 from tetoolkit.measures.posterior import Surprises, surprises
-from tetoolkit.measures.significance import kind_for
-from tetoolkit.significance.surrogates import reorder
+from tetoolkit.significance.surrogates import kind_for, reorder
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Every measure asks one estimand of a recording: I(x; y | given), over lagged channels."""
+"""Every measure is one conditional mutual information, I(x; y | given), of lagged channels."""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
@@ -12,10 +12,12 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.cores import all_cores
-from tetoolkit._runtime.errors import lookup
+from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import provenance, resolve_seed
+from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.data import Recording, require_rows, screen_channels, warn_undersampled
+from tetoolkit.data.masks import as_where
 from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.estimators.embedding import complete_rows, has_missing, lagged, row_times
 
@@ -24,7 +26,7 @@ Lags = int | Sequence[int]
 Terms = list[tuple[int, int]]
 
 PER_NAT = {"nats": 1.0, "bits": 1 / math.log(2)}
-_GLANCE = 1024  # samples that tell the size of an alphabet
+_SAMPLES_FOR_ALPHABET = 1024
 
 
 def terms(channels: Iterable[int], lags: Sequence[int]) -> Terms:
@@ -61,18 +63,32 @@ class PreparedRecording:
     flat: list[int]
     units: str
     seed: int
+    where: np.ndarray | None = None  # (trial, time): the times of y that count
+    controls: bool = False
+    clock: ClockEffects | None = None  # what the controls took out of ``series``
 
     @classmethod
     def of(
-        cls, recording: Recording, estimator: str | Estimator, units: str, seed: int | None
+        cls,
+        recording: Recording,
+        estimator: str | Estimator,
+        units: str,
+        seed: int | None,
+        where: Any = None,
+        controls: bool = False,
     ) -> "PreparedRecording":
         """Check the options and the channels, and prepare them."""
         estimator, seed = as_estimator(estimator), resolve_seed(seed)
         lookup("units", units, PER_NAT)
-        series = recording.series_for(estimator)
+        if not isinstance(controls, bool | int | np.bool_ | np.integer):
+            raise InputError(f"controls must be True or False, not {controls!r}.")
+        series, where = recording.series_for(estimator), as_where(recording, where)
         flat = screen_channels(recording).flat
+        clock = recording.clock_effects if controls and estimator.name != "discrete" else None
+        series = clock.cleaned if clock else series
         prepared = estimator.prepare(series, np.random.default_rng([seed, *b"prepare"]))
-        return cls(recording, estimator, series, prepared, flat, units, seed)
+        settings = units, seed, where, bool(controls), clock
+        return cls(recording, estimator, series, prepared, flat, *settings)
 
     def estimand(self, x: Terms, y: Terms, given: Terms, start: int = 0) -> "Estimand":
         """I(x; y | given), on the rows from the largest lag on, or from a later ``start``."""
@@ -81,23 +97,29 @@ class PreparedRecording:
 
     def attrs(self, **settings: Any) -> dict[str, Any]:
         """What a result records."""
-        shared = {"units": self.units, "estimator": self.estimator, "seed": self.seed}
+        shared: dict[str, Any] = {
+            "units": self.units,
+            "estimator": self.estimator,
+            "seed": self.seed,
+        }
+        shared["controlled_for"] = str(self.clock) if self.clock else None
+        shared["masked"] = None if self.where is None else True
         return provenance(**settings, **shared, **self.recording.provenance(self.estimator))
 
     @cached_property
     def alphabets(self) -> list[int]:
         """How many symbols each channel uses."""
         series = self.prepared.reshape(len(self.prepared), -1)
-        glance = series[:, :: max(1, series.shape[1] // _GLANCE)]
-        counts = (np.bincount(each[each >= 0].astype(np.intp)) for each in glance)
+        some = series[:, :: max(1, series.shape[1] // _SAMPLES_FOR_ALPHABET)]
+        counts = (np.bincount(each[each >= 0].astype(np.intp)) for each in some)
         return [max(1, int(np.count_nonzero(each))) for each in counts]
 
 
 @dataclass(frozen=True, eq=False)
 class Estimand:
-    """One conditional mutual information, in the units of its study."""
+    """One conditional mutual information, in the units of its recording."""
 
-    study: PreparedRecording
+    data: PreparedRecording
     x: Terms
     y: Terms
     given: Terms
@@ -113,15 +135,18 @@ class Estimand:
     @cached_property
     def parts(self) -> tuple[np.ndarray, ...]:
         """The prepared rows of x, y and given."""
-        prepared, groups = self.study.prepared, (self.x, self.y, self.given)
+        prepared, groups = self.data.prepared, (self.x, self.y, self.given)
         n_bytes = 3 * prepared[0].nbytes * sum(map(len, groups))
         check_memory(n_bytes, "This estimate", "Use fewer lags or a shorter stretch.")
-        return tuple(self.rows_of(prepared, group) for group in groups)
+        x, y, given = (self.rows_of(prepared, group) for group in groups)
+        if self.data.where is not None:
+            y = np.where(self.data.where[:, self.start :].ravel(), y, np.nan)
+        return x, y, given
 
     @cached_property
     def complete(self) -> np.ndarray:
         """Which rows have every variable, as ``(trial, time)``."""
-        return complete_rows(*self.parts).reshape(self.study.prepared.shape[1], -1)
+        return complete_rows(*self.parts).reshape(self.data.prepared.shape[1], -1)
 
     def where_complete(self, rows: np.ndarray) -> np.ndarray:
         """``rows``, the last axis, without the incomplete ones."""
@@ -132,6 +157,11 @@ class Estimand:
         """The complete rows of `parts`."""
         return tuple(map(self.where_complete, self.parts))
 
+    def numbers(self) -> tuple[np.ndarray, np.ndarray]:
+        """The complete rows of x and given, as they were before the estimator prepared them."""
+        x, given = (self.rows_of(self.data.series, group) for group in (self.x, self.given))
+        return self.where_complete(x), self.where_complete(given)
+
     @property
     def n_rows(self) -> int:
         """The number of complete rows."""
@@ -141,21 +171,21 @@ class Estimand:
     @property
     def min_rows(self) -> int:
         """The fewest rows that the estimator can work with."""
-        return self.study.estimator.min_rows(len(self.x) + len(self.y) + len(self.given))
+        return self.data.estimator.min_rows(len(self.x) + len(self.y) + len(self.given))
 
     @property
     def scale(self) -> float:
         """The factor from the estimator's nats to the result. It is 0 if a side is flat."""
-        sides, flat = (self.x, self.y), self.study.flat
-        is_void = any(all(channel in flat for channel, _ in side) for side in sides)
-        return 0.0 if is_void else PER_NAT[self.study.units]
+        sides, flat = (self.x, self.y), self.data.flat
+        is_flat = any(all(channel in flat for channel, _ in side) for side in sides)
+        return 0.0 if is_flat else PER_NAT[self.data.units]
 
     def check(self, n_rows: int | None = None, what: str = "This estimate") -> "Estimand":
         """Refuse too few rows, and warn where they cannot fill the states of symbols."""
         n_rows = self.n_rows if n_rows is None else n_rows
         require_rows(n_rows, self.min_rows, what)
-        if self.study.estimator.symbolic:
-            sizes = [self.study.alphabets[c] for c, _ in (*self.x, *self.y, *self.given)]
+        if self.data.estimator.symbolic:
+            sizes = [self.data.alphabets[c] for c, _ in (*self.x, *self.y, *self.given)]
             warn_undersampled(n_rows, math.prod(sizes))
         return self
 
@@ -163,23 +193,25 @@ class Estimand:
         """The estimate."""
         x, y, given = self.parts
         with self._cores():
-            nats = self.study.estimator.cmi(x[None], y[None], given, self._times())[0]
+            nats = self.data.estimator.estimate(x, y, given, self.times)
         return float(nats) * self.scale + 0.0
 
     def local_values(self) -> np.ndarray:
         """The local values as ``(trial, time)``, NaN where there is no complete row."""
         x, y, given = self.parts
         with self._cores():
-            nats = self.study.estimator.local_cmi(x, y, given, self._times())
-        local = np.empty(self.study.prepared.shape[1:])
+            nats = self.data.estimator.local_cmi(x, y, given, self.times)
+        local = np.empty(self.data.prepared.shape[1:])
         local[:, : self.start] = np.nan
         np.multiply(nats.reshape(len(local), -1), self.scale, local[:, self.start :])
         return local
 
     def _cores(self) -> AbstractContextManager:
-        """Counting symbols once is over before threads would pay."""
-        return nullcontext() if self.study.estimator.symbolic else all_cores()
+        """One count of symbols is too quick to gain from threads."""
+        return nullcontext() if self.data.estimator.symbolic else all_cores()
 
-    def _times(self) -> np.ndarray | None:
-        series = self.study.prepared
+    @property
+    def times(self) -> np.ndarray | None:
+        """Each row's place in time; None where the rows are consecutive."""
+        series = self.data.prepared
         return row_times(series, self.start) if series.shape[1] > 1 else None

@@ -9,11 +9,17 @@ from tetoolkit._runtime.errors import whole_number
 from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.data import as_recording, require_rows
 from tetoolkit.estimators import Estimator
-from tetoolkit.measures.estimand import PreparedRecording, terms
-from tetoolkit.measures.significance import Test, judged, scan
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.embedding import complete_rows, lagged
+from tetoolkit.measures.estimand import PreparedRecording, Terms, terms
+from tetoolkit.measures.testing import SurrogateTest
 
-_TEST = Test(n_surrogates=39, surrogates=None, alpha=0.025)
-_ENOUGH_ROWS = 5000
+_TEST = SurrogateTest.of(39, None, 0.025)
+_ROWS_OF_SYMBOLS = 5000
+_ROWS_OF_NUMBERS = 20_000
+_ROWS_PER_LAG = 10
+_LEVEL = 0.01  # of each step of the regression, over all of its candidates
+_WEAK = 0.15  # the level for a lag that the source depends on
 
 
 def choose_history(
@@ -27,7 +33,8 @@ def choose_history(
     """The lags of its own past that predict a channel: what ``target_lags="auto"`` uses.
 
     From lag 1, the most informative lag is added for as long as it is significant given those
-    before it.
+    before it. Numbers are judged by regression, and symbols by their estimator. In a transfer
+    entropy, ``"auto"`` also keeps weaker lags for which the source would stand in.
 
     Parameters
     ----------
@@ -36,35 +43,118 @@ def choose_history(
     channel
         The channel's name.
     max_lag
-        The longest lag considered, in samples; at most half of a trial.
+        The longest lag considered, in samples; at most half of a trial, and less with few rows.
 
     Returns
     -------
     list of int
 
+    References
+    ----------
+    Belloni, Chernozhukov and Hansen, Review of Economic Studies 81, 608 (2014).
+
     Examples
     --------
     >>> import tetoolkit as te
-    >>> te.choose_history(te.simulate("A"), channel="x1", estimator="linear")
+    >>> te.choose_history(te.simulate("independent_oscillating"), channel="x1")
     [1, 2]
     """
     max_lag = whole_number("max_lag", max_lag, 1, MAX_LAG)
-    study = PreparedRecording.of(as_recording(data, channels=[channel]), estimator, "nats", seed)
-    return history(study, 0, max_lag)
+    data = PreparedRecording.of(as_recording(data, channels=[channel]), estimator, "nats", seed)
+    first = data.estimand([(0, 1)], [(0, 0)], [])
+    require_rows(first.n_rows, first.min_rows + 1, "Choosing a history")
+    return history(data, [0], max_lag=max_lag)
 
 
-def history(study: PreparedRecording, channel: int, max_lag: int = 10) -> list[int]:
-    """`choose_history` for a channel of a study."""
-    max_lag = max(1, min(max_lag, study.prepared.shape[-1] // 2))
+def history(
+    data: PreparedRecording, channels: list[int], source: Terms | None = None, max_lag: int = 10
+) -> list[int]:
+    """The lags that any of ``channels`` needs of its own past."""
+    chosen = {1}
+    for channel in sorted({*channels} - {*data.flat}):
+        reach = _reach(data.series[channel], max_lag)
+        if data.estimator.symbolic:
+            chosen.update(_by_surrogates(data, channel, reach))
+        elif reach > 1:
+            chosen.update(_by_regression(data, channel, source or [], reach))
+    return sorted(chosen)
+
+
+def _reach(series: np.ndarray, max_lag: int) -> int:
+    """The longest history that leaves a third of the ``(trial, time)`` points as complete rows."""
+    series = series[:, :_ROWS_OF_NUMBERS]
+    rows = present = series == series
+    for lag in range(1, min(max_lag, series.shape[1] // 2) + 1):
+        rows = rows[:, 1:] & present[:, :-lag]
+        if np.count_nonzero(rows) < max(np.count_nonzero(present) / 3, _ROWS_PER_LAG * lag):
+            return max(lag - 1, 1)
+    return max(min(max_lag, series.shape[1] // 2), 1)
+
+
+def _by_surrogates(data: PreparedRecording, channel: int, max_lag: int) -> list[int]:
     present, chosen = terms([channel], [0]), [1]
-    first = study.estimand(terms([channel], chosen), present, [], max_lag)
-    require_rows(first.n_rows, first.min_rows + 1, f"Choosing among {max_lag} lags")
     while candidates := [lag for lag in range(2, max_lag + 1) if lag not in chosen]:
         past = terms([channel], chosen)
-        estimands = [study.estimand([(channel, lag)], present, past, max_lag) for lag in candidates]
-        values, n_rows = scan(estimands, _TEST, max_lag, slice(_ENOUGH_ROWS))
-        result = judged(values, n_rows.clip(max=_ENOUGH_ROWS), _TEST, "lag", {"units": "nats"})
+        estimands = [data.estimand([(channel, lag)], present, past, max_lag) for lag in candidates]
+        estimates = _TEST.at_lags(estimands, max_lag, slice(_ROWS_OF_SYMBOLS))
+        result = _TEST.dataset(estimates, "lag", {"units": "nats"})
         if not result["significant"].any():
             break
         chosen.append(candidates[np.nanargmax(result["corrected"].where(result["significant"]))])
-    return sorted(chosen)
+    return chosen
+
+
+def _by_regression(data: PreparedRecording, channel: int, source: Terms, max_lag: int) -> list[int]:
+    """Forward selection for the channel's mean, and then for the size of what that leaves."""
+    from scipy.special import chdtrc
+
+    is_linear = data.estimator.name == "linear"
+    series = data.series[:, : 1 + _ROWS_OF_NUMBERS // data.series.shape[-1]]
+    source = [(c, lag) for c, lag in source if lag <= max_lag]
+    rows = lagged(series, channel, range(max_lag + 1), max_lag)
+    kept = np.flatnonzero(complete_rows(rows))[:_ROWS_OF_NUMBERS]
+    if len(kept) < _ROWS_PER_LAG * max_lag:
+        return [1]
+    rows = standardise(rows[:, kept])
+    others = [standardise(lagged(series, c, [lag], max_lag)[:, kept]) for c, lag in source]
+    responses = np.nan_to_num(np.vstack([rows[0], *others]))
+    basis, chosen = np.full((1, len(kept)), len(kept) ** -0.5), [1]
+
+    def features(lag: int) -> np.ndarray:
+        """The lag; and unless all is linear, its powers and its products with the chosen lags."""
+        if is_linear:
+            return rows[[lag]]
+        soft = rows[lag].clip(-4, 4)
+        products = [soft * rows[other].clip(-4, 4) for other in chosen[:3] if other != lag]
+        return np.array([rows[lag], soft**2, soft**3, *products])
+
+    def new_directions(values: np.ndarray) -> np.ndarray:
+        """Orthonormal functions beyond the basis. The first is the linear one."""
+        values = values - values @ basis.T @ basis
+        gram = values @ values.T + 1e-10 * len(kept) * np.eye(len(values))
+        return np.linalg.inv(np.linalg.cholesky(gram)) @ values
+
+    def p_values(directions: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """For each response: of the linear direction or of all, whichever is the clearer."""
+        scores = (directions @ left.T) ** 2 / (left.var(axis=1) + 1e-12)
+        # Where a residual's variance follows a feature, the feature's score scatters more.
+        scores /= np.maximum(directions**2 @ left.T**2 / (left.var(axis=1) + 1e-12), 1)
+        return np.minimum(chdtrc(1, scores[0]), 4 * chdtrc(len(scores), scores.sum(axis=0)))
+
+    basis = np.vstack([basis, new_directions(features(1))])
+    for of_size in (False,) if is_linear else (False, True):
+        if of_size:
+            responses = np.abs(responses[:1] - responses[:1] @ basis.T @ basis)
+        while candidates := [lag for lag in range(2, max_lag + 1) if lag not in chosen]:
+            left = responses - responses @ basis.T @ basis
+            directions = [new_directions(features(lag)) for lag in candidates]
+            p = np.array([p_values(each, left) for each in directions])
+            is_clear = p * len(candidates) < _LEVEL
+            passes = is_clear[:, 0] | (is_clear[:, 1:].any(axis=1) & (p[:, 0] < _WEAK))
+            if not passes.any():
+                break
+            explained = [np.sum((each @ left[0]) ** 2) for each in directions]
+            best = int(np.argmax(np.where(passes, explained, -1)))
+            basis = np.vstack([basis, directions[best]])
+            chosen.append(candidates[best])
+    return chosen

@@ -1,7 +1,7 @@
 """The everyday measures, each beside its surrogates."""
 
-from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import xarray as xr
@@ -9,8 +9,9 @@ import xarray as xr
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
-from tetoolkit.measures.significance import Test, tested
-from tetoolkit.significance.surrogates import default_kind
+from tetoolkit.measures.explanations import Link, with_controls
+from tetoolkit.measures.testing import SurrogateTest
+from tetoolkit.significance.surrogates import kind_for
 
 
 def cmi_test(
@@ -39,6 +40,10 @@ def cmi_test(
     xarray.Dataset
         As from `transfer_entropy_test`.
 
+    References
+    ----------
+    Lancaster et al., Physics Reports 748, 1 (2018), on surrogates.
+
     Examples
     --------
     >>> import numpy as np, tetoolkit as te
@@ -46,20 +51,22 @@ def cmi_test(
     >>> float(te.cmi_test(x, x + noise, n_surrogates=99)["p_value"])
     0.01
     """
-    test = Test.of(n_surrogates, surrogates, alpha)
+    test = SurrogateTest.of(n_surrogates, surrogates, alpha)
     estimand, settings = definitions.variables(x, y, given, estimator, units, seed)
-    return tested(estimand, test, **settings)
+    return test.run(estimand, settings)
 
 
 def transfer_entropy_test(
     data: Any,
     *,
-    source: Hashable,
-    target: Hashable,
+    source: Any,
+    target: Any,
     source_lags: Lags = 1,
-    target_lags: Lags | str = 1,
+    target_lags: Lags | str = "auto",
     given: Any = None,
     given_lags: Lags | None = None,
+    where: Any = None,
+    controls: bool = True,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,
@@ -71,21 +78,34 @@ def transfer_entropy_test(
 
     Parameters
     ----------
-    data, source, target, source_lags, target_lags, given, given_lags, estimator, units, seed
+    data, source, target, source_lags, given, given_lags, where, estimator, units, seed
         As for `transfer_entropy`.
+    target_lags : "auto", int or list of int
+        The target's own past. By default it is chosen from the data, because the source stands in
+        for lags that are missing, which shows as a link. ``attrs`` record the choice.
+    controls : bool
+        Allow for what the channels share through the clock, such as trends, seasons and evoked
+        responses, and for mixing, filtering, sensor noise and shared volatility. The data are not
+        changed. Symbols get no controls.
     n_surrogates : int
         The smallest p-value is 1 / (1 + n_surrogates).
-    surrogates : {"shift", "trials", "block", "permutation"}, optional
-        A plain reordering of the source. The default shifts it in time, or shuffles its trials
-        if there are six or more, and also keeps its relation to what is conditioned on.
+    surrogates : {"conditional", "shift", "trials", "block", "permutation"}, optional
+        The default, "conditional", shifts the source in time, or shuffles its trials if there are
+        six or more, and keeps its relation to what is conditioned on. The others only reorder it.
     alpha : float
         The significance level.
 
     Returns
     -------
     xarray.Dataset
-        ``value``; ``null (surrogate)``; ``corrected``, the value less the null's mean;
-        ``p_value``; and ``significant``, which holds where the value exceeds ``threshold``.
+        ``value``, with its interval from ``low`` to ``high`` at level 1 - ``alpha``;
+        ``null (surrogate)``; ``corrected``, the value less the null's mean; ``p_value``;
+        ``explained_by``, the flaw that accounts for a dependence, or ""; and ``significant``,
+        which holds where the value exceeds ``threshold`` and no flaw accounts for it.
+
+    References
+    ----------
+    Lancaster et al., Physics Reports 748, 1 (2018), on surrogates.
 
     Examples
     --------
@@ -94,17 +114,22 @@ def transfer_entropy_test(
     >>> bool(te.transfer_entropy_test(sim, source="x1", target="x2")["significant"])
     True
     """
-    test = Test.of(n_surrogates, surrogates, alpha)
+    test = SurrogateTest.of(n_surrogates, surrogates, alpha)
     lags = source_lags, target_lags, given, given_lags
-    estimand, settings = definitions.transfer(data, source, target, *lags, estimator, units, seed)
-    return tested(estimand, test, **settings)
+    estimand, settings = definitions.transfer(
+        data, source, target, *lags, estimator, units, seed, where, controls
+    )
+    link = Link(estimand, settings["source_lags"], test.alpha)
+    run = partial(test.run, settings=settings | {"controls": controls})
+    return with_controls(estimand, run, lambda _: link.flaw())
 
 
 def active_information_storage_test(
     data: Any,
     *,
-    channel: Hashable,
+    channel: Any,
     lags: Lags | str = 1,
+    where: Any = None,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,
@@ -116,7 +141,7 @@ def active_information_storage_test(
 
     Parameters
     ----------
-    data, channel, lags, estimator, units, seed
+    data, channel, lags, where, estimator, units, seed
         As for `active_information_storage`.
     n_surrogates, surrogates, alpha
         As for `transfer_entropy_test`, but without trials the default is "permutation".
@@ -126,6 +151,10 @@ def active_information_storage_test(
     xarray.Dataset
         As from `transfer_entropy_test`.
 
+    References
+    ----------
+    Lancaster et al., Physics Reports 748, 1 (2018), on surrogates.
+
     Examples
     --------
     >>> import tetoolkit as te
@@ -133,17 +162,20 @@ def active_information_storage_test(
     >>> bool(test["significant"])
     True
     """
-    test = Test.of(n_surrogates, surrogates, alpha)
-    estimand, settings = definitions.storage(data, channel, lags, estimator, units, seed)
-    return tested(estimand, _for_one_channel(test, estimand), **settings)
+    test = SurrogateTest.of(n_surrogates, surrogates, alpha)
+    estimand, settings = definitions.storage(data, channel, lags, estimator, units, seed, where)
+    test = test if surrogates else _against_itself(test, estimand)
+    return with_controls(estimand, partial(test.run, settings=settings))
 
 
 def mutual_information_test(
     data: Any,
     *,
-    source: Hashable,
-    target: Hashable,
+    source: Any,
+    target: Any,
     lag: Lags = 0,
+    where: Any = None,
+    controls: bool = True,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,
@@ -155,8 +187,10 @@ def mutual_information_test(
 
     Parameters
     ----------
-    data, source, target, lag, estimator, units, seed
+    data, source, target, lag, where, estimator, units, seed
         As for `mutual_information`.
+    controls : bool
+        Allow for what the channels share through the clock, such as trends and seasons.
     n_surrogates, surrogates, alpha
         As for `transfer_entropy_test`.
 
@@ -165,6 +199,10 @@ def mutual_information_test(
     xarray.Dataset
         As from `transfer_entropy_test`.
 
+    References
+    ----------
+    Lancaster et al., Physics Reports 748, 1 (2018), on surrogates.
+
     Examples
     --------
     >>> import tetoolkit as te
@@ -172,14 +210,17 @@ def mutual_information_test(
     >>> bool(te.mutual_information_test(sim, source="x1", target="x2", lag=1)["significant"])
     True
     """
-    test = Test.of(n_surrogates, surrogates, alpha)
-    estimand, settings = definitions.mutual(data, source, target, lag, estimator, units, seed)
-    return tested(estimand, _for_one_channel(test, estimand), **settings)
+    test = SurrogateTest.of(n_surrogates, surrogates, alpha)
+    estimand, settings = definitions.mutual(
+        data, source, target, lag, estimator, units, seed, where, controls
+    )
+    test = test if surrogates else _against_itself(test, estimand)
+    return with_controls(estimand, partial(test.run, settings=settings | {"controls": controls}))
 
 
-def _for_one_channel(test: Test, estimand: Estimand) -> Test:
-    """A channel shifted against itself still shares its memory, which is what is being tested."""
-    is_one_channel = len(estimand.study.prepared) == 1
-    if is_one_channel and test.surrogates is None and default_kind(estimand.complete) == "shift":
+def _against_itself(test: SurrogateTest, estimand: Estimand) -> SurrogateTest:
+    """A channel shifted against itself keeps its memory, which is what is being tested."""
+    is_same = {channel for channel, _ in estimand.x} == {channel for channel, _ in estimand.y}
+    if is_same and kind_for(estimand.complete, None) == "shift":
         return replace(test, surrogates="permutation")
     return test

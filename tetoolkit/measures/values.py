@@ -1,6 +1,5 @@
 """The everyday measures, on average or at each time."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -34,6 +33,10 @@ def cmi(
     -------
     float, or with ``local`` an array over time
 
+    References
+    ----------
+    Cover and Thomas, Elements of Information Theory (Wiley, 2006), chapter 2.
+
     Examples
     --------
     >>> import numpy as np, tetoolkit as te
@@ -48,12 +51,13 @@ def cmi(
 def transfer_entropy(
     data: Any,
     *,
-    source: Hashable,
-    target: Hashable,
+    source: Any,
+    target: Any,
     source_lags: Lags = 1,
     target_lags: Lags | str = 1,
     given: Any = None,
     given_lags: Lags | None = None,
+    where: Any = None,
     estimator: str | Estimator = "knn",
     local: bool = False,
     units: str = "nats",
@@ -61,15 +65,15 @@ def transfer_entropy(
 ) -> xr.DataArray:
     """What the source's past tells about the target, beyond the target's own past.
 
-    Every estimator is biased or noisy on finite data, and "knn" can fall below 0. To judge a
-    value, use `transfer_entropy_test`.
+    The value is that of the data as given, with no controls. Every estimator is biased or noisy
+    on finite data, and "knn" can fall below 0. To judge a value, use `transfer_entropy_test`.
 
     Parameters
     ----------
     data : DataArray, Dataset, DataFrame or (channel, time) array
         The recording. It may have trials and missing values.
-    source, target
-        The channels' names.
+    source, target : name or list of names
+        The channels. Those of a list are taken together, as one variable of several dimensions.
     source_lags, target_lags : int or list of int
         The lags, in samples, that make up each past: 3 is lag 3 alone, and [1, 2, 3] a history
         of three. ``target_lags="auto"`` chooses them as `choose_history` does.
@@ -77,6 +81,8 @@ def transfer_entropy(
         Other channels to condition on.
     given_lags : int or list of int, optional
         Their lags; by default those of the source and of the target. 0 is the same time.
+    where : boolean array over time, or over (trial, time), optional
+        The times of the target that count. Their past is used wherever it lies.
     estimator : str or estimator
         "knn", "linear", "binning", "discrete", or one with options, such as ``te.Knn(k=4)``.
     local : bool
@@ -91,6 +97,10 @@ def transfer_entropy(
         One number, or with ``local`` the values over the input's time (and trials). Its
         ``attrs`` hold the settings and ``n_rows``, the rows used.
 
+    References
+    ----------
+    Schreiber, Physical Review Letters 85, 461 (2000).
+
     Examples
     --------
     >>> import tetoolkit as te
@@ -103,15 +113,16 @@ def transfer_entropy(
     """
     lags = source_lags, target_lags, given, given_lags
     return _measured(
-        *definitions.transfer(data, source, target, *lags, estimator, units, seed), local
+        *definitions.transfer(data, source, target, *lags, estimator, units, seed, where), local
     )
 
 
 def active_information_storage(
     data: Any,
     *,
-    channel: Hashable,
+    channel: Any,
     lags: Lags | str = 1,
+    where: Any = None,
     estimator: str | Estimator = "knn",
     local: bool = False,
     units: str = "nats",
@@ -122,15 +133,19 @@ def active_information_storage(
     Parameters
     ----------
     channel
-        The channel's name.
+        The channel's name, or a list of names.
     lags : int, list of int or "auto"
         The lags that make up its past.
-    data, estimator, local, units, seed
+    data, where, estimator, local, units, seed
         As for `transfer_entropy`.
 
     Returns
     -------
     xarray.DataArray
+
+    References
+    ----------
+    Lizier, Prokopenko and Zomaya, Information Sciences 208, 39 (2012).
 
     Examples
     --------
@@ -141,15 +156,18 @@ def active_information_storage(
     >>> round(float(stored), 6)
     1.0
     """
-    return _measured(*definitions.storage(data, channel, lags, estimator, units, seed), local)
+    return _measured(
+        *definitions.storage(data, channel, lags, estimator, units, seed, where), local
+    )
 
 
 def mutual_information(
     data: Any,
     *,
-    source: Hashable,
-    target: Hashable,
+    source: Any,
+    target: Any,
     lag: Lags = 0,
+    where: Any = None,
     estimator: str | Estimator = "knn",
     local: bool = False,
     units: str = "nats",
@@ -161,12 +179,16 @@ def mutual_information(
     ----------
     lag : int or list of int
         0 or more. Several lags are taken together.
-    data, source, target, estimator, local, units, seed
+    data, source, target, where, estimator, local, units, seed
         As for `transfer_entropy`.
 
     Returns
     -------
     xarray.DataArray
+
+    References
+    ----------
+    Cover and Thomas, Elements of Information Theory (Wiley, 2006), chapter 2.
 
     Examples
     --------
@@ -176,15 +198,17 @@ def mutual_information(
     >>> round(float(shared), 2)  # ln(2)
     0.69
     """
-    return _measured(*definitions.mutual(data, source, target, lag, estimator, units, seed), local)
+    return _measured(
+        *definitions.mutual(data, source, target, lag, estimator, units, seed, where), local
+    )
 
 
 def _measured(estimand: Estimand, settings: dict[str, Any], local: bool) -> xr.DataArray:
-    study, n_rows = estimand.study, estimand.check().n_rows
+    data, n_rows = estimand.data, estimand.check().n_rows
     if local:
-        result = over_time(study.recording, estimand.local_values())
+        result = over_time(data.recording, estimand.local_values())
     else:
         result = xr.DataArray(np.array(estimand.value()))
     result.name = settings["measure"].replace(" ", "_")
-    result.attrs = study.attrs(**settings, n_rows=n_rows)
+    result.attrs = data.attrs(**settings, n_rows=n_rows)
     return result

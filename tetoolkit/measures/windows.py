@@ -1,7 +1,6 @@
 """Transfer entropy in sliding windows, pooled over trials."""
 
 import math
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,24 +10,32 @@ from tetoolkit._runtime.errors import whole_number
 from tetoolkit.data import require_rows
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
-from tetoolkit.measures.estimand import Lags
-from tetoolkit.measures.significance import Test, Window, estimates, judged
+from tetoolkit.measures.estimand import Estimand, Lags
+from tetoolkit.measures.explanations import Link, with_controls
+from tetoolkit.measures.testing import SurrogateTest, Window
 
-_ROWS_PER_WINDOW = 100
-_MANY_TRIALS = 20
+_ROWS_PER_WINDOW = 500
+_SHORTEST = 64  # samples in which a flaw can be told from a link
+
+
+def default_window(n_trials: int, n_times: int) -> int:
+    """The samples that hold 500 rows, kept between a tenth and a third of the time."""
+    return max(1, min(max(math.ceil(_ROWS_PER_WINDOW / n_trials), n_times // 10), n_times // 3))
 
 
 def windowed_transfer_entropy(
     data: Any,
     *,
-    source: Hashable,
-    target: Hashable,
+    source: Any,
+    target: Any,
     window: int | None = None,
     step: int | None = None,
     source_lags: Lags = 1,
-    target_lags: Lags | str = 1,
+    target_lags: Lags | str = "auto",
     given: Any = None,
     given_lags: Lags | None = None,
+    where: Any = None,
+    controls: bool = True,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,
@@ -43,21 +50,25 @@ def windowed_transfer_entropy(
     Parameters
     ----------
     window : int, optional
-        Its length in samples. By default it holds 100 rows, and with fewer than 20 trials at
-        least a tenth of the time.
+        Its length in samples. By default it holds 500 rows, but between a tenth and a third of
+        the time.
     step : int, optional
         Samples from one window to the next; by default a quarter of a window.
-    data, source, target, source_lags, target_lags, given, given_lags, estimator, units, seed
+    data, source, target, source_lags, given, given_lags, where, estimator, units, seed
         As for `transfer_entropy`.
-    n_surrogates, surrogates, alpha
+    target_lags, controls, n_surrogates, surrogates, alpha
         As for `transfer_entropy_test`. ``alpha`` bounds the chance of any false window, and
         ``n_surrogates=0`` skips the test.
 
     Returns
     -------
     xarray.Dataset
-        The variables of `transfer_entropy_test` over ``time``, the middle of each window. A
-        window that gaps leave with too few rows is NaN.
+        The variables of `transfer_entropy_test`, but for the interval, over ``time``, the middle
+        of each window. A window that gaps leave with too few rows is NaN.
+
+    References
+    ----------
+    Gómez-Herrero et al., Entropy 17, 1958 (2015), on estimates across trials.
 
     Examples
     --------
@@ -69,24 +80,45 @@ def windowed_transfer_entropy(
     >>> flow["significant"].values
     array([False,  True, False,  True, False,  True])
     """
-    test = Test.of(n_surrogates, surrogates, alpha, low=0)
+    test = SurrogateTest.of(n_surrogates, surrogates, alpha, low=0)
     lags = source_lags, target_lags, given, given_lags
-    estimand, settings = definitions.transfer(data, source, target, *lags, estimator, units, seed)
+    estimand, settings = definitions.transfer(
+        data, source, target, *lags, estimator, units, seed, where, controls
+    )
     require_rows(estimand.n_rows, estimand.min_rows)
     n_trials, n_times = estimand.complete.shape
-    if window is None:
-        tenth = n_times // 10 if n_trials < _MANY_TRIALS else 0
-        window = min(n_times, max(tenth, math.ceil(_ROWS_PER_WINDOW / n_trials)))
+    window = default_window(n_trials, n_times) if window is None else window
     window = whole_number("window", window, 1, n_times)
     step = max(1, window // 4) if step is None else whole_number("step", step, 1)
     starts = np.arange(0, n_times - window + 1, step)
-    windows, n_rows = _rows_in_windows(estimand.complete, starts, window)
-    estimand.check(int(n_rows.max()), f"A window (now {window:,} samples long)")
-    settings |= {"window": window, "step": step, "n_rows": n_rows.max()}
-    attrs = estimand.study.attrs(**settings, **test.attrs(estimand))
-    result = judged(estimates(estimand, test, windows), n_rows, test, "time", attrs)
-    middles = estimand.start + starts + (window - 1) // 2
-    return result.assign_coords(time=estimand.study.recording.time_coordinate[middles])
+    settings |= {"window": window, "step": step, "controls": controls}
+    middles = estimand.data.recording.time_coordinate[estimand.start + starts + (window - 1) // 2]
+
+    def run(estimand: Estimand) -> xr.Dataset:
+        windows, n_rows = _rows_in_windows(estimand.complete, starts, window)
+        estimand.check(int(n_rows.max()), f"A window (now {window:,} samples long)")
+        attrs = estimand.data.attrs(**settings, **test.attrs(estimand), n_rows=n_rows.max())
+        result = test.dataset(test.in_windows(estimand, windows), "time", attrs)
+        return result.assign_coords(time=middles)
+
+    def flaws(result: xr.Dataset) -> np.ndarray:
+        link = Link(estimand, settings["source_lags"], test.alpha)
+        return _flaws_in_windows(link, result["significant"].values, starts, window)
+
+    return with_controls(estimand, run, flaws)
+
+
+def _flaws_in_windows(
+    link: Link, significant: np.ndarray, starts: np.ndarray, length: int
+) -> np.ndarray:
+    """The flaw of the whole recording, unless a run of significant windows shows a link."""
+    flaws = np.full(len(starts), link.flaw(), dtype=object)
+    if flaws[0]:
+        edges = np.flatnonzero(np.diff(significant, prepend=False, append=False))
+        for first, end in edges.reshape(-1, 2):
+            stop = link.estimand.start + starts[end - 1] + length
+            flaws[first:end] = link.flaw(slice(min(starts[first], max(stop - _SHORTEST, 0)), stop))
+    return flaws
 
 
 def _rows_in_windows(

@@ -7,7 +7,8 @@ import numpy as np
 
 from tetoolkit.selectors.base import Selection, Step, Task
 from tetoolkit.selectors.information import Information
-from tetoolkit.selectors.stopping import Null, SurrogateTested, draw_null
+from tetoolkit.selectors.stopping import SurrogateTested, draw_null
+from tetoolkit.significance.nulls import Null
 
 Ranking = tuple[np.ndarray, Mapping[str, np.ndarray]]
 

@@ -1,7 +1,7 @@
 """Circular shifts of a slow series, without the jump where its end meets its start.
 
-The data have no such jump. In a series that wanders, the jump is much of what a surrogate holds,
-and tests find links that are not there. So an autoregression carries the end on into the start.
+The data have no such jump. In a slow series the jump dominates the surrogate, and tests find links
+that are not there. So an autoregression continues the end into the start.
 """
 
 from collections.abc import Callable
@@ -12,10 +12,10 @@ import numpy as np
 from tetoolkit.significance.surrogates import in_orders
 
 _MOST_LAGS = 6
-_MEMORIES_PER_SERIES = 40  # in a longer series than this, the jump is soon forgotten
-# To least squares, a random walk seems to forget a share of each value: about nine times in ten,
-# less than this number over the rows. That much memory is given back.
-_WALK_FORGETS = 12
+_MEMORIES_PER_SERIES = 40  # in a series of more correlation times, the jump does not matter
+# Least squares puts a random walk's root below 1, nine times in ten by less than this number over
+# the rows. The slowest root is raised by that much.
+_UNIT_ROOT_BIAS = 12
 
 
 def is_slow(values: np.ndarray) -> bool:
@@ -23,7 +23,7 @@ def is_slow(values: np.ndarray) -> bool:
     return any(len(_recursion(each)) for each in values)
 
 
-def seamless(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def bridged(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """`in_orders` of ``(variable, row)`` values, for circular shifts in either direction."""
     forward, backward = np.stack([_bridges(each) for each in values], axis=1)
     if not forward.any():
@@ -33,8 +33,8 @@ def seamless(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         members = in_orders(values, orders)
         for member, order in zip(members, orders, strict=True):
             is_forward = (order[1] - order[0]) % len(order) == 1
-            seam = len(order) - order[0] if is_forward else order[0] + 1
-            member[:, seam:] += (forward if is_forward else backward)[:, : len(order) - seam]
+            joint = len(order) - order[0] if is_forward else order[0] + 1
+            member[:, joint:] += (forward if is_forward else backward)[:, : len(order) - joint]
         return members
 
     return shift
@@ -70,5 +70,5 @@ def _recursion(values: np.ndarray) -> np.ndarray:
     if n_rows * (1 - abs(roots[slowest])) > _MEMORIES_PER_SERIES:
         return np.zeros(0)
     if roots[slowest].imag == 0:
-        roots[slowest] *= 1 + _WALK_FORGETS / n_rows
+        roots[slowest] *= 1 + _UNIT_ROOT_BIAS / n_rows
     return -np.poly(roots / np.abs(roots).clip(1)).real[1:]

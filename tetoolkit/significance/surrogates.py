@@ -103,9 +103,14 @@ def reorder(kind: str, count: int, complete: np.ndarray, rng: np.random.Generato
     return (np.cumsum(kept) - 1)[donors]
 
 
-def default_kind(complete: np.ndarray) -> str:
-    """Shuffled trials where ``(trial, time)`` rows have enough of them, else circular shifts."""
-    return "trials" if complete.any(axis=1).sum() >= _TRIALS_TO_SHUFFLE else "shift"
+def kind_for(complete: np.ndarray, kind: str | None) -> str:
+    """The reordering of ``(trial, time)`` rows: by default trials if there are six, or shifts."""
+    if kind == "trials" and len(complete) < 2:
+        raise InputError(
+            "surrogates='trials' needs a recording with several trials. Use 'shift', or leave "
+            "the option out."
+        )
+    return kind or ("trials" if complete.any(axis=1).sum() >= _TRIALS_TO_SHUFFLE else "shift")
 
 
 def p_value(value: float | np.ndarray, null: np.ndarray) -> np.ndarray:

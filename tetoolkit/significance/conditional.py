@@ -15,7 +15,6 @@ import numpy as np
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.symbols import States
-from tetoolkit.measures.estimand import Estimand
 from tetoolkit.significance import bridged_shift
 from tetoolkit.significance.surrogates import in_orders
 
@@ -29,22 +28,25 @@ _ROWS_PER_COEFFICIENT = 5
 _LARGEST_BASIS = 1 << 26  # values
 
 
-def default_maker(estimand: Estimand, probes: Probes, *, shifts: bool) -> Maker | None:
+def maker(
+    estimator: Estimator,
+    x: np.ndarray,
+    given: np.ndarray,
+    numbers: Callable[[], tuple[np.ndarray, np.ndarray]],
+    probes: Probes,
+    shifts: bool,
+) -> Maker | None:
     """What suits the estimator; None, here and below, where a plain reordering will do.
 
     ``shifts`` says that the orders are circular shifts, and not those of shuffled trials.
     """
-    study, (x, _, given) = estimand.study, estimand.complete_parts
-    if not study.estimator.symbolic:
+    if not estimator.symbolic:
         return _around_fit(x, given, probes, shifts)
-    if study.estimator.name == "discrete":
-        # Shuffled trials of symbols keep their evoked response, so they keep their time.
-        return _within_states(x, given, study.estimator, probes) if shifts and len(given) else None
+    if estimator.name == "discrete":
+        # Shuffled trials of symbols stay at their own times, to keep an evoked response.
+        return _within_states(x, given, estimator, probes) if shifts and len(given) else None
     # A fit to the numbers puts into the null what their bins fail to condition away.
-    raw_x, raw_given = (
-        estimand.where_complete(estimand.rows_of(study.series, terms))
-        for terms in (estimand.x, estimand.given)
-    )
+    raw_x, raw_given = numbers()
     make = _around_fit(standardise(raw_x), raw_given, probes, shifts)
     return None if make is None else _in_ranks(x, raw_x, make)
 
@@ -62,7 +64,7 @@ def _within_states(
     def dependence(members: np.ndarray) -> np.ndarray:
         return estimator.cmi(members, given[None], given[:0])
 
-    if not _stands_out(dependence, x, plain(x), probes):
+    if not _exceeds_probes(dependence, x, plain(x), probes):
         return None
     states = States.of(given)
     state = states.of_row.astype(np.min_scalar_type(len(states.counts)))  # for a radix sort
@@ -77,12 +79,12 @@ def _within_states(
 
 def _around_fit(x: np.ndarray, given: np.ndarray, probes: Probes, shifts: bool) -> Maker | None:
     """For numbers: reorder the residual of a regression of x on the conditions."""
-    reorder = bridged_shift.seamless if shifts else plain
+    reorder = bridged_shift.bridged if shifts else plain
     mean = x.mean(axis=1, keepdims=True)
     centred = x - mean
     make, best = reorder(centred), None
     for basis in _bases(standardise(given)) if len(given) else ():
-        if _stands_out(partial(_share_explained, basis), centred, make, probes):
+        if _exceeds_probes(partial(_share_explained, basis), centred, make, probes):
             make, best = _moving_residual(centred, basis, reorder), basis
     if best is None and not (shifts and bridged_shift.is_slow(centred)):
         return None
@@ -91,9 +93,11 @@ def _around_fit(x: np.ndarray, given: np.ndarray, probes: Probes, shifts: bool) 
         # to the innovations does not, but under feedback its residual still follows the basis.
         fitted = _fit_innovations(centred, best)
         residuals = reorder(centred - fitted)
-        if not _stands_out(partial(_share_explained, best), centred - fitted, residuals, probes):
+        if not _exceeds_probes(
+            partial(_share_explained, best), centred - fitted, residuals, probes
+        ):
             make = _around(fitted, residuals)
-    return _around(mean, lambda orders: _as_long_as(centred, make(orders)))
+    return _around(mean, lambda orders: _with_norm_of(centred, make(orders)))
 
 
 def _in_ranks(symbols: np.ndarray, numbers: np.ndarray, make: Maker) -> Maker:
@@ -108,7 +112,7 @@ def _in_ranks(symbols: np.ndarray, numbers: np.ndarray, make: Maker) -> Maker:
     return make_symbols
 
 
-def _stands_out(
+def _exceeds_probes(
     measure: Callable[[np.ndarray], np.ndarray], x: np.ndarray, make: Maker, probes: Probes
 ) -> bool:
     observed = measure(x[None])[0] * (1 - 1e-9)
@@ -120,8 +124,8 @@ def _share_explained(basis: np.ndarray, members: np.ndarray) -> np.ndarray:
     return ((members @ basis) ** 2).sum(axis=(1, 2)) / scatter.sum(axis=1).clip(1e-200)
 
 
-def _as_long_as(values: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """``members`` centred and scaled, in place, to the length of each of the centred ``values``."""
+def _with_norm_of(values: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """``members`` centred and scaled, in place, to the norm of each of the centred ``values``."""
     members -= members.mean(axis=2, keepdims=True)
     ratio = np.vecdot(values, values) / np.vecdot(members, members).clip(1e-200)
     members *= np.sqrt(ratio)[..., None]
@@ -164,10 +168,10 @@ def _moving_residual(x: np.ndarray, basis: np.ndarray, reorder: Callable[..., Ma
     move = reorder(residual)
 
     def make(orders: np.ndarray) -> np.ndarray:
-        # Like the real residual, a moved one is orthogonal to the basis, and just as long.
+        # Like the real residual, a moved one is orthogonal to the basis, and has the same norm.
         moved = move(orders)
         flat = moved.reshape(-1, x.shape[1])
         flat -= flat @ basis @ basis.T
-        return _as_long_as(residual, moved)
+        return _with_norm_of(residual, moved)
 
     return _around(fitted, make)

@@ -1,0 +1,131 @@
+"""An estimand's value beside its surrogates', alone or as one of a family of tests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from tetoolkit._runtime.context import spread
+from tetoolkit._runtime.cores import all_cores
+from tetoolkit._runtime.errors import lookup, probability, whole_number
+from tetoolkit._runtime.limits import MAX_SURROGATES, check_memory
+from tetoolkit.estimators.embedding import row_times
+from tetoolkit.measures.estimand import Estimand
+from tetoolkit.significance.corrections import maximum_statistic
+from tetoolkit.significance.intervals import cmi_interval
+from tetoolkit.significance.nulls import CONDITIONAL, NULLS, reordering_of, surrogate_batches
+from tetoolkit.significance.surrogates import check_reachable
+
+#: Positions among an estimand's complete rows.
+Window = slice | np.ndarray
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """The estimates of a family of tests, such as those of several lags or windows."""
+
+    value: np.ndarray  # (test,), to report
+    #: (1 + surrogate, test): the data's statistic, then each surrogate's. The first row differs
+    #: from ``value`` only where a dependence is too strong for the plain estimator to resolve.
+    statistics: np.ndarray
+    n_rows: np.ndarray  # (test,)
+
+
+@dataclass(frozen=True)
+class SurrogateTest:
+    """How to test. With no surrogates there is no test, only values."""
+
+    n_surrogates: int
+    surrogates: str  # the null's name
+    alpha: float
+
+    @classmethod
+    def of(
+        cls, n_surrogates: int, name: str | None, alpha: float, *, low: int = 1
+    ) -> "SurrogateTest":
+        """The options, checked."""
+        n_surrogates = whole_number("n_surrogates", n_surrogates, low, MAX_SURROGATES)
+        alpha, name = probability("alpha", alpha), CONDITIONAL if name is None else name
+        lookup("surrogates", name, dict.fromkeys(NULLS))
+        if n_surrogates:
+            check_reachable(alpha, n_surrogates)
+        return cls(n_surrogates, name, alpha)
+
+    def attrs(self, estimand: Estimand) -> dict[str, Any]:
+        """What a result records."""
+        return {**vars(self), "reordering": reordering_of(self.surrogates, estimand.complete)}
+
+    def in_windows(
+        self, estimand: Estimand, windows: Sequence[Window] = (slice(None),), gap: int = 0
+    ) -> Estimates:
+        """The estimates in each window, from the same surrogates. Shifts exceed ``gap`` rows."""
+        n_bytes = 32 * (1 + self.n_surrogates) * len(windows)
+        check_memory(n_bytes, "This test", "Use fewer surrogates or a larger step.")
+        data, (x, y, given) = estimand.data, estimand.complete_parts
+        times = estimand.where_complete(row_times(data.prepared, estimand.start))
+
+        def value(rows: Window) -> float:
+            return data.estimator.estimate(x[:, rows], y[:, rows], given[:, rows], times[rows])
+
+        def statistics(members: np.ndarray) -> np.ndarray:
+            def within(rows: Window) -> np.ndarray:
+                parts = members[..., rows], y[None, :, rows], given[:, rows]
+                return data.estimator.cmi(*parts, times[rows])
+
+            return np.transpose(spread(within, windows))
+
+        with all_cores():
+            values = np.array(spread(value, windows))
+            drawn = [statistics(x[None]) if self.n_surrogates else values[None]]
+            if self.n_surrogates:
+                batches = surrogate_batches(
+                    *(self.surrogates, self.n_surrogates, data.estimator, x, given),
+                    estimand.complete,
+                    numbers=estimand.numbers,
+                    seed=data.seed,
+                    gap=gap,
+                )
+                drawn += map(statistics, batches)
+        n_rows, scale = np.array([len(times[rows]) for rows in windows]), estimand.scale
+        return Estimates(values * scale + 0.0, np.concatenate(drawn) * scale + 0.0, n_rows)
+
+    def at_lags(self, estimands: list[Estimand], gap: int, rows: slice = slice(None)) -> Estimates:
+        """The estimates of estimands that differ in a lag, from the same reorderings."""
+        value, n_rows = np.full(len(estimands), np.nan), np.zeros(len(estimands), int)
+        statistics = np.full((1 + self.n_surrogates, len(estimands)), np.nan)
+        for i, estimand in enumerate(map(replace, estimands)):  # a copy, so its rows are freed
+            if estimand.n_rows >= estimand.min_rows:
+                one = self.in_windows(estimand, [rows], gap)
+                value[[i]], statistics[:, [i]], n_rows[[i]] = one.value, one.statistics, one.n_rows
+        return Estimates(value, statistics, n_rows)
+
+    def dataset(self, estimates: Estimates, dim: str, attrs: dict[str, Any]) -> xr.Dataset:
+        """The results along ``dim``, corrected for their number by the maximum statistic."""
+        value, null, units = estimates.value, estimates.statistics[1:], {"units": attrs["units"]}
+        variables: dict[str, Any] = {"value": (dim, value, units)}
+        if len(null):
+            scale = np.sqrt(estimates.n_rows.max() / estimates.n_rows.clip(1))
+            p_value, threshold = maximum_statistic(estimates.statistics, scale, self.alpha)
+            variables |= {
+                "corrected": (dim, value - null.mean(axis=0), units),
+                "p_value": (dim, p_value),
+                "threshold": (dim, threshold, units),
+                "significant": (dim, p_value <= self.alpha + 1e-12),
+                "null": (("surrogate", dim), null, units),
+            }
+        return xr.Dataset(variables, attrs=attrs)
+
+    def run(self, estimand: Estimand, settings: dict[str, Any]) -> xr.Dataset:
+        """The Dataset of one test, with the interval of its value."""
+        data, n_rows = estimand.data, estimand.check().n_rows
+        attrs = data.attrs(**settings, **self.attrs(estimand), n_rows=n_rows)
+        result = self.dataset(self.in_windows(estimand), "one", attrs).isel(one=0)
+        nats = float(result["value"]) / (estimand.scale or 1)
+        x, y, given = estimand.parts
+        with all_cores():
+            ends = cmi_interval(data.estimator, x, y, given, estimand.times, nats, 1 - self.alpha)
+        for name, end in zip(("low", "high"), ends, strict=True):
+            result[name] = (), end * estimand.scale, {"units": data.units}
+        return result
