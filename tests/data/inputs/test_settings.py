@@ -86,7 +86,7 @@ def test_a_long_delay_and_the_hint_at_the_limit(max_lag, recwarn):
 
 
 def test_lags_in_samples_and_in_time():
-    data = pair(600, delay=3).set_axis(np.arange(600) / 250)
+    data = pair(600, delay=3).assign(time_s=np.arange(600) / 250)
     strongest = te.infer_network(data)["te_lag"].sel(XY).idxmax()
     assert strongest == te.delay_scan(data, **XY, estimator="linear")["delay"] == 3
     assert te.infer_network(data)["lag_seconds"].sel(lag=3) == pytest.approx(0.012)
@@ -117,8 +117,8 @@ def test_sources_targets_and_lags_can_be_restricted():
 def test_same_time_values_are_conditions_and_never_links():
     hidden = lfilter([1], [1, -0.9], noise(2000, 1)["x"])
     data = noise(2000) * [0.02, 1] + hidden[:, None]
-    assert ("x", "y") in links(te.infer_network(data))
-    network = te.infer_network(data, same_time=True)
+    assert ("x", "y") in links(te.infer_network(data, controls=False))
+    network = te.infer_network(data, same_time=True, controls=False)
     assert not links(network)
     assert network["same_time"].sel(XY)
     assert network["lag"].min() == 1
