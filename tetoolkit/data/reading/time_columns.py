@@ -56,19 +56,20 @@ class TimeColumns:
             finer = [n for n in candidates[1:] if n not in used and self._is_monotonic(n)]
             stamps, used = self._joined(finer[0], dated) if finer else (stamps, used)
         if chosen is None and stamps.values.dtype.kind in "iuf":
-            self._refuse_doubtful(used[0], self.steps(stamps.values))
+            self._refuse_doubtful(used[0], self.steps(stamps.values), index)
         copies = [n for n in others if n not in used and self._repeats_clock(n, stamps)]
         copies += [n for n in dated if not _is_time_of_day(dated[n]) or is_called(n, headings.TIME)]
         return stamps, list(dict.fromkeys([*used, *copies, *counters, *ramps]))
 
-    def _refuse_doubtful(self, name: Hashable, steps: np.ndarray) -> None:
+    def _refuse_doubtful(self, name: Hashable, steps: np.ndarray, index: Hashable | None) -> None:
         """Ask where the heading of a falling or an irregular column leaves room for doubt."""
         if is_called(name, headings.TIME) or not len(steps):
             return
         if (steps < 0).all() and not is_called(name, headings.LIKELY_TIME):
             raise _ask(name, *_FALLING)
         is_amount = is_called(name, headings.MENTIONS_TIME) or key(name) in SECONDS_PER_UNIT
-        if is_amount and steps.min() > 0 and np.quantile(steps, 0.8) > 3 * np.quantile(steps, 0.1):
+        low, high = np.quantile(steps, [0.1, 0.8])
+        if is_amount and name != index and steps.min() > 0 and high > 3 * low:
             raise _ask(name, "rises in irregular steps")
 
     def steps(self, values: np.ndarray) -> np.ndarray:
