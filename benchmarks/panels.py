@@ -22,7 +22,7 @@ PANELS = {
     "Search stepper": ("stepper()", "Observation noise"),
     "Estimator lab": ("estimator_lab(n_realizations=10)", "Coupling"),
     "Flow in time": ("flow()", "Coupling c"),
-    "Your data": ("your_data()", "Samples"),
+    "Your data": ("your_data()", "Time"),
 }
 TIMED_MOVES, MILLISECONDS_WATCHED = 9, 3000
 ALL_MOVES, MILLISECONDS_BETWEEN = 200, 80

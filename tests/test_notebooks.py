@@ -1,5 +1,6 @@
 """Run the course in a real kernel: every cell, every panel, and the folded solutions."""
 
+import itertools
 import os
 import re
 from pathlib import Path
@@ -73,7 +74,7 @@ def test_lesson_runs_and_its_prose_is_true(path, kernel, tmp_path):
     outputs = [output for cell in notebook.cells for output in cell.outputs]
     assert not [output for output in outputs if output.output_type == "error"]
     printed = "".join(output.text for output in outputs if output.get("name") == "stderr")
-    assert set(re.findall(r"\w*Warning|WARNING", printed)) <= {"DataWarning"}, printed
+    assert not re.search(r"Warning|WARNING", printed), printed  # te.panels.notes shows them
 
 
 @each_lesson
@@ -85,7 +86,19 @@ def test_lesson_is_stored_without_outputs_and_its_links_lead_somewhere(path):
     assert linked and all((FOLDER / name).is_file() for name in linked)
 
 
+@each_lesson
+def test_every_try_this_is_followed_by_its_answers(path):
+    for cell, following in itertools.pairwise(read(path).cells):
+        if "**Try this" in cell.source:
+            assert following.source.startswith("<details>\n<summary><b>Answers")
+            asked = cell.source.partition("**Try this")[2]
+            numbers = (
+                re.findall(r"^\d\.", each, re.MULTILINE) for each in (asked, following.source)
+            )
+            assert next(numbers) == next(numbers)
+
+
 def test_start_page_opens_with_the_explorer_and_lists_every_lesson():
     start = read(LESSONS[0])
     assert "te.panels.explorer(" in start.cells[0].source
-    assert all(path.name in start.cells[1].source for path in LESSONS[1:])
+    assert all(path.name in "".join(sources(start, "markdown")) for path in LESSONS[1:])

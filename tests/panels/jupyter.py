@@ -1,4 +1,4 @@
-"""Real JupyterLab and Voila, started by ``tetoolkit lab``, and a hand for their pages."""
+"""Real JupyterLab and Voila, started by ``tetoolkit lab``, and a driver for their pages."""
 
 import os
 import re
@@ -124,7 +124,7 @@ class Hand:
 
     def control(self, label):
         named = self.page.get_by_text(label, exact=True).and_(self.page.locator(".widget-label"))
-        return self.panel.locator(".te-side > *, .te-actions > *", has=named)
+        return self.panel.locator(".widget-inline-hbox", has=named)
 
     def nudge(self, label, steps):
         """Move a slider by so many steps, with the arrow keys."""
@@ -175,9 +175,25 @@ class Hand:
             [plot, x, y],
         )
 
-    def x_range(self, plot):
-        return self.page.evaluate(
-            f"name => (range => [range.start, range.end])(({_FIGURE})(name).model.x_range)", plot
+    def axis_range(self, plot, axis="x"):
+        ends = "(range => [range.start, range.end])"
+        return self.page.evaluate(f"name => {ends}(({_FIGURE})(name).model.{axis}_range)", plot)
+
+    def save(self, kind):
+        """Press a save button, and return the file's content."""
+        with self.page.expect_download() as download:
+            self.press(kind)
+        return download.value.path().read_bytes()
+
+    def height(self):
+        """From the panel's top to its last control or answer. Equations may lie below."""
+        return self.panel.evaluate(
+            """panel => {
+                const parts = [...panel.querySelectorAll(".te-side > *, .te-canvas, .te-readout")]
+                const bottoms = parts.filter(part => part.checkVisibility())
+                    .map(part => part.getBoundingClientRect().bottom)
+                return Math.max(...bottoms) - panel.getBoundingClientRect().top
+            }"""
         )
 
     def overflowing(self):

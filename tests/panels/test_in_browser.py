@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
-import xarray as xr
 
 import tetoolkit as te
 from tests.browser import open_page
@@ -31,13 +31,15 @@ CELLS = {
     "Search stepper": "stepper(selector=('cmi', 'la2'))",
     "Estimator lab": "estimator_lab(along='bins', n_realizations=3)",
     "Flow in time": "flow(smooth=1)",
+    "Pitfalls": "pitfalls(n_samples=512, season=1.5)",
     "Your data": "your_data(estimator='linear')",
 }
+LAB_HEIGHT = 600  # pixels that JupyterLab leaves for a notebook in a window 720 high
 
 
 @pytest.fixture(scope="module")
 def page():
-    with open_page() as page:
+    with open_page(1280, 720) as page:
         yield page
 
 
@@ -65,14 +67,14 @@ def start(page, lab):
     page.errors.clear()
     yield start
     for hand in hands:
-        assert hand.overflowing() == []
-        assert hand.panel.locator(".te-error, .te-stale").count() == 0
+        assert hand.overflowing() == [] and hand.height() <= LAB_HEIGHT
+        until(lambda: not hand.panel.locator(".te-error, .te-stale:visible").count())  # noqa: B023
     assert page.errors == []
 
 
 def run(source, **names):
     """What the call that a panel shows computes."""
-    names |= {"te": te, "xr": xr}
+    names |= {"te": te}
     exec(source, names)
     return names
 
@@ -97,7 +99,7 @@ class TestJupyterLab:
         page.mouse.down()
         page.mouse.move(*hand.point("signals", 100, -3), steps=4)
         page.mouse.up()
-        zoomed = until(lambda: (ends := hand.x_range("signals"))[0] > 40 and ends)
+        zoomed = until(lambda: (ends := hand.axis_range("signals"))[0] > 40 and ends)
 
         hand.nudge("Data length", -2)
         hand.nudge("Coupling c", -5)
@@ -108,9 +110,9 @@ class TestJupyterLab:
         first = te.simulate("D", coupling=0.95, n_samples=128, seed=seed)
         hand.expect_column("signals", "level", signals(first)["level"])
         hand.expect_column("roc", "y", after["sensitivity"])
-        assert hand.x_range("signals") == zoomed
+        assert hand.axis_range("signals") == zoomed
         page.mouse.dblclick(*hand.point("signals", 70, -1))
-        until(lambda: hand.x_range("signals") == [0, 127])
+        until(lambda: hand.axis_range("signals") == [0, 127])
 
         page.mouse.click(*hand.point("matrix la1", 3, 1))
         link = hand.panel.locator(".te-link", has_text="x2 → x4 is not a link")
@@ -118,12 +120,20 @@ class TestJupyterLab:
         found = after["detection_rate"].sel(source="x2", target="x4").values
         assert link.locator(".te-meter").all_inner_texts() == [f"{each:.0%}" for each in found]
 
-        hand.press("disr")
-        hand.panel.locator(".te-error", has_text="needs symbols").wait_for()
-        hand.press("disr")
-        hand.choose("System", "A chain")
+        page.mouse.click(*hand.point("matrix la1", 2, 2))  # the diagonal, which is no pair
+        hand.panel.locator("[aria-label^='matrix cmi']").press("ArrowDown")
+        hand.panel.locator(".te-link", has_text="x3 → x4").wait_for()
+
+        hand.press("la1")
+        hand.press("cmi")
+        page.mouse.move(*hand.point("matrix calibrated", 1, 0))
+        tooltip = page.locator(".bk-Tooltip:visible")
+        tooltip.wait_for()
+        hand.choose("System", "A chain")  # which draws a new matrix under the pointer
         hand.settle("'chain'")
         expect_matrices(hand)
+        page.mouse.move(0, 0)
+        until(lambda: not tooltip.count())
 
     def test_sweep(self, page, start, tmp_path):
         hand = start("Sweep")
@@ -161,6 +171,16 @@ class TestJupyterLab:
         hand.nudge("Bins", -1)
         study = te.estimator_accuracy(dimension=3, bins=4, n_realizations=3)
         hand.expect_column("estimates", "x", study["estimate"])
+        hand.control("Coupling").locator(".noUi-handle").press("End")
+        until(lambda: hand.axis_range("curves", "y")[1] > 1.16)  # the exact value at 0.95
+
+    def test_pitfalls(self, start):
+        hand = start("Pitfalls")
+        hand.settle("season=1.5")
+        hand.panel.locator(".te-link", has_text="explained by").wait_for()
+        svg = hand.save("SVG").decode()
+        assert svg.count("<svg") == 6 and ">without controls<" in svg
+        assert hand.save("PNG").startswith(b"\x89PNG")
 
     def test_flow(self, start):
         hand = start("Flow in time")
@@ -174,8 +194,8 @@ class TestJupyterLab:
     def test_a_burst_of_moves_ends_on_the_last_one(self, start):
         hand = start("Search stepper")
         hand.settle("coupling=1.0,")
-        hand.nudge("Coupling c", -70)
-        hand.settle("coupling=0.3,")
+        hand.nudge("Coupling c", -25)
+        hand.settle("coupling=0.75,")
         scores = run(hand.shown_call())["left"]["step_score"].sel(target="x4").isel(step=0)
         hand.expect_column("scores left", "value", scores)
 
@@ -190,7 +210,7 @@ class TestJupyterLab:
             hand.panel.locator(".widget-upload").click()
         chooser.value.set_files(tmp_path / "pair.csv")
         hand.settle("pair.csv")
-        hand.nudge("Samples", -3)
+        hand.nudge("Time", -3)
         hand.settle("stop=596")
         monkeypatch.chdir(tmp_path)
         network = run(hand.shown_call())["result"]
@@ -212,12 +232,13 @@ class TestJupyterLab:
 
 
 def test_app_in_voila(page, tmp_path):
-    with serve(tmp_path, "--app") as (_, address):
+    with serve(tmp_path, "--app") as (server, address):
         page.errors.clear()
         page.goto(address)
         hand = Hand(page, "Explorer")
         hand.choose("Estimator", "linear")
         hand.press("calibrated")
+        hand.press("cmi")
         hand.nudge("Observation noise", 3)
         hand.settle("observation_noise=0.03")
         expect_matrices(hand)
@@ -229,4 +250,6 @@ def test_app_in_voila(page, tmp_path):
         Hand(page, "Flow in time").settle()
         until(lambda: hand.sources("flow"))
         assert page.errors == []
+        assert psutil.Process(server.pid).children()
         page.goto("about:blank")
+        until(lambda: not psutil.Process(server.pid).children(), lambda: "The kernel lives on.")

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import urllib.error
@@ -6,6 +7,7 @@ import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import nbformat
 import psutil
 import pytest
 
@@ -35,17 +37,32 @@ def test_the_wheel_carries_the_notebooks_and_the_style_sheet(tmp_path):
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
     names = zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist()
     notebooks = {f"tetoolkit/notebooks/{each.name}" for each in ROOT.glob("notebooks/*.ipynb")}
-    assert notebooks | {"tetoolkit/panels/style.css"} <= set(names)
+    assert notebooks | {"tetoolkit/panels/style.css", "tetoolkit/panels/figure.js"} <= set(names)
+
+
+def save_with_a_panel(path):
+    """A notebook as JupyterLab left it, with a widget whose kernel is gone."""
+    data = {
+        "text/plain": "Run this cell",
+        "application/vnd.jupyter.widget-view+json": {"model_id": "1"},
+    }
+    cell = nbformat.v4.new_code_cell(outputs=[nbformat.v4.new_output("display_data", data)])
+    path.parent.mkdir()
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), path)
 
 
 @pytest.mark.parametrize(("options", "page"), [([], lab.START_PAGE), (["--app"], lab.APP)])
 def test_the_server_listens_on_loopback_and_asks_for_its_token(tmp_path, options, page):
+    if not options:
+        save_with_a_panel(tmp_path / "tetoolkit-course" / page)
     with serve(tmp_path, *options) as (server, address):
         url = urlsplit(address)
         assert url.path.endswith(page)
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         contents = f"http://{url.netloc}/api/contents/{page}"
-        assert direct.open(f"{contents}?{url.query}").status == 200
+        opened = json.load(direct.open(f"{contents}?{url.query}"))["content"]
+        shown = [each["data"] for each in opened["cells"][0]["outputs"]]
+        assert shown == ([] if options else [{"text/plain": "Run this cell"}])
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct.open(contents)
         assert "/login" in direct.open(f"http://{url.netloc}{url.path}").url

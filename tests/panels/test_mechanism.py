@@ -8,11 +8,10 @@ from functools import partial
 import holoviews as hv
 import ipywidgets
 import pytest
-from numba.core.event import Event, EventStatus
 
 import tetoolkit as te
 from tests.panels.jupyter import until
-from tetoolkit._runtime import compilation
+from tetoolkit._runtime import events
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.data import warn
 from tetoolkit.panels import base
@@ -153,12 +152,13 @@ def test_data_warnings_go_to_the_panel_every_time_and_others_stay_where_they_wer
         warn("Mind the gap.")
         return line(slope)
 
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.resetwarnings()
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        hook = warnings.showwarning
         panel = te.panels.live(wary, slope=(0, 5))
         for slope in (2, 3):
             assert "Mind the gap." in html(panel.set(slope=slope).wait())
         warn("From the notebook.")
+        assert warnings.showwarning is hook
     assert [str(each.message) for each in caught if each.category is te.DataWarning] == [
         "From the notebook."
     ]
@@ -189,10 +189,7 @@ def test_the_wait_for_the_compiler_is_explained_in_the_status_line(caplog):
     may_finish = threading.Event()
 
     def compiles(slope=1.0):
-        kernel = compilation.kernel(checkpoint)
-        compilation._CompileNotice().on_start(
-            Event("numba:compile", EventStatus.START, {"dispatcher": kernel})
-        )
+        events.announce_compilation()
         may_finish.wait()
         return line(slope)
 

@@ -1,6 +1,7 @@
 """Each panel without a browser: its result, its call and its refusals."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import xarray as xr
 import tetoolkit as te
 from tests.panels.test_mechanism import html
 from tetoolkit import panels
-from tetoolkit.panels import upload
+from tetoolkit.panels import data_panel, upload
 from tetoolkit.panels.layout import descendants
 from tetoolkit.panels.worker import Worker
 from tetoolkit.systems import SYSTEMS
@@ -28,7 +29,7 @@ def relay(n_samples, rng, gain=0.8, delay=2, alpha=0.5):
 
 def assert_call_reproduces(panel, **names):
     shown = panel.wait().result
-    names |= {"te": te, "xr": xr}
+    names |= {"te": te}
     exec(panel.call, names)
     xr.testing.assert_equal(names["result"], shown)
 
@@ -43,14 +44,25 @@ def send(panel, name, content):
 @pytest.mark.parametrize(
     ("make", "moves"),
     [
-        (lambda: panels.explorer(**QUICK), {"system": "C", "coupling": 0.4, "n_samples": 128}),
-        (lambda: panels.sweep("A", n_values=2, **QUICK), {"against": "noise"}),
+        (lambda: panels.explorer(**QUICK), {"system": "C", "flaw": "trend", "n_samples": 128}),
+        (lambda: panels.sweep("A", n_values=2, **QUICK), {"against": "flaw_size"}),
         (lambda: panels.stepper(selector=("la2", "calibrated")), {"system": "F", "step": 2}),
         (lambda: panels.estimator_lab(along="k", n_realizations=2), {"shape": "folded"}),
         (panels.flow, {"prior": 0.1, "segment": 2, "smooth": 5}),
+        (lambda: panels.flow("reversing"), {"view": "windows", "n_windows": 6}),
+        (lambda: panels.pitfalls(n_samples=256), {"season": 1.0}),
         (panels.your_data, {"channels": ["x2", "x3"], "samples": (20, 400)}),
     ],
-    ids=["explorer", "sweep", "stepper", "estimator_lab", "flow", "your_data"],
+    ids=[
+        "explorer",
+        "sweep",
+        "stepper",
+        "estimator_lab",
+        "flow",
+        "windows",
+        "pitfalls",
+        "your_data",
+    ],
 )
 def test_the_call_shown_reproduces_the_result_after_a_move(make, moves):
     panel = make().wait()
@@ -152,12 +164,113 @@ def test_a_stopped_sweep_keeps_its_part_and_resumes_to_the_same_whole():
 @pytest.mark.parametrize("selector", [("cmi", "la2"), ("calibrated", "cmim")])
 def test_the_stepper_walks_to_the_embedding_that_was_selected(selector):
     panel = panels.stepper("A", target="x3", selector=selector, estimator="linear").wait()
-    for step in range(1, panel.controls["step"].max + 1):
-        text = html(panel.set(step=step).wait())
-    for name in selector:
-        selected = panel.result[name]["selected"].sel(target="x3").to_series()
-        for source, lag in selected[selected].index:
-            assert f">{source}(t−{lag})</span>" in text
+    for target in ("x1", "x2", "x3"):
+        panel.set(target=target).wait()
+        panel.set(step=panel.controls["step"].max).wait()
+        for name, side in zip(selector, panel._sides.values(), strict=True):
+            selected = panel.result[name]["selected"].sel(target=target).to_series()
+            shown = re.findall(r">(x\d)\(t−(\d)\)</span>", side._head.value)
+            assert {(source, int(lag)) for source, lag in shown} == set(selected[selected].index)
+
+
+def offered(panel, control):
+    return [key for _, key in panel.controls[control].options]
+
+
+def test_controls_offer_only_what_works(monkeypatch):
+    monkeypatch.setattr(Worker, "submit", lambda *_: None)
+    panel = panels.explorer("bits", estimator="discrete")
+    assert not panel.controls["selector"].toggles["disr"].disabled
+    panel.set(system="A")
+    assert "discrete" not in offered(panel, "estimator") and "estimator='knn'" in panel.call
+    assert panel.controls["selector"].toggles["disr"].disabled
+    assert not {"uniform", "pairwise", "disr"} & set(offered(panels.stepper(), "left"))
+    assert "discrete" not in offered(panels.your_data(), "estimator")
+    assert panels.sweep().controls["against"].label == "nothing else"
+
+
+def test_a_method_that_fails_says_why_in_its_place_and_the_others_stay():
+    panel = panels.explorer("A", **QUICK | {"selector": ["disr", "la1"]})
+    assert panel.result["selector"].values.tolist() == ["la1"]
+    assert "needs symbols" in html(panel) and "Use estimator=" not in html(panel)
+
+
+def test_a_sweep_counts_failing_settings_apart():
+    def fragile(n_samples, rng, gain=0.5):
+        if gain > 0.9:
+            raise ValueError("too much")
+        return relay(n_samples, rng, gain)
+
+    panel = panels.sweep(fragile, gain=(0, 1), n_values=3, **QUICK | {"selector": "calibrated"})
+    assert "2 of 2 realizations; 1 of 3 settings fail" in html(panel.wait())
+
+
+def test_a_stop_before_the_first_result_is_reported(monkeypatch):
+    monkeypatch.setattr(Worker, "submit", lambda *_: None)
+    assert "Stopped" in html(panels.sweep().stop().wait())
+
+
+def test_a_click_on_a_pitfall_says_what_explains_it():
+    panel = panels.pitfalls(mixing=0.3).wait()
+    reasons = panel.result["with controls"]["explained_by"].values
+    cell = tuple(np.argwhere(reasons != "")[-1])
+    panel._pick(cell)
+    assert f"explained by {reasons[cell]}" in panel.wait()._link.value
+
+
+def test_flow_takes_a_path_and_the_upload_of_the_app(tmp_path):
+    PAIR.to_csv(path := tmp_path / "pair.csv", index=False)
+    assert_call_reproduces(panels.flow(str(path)))
+    tabs = panels.app()
+    tabs.children[0].children[0].close()
+    tabs.selected_index = tabs.titles.index("Your data")
+    send(tabs.children[tabs.selected_index].children[0], "pair.csv", path.read_bytes())
+    tabs.selected_index = tabs.titles.index("Flow in time")
+    result = tabs.children[tabs.selected_index].children[0].result
+    assert result["source"].values.tolist() == list(PAIR)
+
+
+def test_links_are_shown_as_their_targets_finish(monkeypatch):
+    frames = []
+    monkeypatch.setattr(data_panel, "publish", frames.append)
+    panel = panels.your_data(te.simulate("chain"), estimator="linear").wait()
+    n = panel.result.sizes["target"]
+    assert [each.status.split(" targets")[0] for each in frames] == [
+        f"{i} of {n}" for i in range(n + 1)
+    ]
+    for frame in frames:
+        panel._draw(frame, panel._run.settings)
+    xr.testing.assert_equal(frames[-1].data.network["te"], panel.result["te"])
+
+
+def test_a_chosen_link_shows_its_interval_response_and_spectrum():
+    panel = panels.your_data(PAIR, estimator="linear").wait()
+    assert "is a link at lag 2. TE 0.3" in html(panel) and "95% interval" in html(panel)
+    assert all(canvas.parts for canvas in panel._link._canvases.values())
+    network = panel.result
+    panel._pick((1, 0))
+    assert panel.result is network and "is no link" in html(panel)
+
+
+def test_a_remedy_has_a_button_and_can_be_taken_back():
+    data = PAIR.assign(level=1.0)
+    panel = panels.your_data(data, estimator="linear").wait()
+    next(each for each in descendants(panel._findings) if hasattr(each, "click")).click()
+    assert_call_reproduces(panel, data=data)
+    assert "level" not in panel.result["source"]
+    panel.controls["remedies"].children[0].click()
+    assert "level" in panel.result["source"]
+
+
+def test_another_upload_starts_clean():
+    panel = send(panels.your_data(estimator="linear"), "a.csv", PAIR.to_csv(index=False).encode())
+    panel.file_options.value = "sampling_rate=100"
+    assert "0.1 to 2 s" in html(panel.set(rate=50.0, max_lag=2, samples=(10, 200)).wait())
+    send(panel, "b.csv", PAIR.set_axis(["p", "q"], axis=1).to_csv(index=False).encode())
+    assert "sampling_rate" not in panel.call and "resample" not in panel.call
+    assert "channels=['p', 'q'])" in panel.call and "max_lag=5" in panel.call
+    assert "Channels: &#x27;p&#x27;" in html(panel)
+    assert send(panel, "empty.csv", b"")._chosen.layout.display == "none"
 
 
 def test_flow_takes_a_recording_and_keeps_its_names_as_text():

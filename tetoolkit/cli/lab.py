@@ -13,6 +13,12 @@ START_PAGE = "00_start.ipynb"
 APP = "app.ipynb"
 #: An upload travels as one message. One that is too large must arrive too, to be refused in words.
 TORNADO_SETTINGS = {"websocket_max_message_size": 10 * MAX_UPLOAD_BYTES}
+_SERVER = "tetoolkit.cli.lab_server"
+#: A page of the app ends its kernel as it closes. If it cannot, the server does so a little later.
+_END_KERNELS = [
+    f"--ServerApp.identity_provider_class={_SERVER}.Identity",
+    "--MappingKernelManager.cull_idle_timeout=600",
+]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,6 +76,10 @@ def _serve(folder: Path, page: str, options: argparse.Namespace) -> None:
         f"--LabApp.default_url={page}",
         f"--ServerApp.tornado_settings={TORNADO_SETTINGS}",
     ]
+    if options.app:
+        arguments += _END_KERNELS
+    else:
+        arguments.append(f"--ServerApp.contents_manager_class={_SERVER}.Contents")
     if options.port is not None:
         arguments.append(f"--port={options.port}")
     if options.no_browser:

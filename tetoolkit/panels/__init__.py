@@ -6,10 +6,12 @@ from tetoolkit.panels.estimator_panel import estimator_lab
 from tetoolkit.panels.explorer_panel import explorer
 from tetoolkit.panels.flow_panel import flow
 from tetoolkit.panels.live_panel import live
+from tetoolkit.panels.pitfalls_panel import pitfalls
 from tetoolkit.panels.stepper_panel import stepper
 from tetoolkit.panels.sweep_panel import sweep
 from tetoolkit.panels.synergy_panel import synergy
 from tetoolkit.panels.tabs import app
+from tetoolkit.panels.warning_notes import notes
 
 __all__ = [
     "Panel",
@@ -18,6 +20,8 @@ __all__ = [
     "explorer",
     "flow",
     "live",
+    "notes",
+    "pitfalls",
     "stepper",
     "sweep",
     "synergy",

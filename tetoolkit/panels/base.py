@@ -8,7 +8,8 @@ import asyncio
 import contextvars
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -59,6 +60,7 @@ class Panel(widgets.VBox):
         side: Sequence[widgets.Widget],
         main: Sequence[widgets.Widget],
         actions: Sequence[widgets.Widget] = (),
+        can_stop: bool = False,
     ) -> None:
         """``inputs`` are the arguments of `_compute`; ``options`` only change what is drawn."""
         load_extension()
@@ -66,9 +68,12 @@ class Panel(widgets.VBox):
         self.controls = {**inputs, **(options or {})}
         self._status, self._messages, self._code = (widgets.HTML() for _ in range(3))
         self._main = layout.box("te-main", *main)
+        self._stop_button = widgets.Button(description="Stop")
+        self._stop_button.on_click(lambda _: self.resume() if self._is_stopped else self.stop())
+        actions = [*[self._stop_button] * can_stop, *actions]
         body = layout.box(
             "te-body",
-            layout.box("te-side", *side, widgets.HTML(text.ZOOM_HINT).add_class("te-hint")),
+            layout.box("te-side", *side),
             layout.box(
                 "te-stage",
                 layout.box("te-actions", self._status, *actions),
@@ -86,6 +91,7 @@ class Panel(widgets.VBox):
         self._drawn: Frame | None = None
         self._picked: Cell | None = None
         self._must_redraw = self._is_paint_due = self._is_parked = False
+        self._is_adjusting = self._is_stopped = False
         self._painted_at = 0.0
         self._lock = threading.RLock()  # JupyterLab calls observers from a thread of its own
         self._context = contextvars.copy_context()  # holds ipykernel's parent message
@@ -97,7 +103,7 @@ class Panel(widgets.VBox):
         for name, control in self.controls.items():
             control.observe(lambda _change, name=name: self._moved(name), "value")
         self.observe(self._views_changed, "_view_count")
-        self._restart()
+        self._refit()
 
     def __repr__(self) -> str:
         """What stands in the panel's place where there is no kernel, as in an exported notebook."""
@@ -110,6 +116,9 @@ class Panel(widgets.VBox):
     def _write_call(self, *args: Any, **settings: Any) -> str:
         """The source of `call` for the values of the inputs."""
         raise NotImplementedError
+
+    def _fit_controls(self) -> None:
+        """Make the controls offer what works with the others' values. Runs before each run."""
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
         """Show a frame. Runs on the event loop."""
@@ -126,7 +135,7 @@ class Panel(widgets.VBox):
         return self._run.call
 
     def set(self, **values: Any) -> Self:
-        """Move controls, as a hand would.
+        """Move controls from code.
 
         Parameters
         ----------
@@ -158,6 +167,20 @@ class Panel(widgets.VBox):
         self._paint()
         return self
 
+    def stop(self) -> Self:
+        """Stop computing, and keep what is finished."""
+        if not self._run.ended.is_set():
+            self._is_stopped = True
+            self._run.cancel()
+            self._redraw()
+        return self
+
+    def resume(self) -> Self:
+        """Compute again after `stop`. A sweep goes on from where it was."""
+        if self._is_stopped:
+            self._restart()
+        return self
+
     def close(self) -> None:
         """Stop computing, and remove the panel from the page."""
         if hasattr(self, "_run"):
@@ -174,9 +197,29 @@ class Panel(widgets.VBox):
         return run.frame and run.frame.result
 
     def _moved(self, name: str) -> None:
-        if name not in self._inputs:
-            self._redraw()
-        elif controls.read(self._inputs[name]) != self._run.settings[name]:
+        with self._lock:
+            if self._is_adjusting:
+                return
+            if name not in self._inputs:
+                self._redraw()
+            elif controls.read(self._inputs[name]) != self._run.settings[name]:
+                self._refit()
+
+    def _refit(self) -> None:
+        """Fit the controls to each other, and start a run."""
+        with self._adjusting():
+            pass
+
+    @contextmanager
+    def _adjusting(self) -> Iterator[None]:
+        """Change several controls, and start one run afterwards."""
+        with self._lock:
+            self._is_adjusting = True
+            try:
+                yield
+                self._fit_controls()
+            finally:
+                self._is_adjusting = False
             self._restart()
 
     def _pick(self, cell: Cell) -> None:
@@ -193,7 +236,7 @@ class Panel(widgets.VBox):
 
     def _restart(self) -> None:
         with self._lock:
-            self._is_parked = False
+            self._is_parked = self._is_stopped = False
             settings = {name: controls.read(control) for name, control in self._inputs.items()}
             self._run = Run(settings, self._write_call(**settings), self._compute(**settings))
             self._worker.submit(self._run)
@@ -231,7 +274,8 @@ class Panel(widgets.VBox):
             if frame is not None and (frame is not self._drawn or self._must_redraw):
                 self._drawn, self._must_redraw = frame, False
                 try:
-                    self._draw(frame, run.settings)
+                    with self._worker.paused():
+                        self._draw(frame, run.settings)
                 except Exception as error:  # the event loop would swallow it
                     run.error = error
                     run.cancel()
@@ -247,5 +291,9 @@ class Panel(widgets.VBox):
         words, progress = (frame.status, frame.progress) if frame and not failed else ("", 0.0)
         if state == "working":
             words = _COMPILING if self._worker.is_compiling else words or "Computing…"
+        elif self._is_stopped:
+            state, words = "stopped", f"Stopped at {words}" if progress else "Stopped"
+        self._stop_button.description = "Resume" if self._is_stopped else "Stop"
+        self._stop_button.disabled = state in ("failed", "done")
         self._status.value = text.status(words, progress, state)
         self._code.value = text.code(run.call)

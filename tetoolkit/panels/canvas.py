@@ -5,9 +5,10 @@ from typing import Any
 
 import holoviews as hv
 import ipywidgets as widgets
-from bokeh.events import DoubleTap, Tap
+from bokeh.events import DoubleTap, RangesUpdate, Tap
 from bokeh.models import Column, CustomJS
 from bokeh.models.annotations import BoxAnnotation
+from bokeh.util.serialization import convert_datetime_type, is_datetime_type
 
 from tetoolkit.panels.figure import Figure
 from tetoolkit.plot import style
@@ -15,11 +16,17 @@ from tetoolkit.plot import style
 Cell = tuple[int, int]  # row, column
 Outlined = tuple[int, int | None] | None  # a cell, a whole row, or nothing
 
+_BOKEH_TICK_FONT, _TICK_FONT = "11px", "13px"
 _RESET_ALL = "for (const figure of all) figure.reset.emit()"
 
 
 class Canvas(widgets.Box):
-    """A place for one plot, which fills it. ``height`` is in pixels, or any CSS length."""
+    """A place for one plot, which fills it.
+
+    ``height`` is in pixels on a screen 720 pixels high, and grows with the screen; or it is any
+    CSS length. ``on_click`` gets the cell chosen by pointer or arrow keys; in a matrix of
+    ``pairs`` that is never one on the diagonal.
+    """
 
     def __init__(
         self,
@@ -28,12 +35,15 @@ class Canvas(widgets.Box):
         *,
         zooms: bool = True,
         on_click: Callable[[Cell], None] | None = None,
+        pairs: bool = False,
     ) -> None:
-        super().__init__(layout={"height": height if isinstance(height, str) else f"{height}px"})
+        length = height if isinstance(height, str) else f"calc({height} * var(--te-pixel))"
+        super().__init__(layout={"height": length})
         self.add_class("te-canvas")
         self.name = name  # of the Bokeh figure, by which a page's scripts can find it
         self.parts: list[Any] = []  # the HoloViews plots on show, from the top down
-        self._zooms, self._on_click = zooms, on_click
+        self._zooms, self._on_click, self._pairs = zooms, on_click, pairs
+        self._outlined: Outlined = None
         self._rendered: list[Any] = []
         self._structure: Hashable = None
         self._content: Hashable = None
@@ -41,7 +51,8 @@ class Canvas(widgets.Box):
     def show(self, plot: Any, structure: Hashable = None, outlined: Outlined = None) -> None:
         """Draw a plot, or a Layout as a column.
 
-        While ``structure`` stays the same, only the changes are sent, and a zoom is kept.
+        While ``structure`` stays the same, only the changes are sent, and a zoom is kept as
+        long as it holds data.
         """
         self.parts = list(map(self._fitted, plot if isinstance(plot, hv.Layout) else [plot]))
         if not self._rendered or structure != self._structure:
@@ -49,6 +60,10 @@ class Canvas(widgets.Box):
             self._render(outlined)
         else:
             self._next.event()
+            zooms = self.children[0].zooms
+            windows = [zooms.get(each.state) for each in self._rendered]
+            if not all(map(_holds_data, windows, self.parts)):
+                self.children[0].unzoom()
         self._finish(outlined)
 
     def show_once(
@@ -71,9 +86,10 @@ class Canvas(widgets.Box):
         super().close()
 
     def _fitted(self, plot: Any) -> Any:
-        for element in plot.traverse(specs=[hv.Element]):
-            element.opts(framewise=True, backend="bokeh")
+        # HoloViews finds new ranges only with shared axes, and if some element is framewise.
+        plot.traverse(specs=[hv.Element])[0].opts(framewise=True, backend="bokeh")
         return plot.opts(
+            shared_axes=True,
             responsive=True,
             frame_width=None,
             frame_height=None,
@@ -93,6 +109,9 @@ class Canvas(widgets.Box):
         figure, *below = figures = [each.state for each in self._rendered]
         for each in figures:
             each.x_range = figure.x_range
+            for axis in each.axis:
+                if axis.major_label_text_font_size == _BOKEH_TICK_FONT:
+                    axis.major_label_text_font_size = _TICK_FONT
             each.toolbar.active_scroll = None  # the wheel scrolls the page
             each.js_on_event(DoubleTap, CustomJS(args={"all": figures}, code=_RESET_ALL))
         self._outline = BoxAnnotation(
@@ -100,11 +119,26 @@ class Canvas(widgets.Box):
         )
         figure.add_layout(self._outline)
         self._move_outline(outlined)
-        if (on_click := self._on_click) is not None:
-            figure.on_event(Tap, lambda tap: on_click((round(tap.y), round(tap.x))))
+        if self._on_click is not None:
+            figure.on_event(Tap, lambda tap: self._choose(round(tap.y), round(tap.x)))
         root = Column(children=figures, sizing_mode="stretch_both") if below else figure
         root.name = self.name
-        self.children = (Figure(root),)
+        self.children = (Figure(root, None if self._on_click is None else self._step),)
+
+    def _choose(self, row: int, column: int) -> None:
+        figure = self._rendered[0].state
+        is_inside = all(
+            min(axis.start, axis.end) < at < max(axis.start, axis.end)
+            for at, axis in ((row, figure.y_range), (column, figure.x_range))
+        )
+        if self._on_click and is_inside and not (self._pairs and row == column):
+            self._on_click((row, column))
+
+    def _step(self, down: int, right: int) -> None:
+        row, column = self._outlined or (0, 0)
+        row, column = row + down, (column or 0) + right
+        skip = int(self._pairs and row == column)
+        self._choose(row + skip * down, column + skip * right)
 
     def _finish(self, outlined: Outlined) -> None:
         self._move_outline(outlined)
@@ -112,6 +146,7 @@ class Canvas(widgets.Box):
         self.remove_class("te-stale")
 
     def _move_outline(self, outlined: Outlined) -> None:
+        self._outlined = outlined
         y, x = outlined or (0, 0)
         self._outline.update(visible=outlined is not None, bottom=y - 0.48, top=y + 0.48)
         if x is None:
@@ -124,3 +159,20 @@ class Canvas(widgets.Box):
             self._rendered.pop().cleanup()
         for child in self.children:
             child.close()
+
+
+def _holds_data(window: RangesUpdate | None, plot: Any) -> bool:
+    """Whether a zoomed window overlaps the extent of some element. Guide lines do not count."""
+    if window is None:
+        return True
+
+    def overlaps(extent: tuple[Any, Any], *ends: float) -> bool:
+        low, high = (convert_datetime_type(at) if is_datetime_type(at) else at for at in extent)
+        return isinstance(low, str) or (low <= max(ends) and high >= min(ends))
+
+    return any(
+        overlaps(each.range(0), window.x0, window.x1)
+        and overlaps(each.range(1), window.y0, window.y1)
+        for each in plot.traverse(specs=[hv.Element])
+        if not isinstance(each, hv.Annotation) and len(each)
+    )

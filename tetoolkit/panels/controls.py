@@ -11,6 +11,7 @@ import traitlets
 
 from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
 from tetoolkit.estimators import ESTIMATORS, Estimator, as_estimator
+from tetoolkit.network.inference import as_testing
 from tetoolkit.plot.style import method_colors
 from tetoolkit.selectors import SELECTORS, Selector, as_selector
 
@@ -103,6 +104,44 @@ def selector_choice(label: str, value: str | Selector) -> widgets.Dropdown:
     return choice(label, value, {name: str(as_selector(name)) for name in (*SELECTORS, value)})
 
 
+def offer(menu: widgets.Dropdown, options: Mapping[Any, str], fallback: Any) -> None:
+    """Give a menu these options. It keeps its value if it can, and otherwise takes ``fallback``."""
+    pairs = tuple((shown, key) for key, shown in options.items())
+    if pairs != menu.options:
+        set_options(menu, pairs, menu.value if menu.value in options else fallback)
+
+
+def restore(control: Any, value: Any) -> None:
+    """Set a menu if it offers ``value``. A slider over whole numbers gains it if need be."""
+    if isinstance(control, widgets.SelectionSlider):
+        set_options(control, sorted({*control.options, value}), value)
+    elif value in [key for _, key in control.options]:
+        control.value = value
+
+
+def offer_estimators(menu: widgets.Dropdown, *, has_symbols: bool) -> None:
+    """List the discrete estimator only for data that are symbols."""
+    own = [key for _, key in menu.options if key not in ESTIMATORS]
+    names = [name for name in ESTIMATORS if has_symbols or name != "discrete"]
+    offer(menu, {each: str(as_estimator(each)) for each in (*names, *own)}, "knn")
+
+
+def suits(selector: str | Selector, estimator: str | Estimator) -> bool:
+    """Whether a selector can work with an estimator."""
+    try:
+        as_selector(selector).check(as_estimator(estimator), as_testing(0.05, 100, None, None))
+    except InputError:
+        return False
+    return True
+
+
+def offer_selectors(menu: widgets.Dropdown, estimator: Any, *, without: Sequence[str] = ()) -> None:
+    """List the selectors that work with ``estimator``."""
+    own = [key for _, key in menu.options if key not in SELECTORS]
+    usable = [each for each in (*SELECTORS, *own) if each not in without and suits(each, estimator)]
+    offer(menu, {each: str(as_selector(each)) for each in usable}, "calibrated")
+
+
 class Methods(widgets.Box, widgets.ValueWidget):
     """A toggle for each selector. The value lists those that are on, in the order chosen."""
 
@@ -123,6 +162,11 @@ class Methods(widgets.Box, widgets.ValueWidget):
         self.value = tuple(dict.fromkeys(chosen))
         for selector, toggle in self.toggles.items():
             toggle.observe(lambda change, each=selector: self._switch(each, change.new), "value")
+
+    def fit(self, estimator: str | Estimator) -> None:
+        """Disable the selectors that are off and cannot work with ``estimator``."""
+        for selector, toggle in self.toggles.items():
+            toggle.disabled = not toggle.value and not suits(selector, estimator)
 
     @traitlets.validate("value")
     def _known(self, proposal: Any) -> tuple[Any, ...]:
@@ -156,7 +200,7 @@ def read(control: widgets.ValueWidget) -> Any:
 
 
 def assign(name: str, control: Any, value: Any) -> None:
-    """Set a control, refusing what a hand could not have set."""
+    """Set a control, refusing a value that it does not offer."""
     if isinstance(control, widgets.FloatSlider | widgets.FloatRangeSlider):
         set_range(control, value, control.min, control.max)
         return

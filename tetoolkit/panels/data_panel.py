@@ -1,35 +1,38 @@
 """A user's own recording, from the file to the links."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import ipywidgets as widgets
+import numpy as np
 import xarray as xr
 
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.data import warn
-from tetoolkit.data.diagnostics import check
+from tetoolkit.data import preprocess, warn
+from tetoolkit.data.diagnostics import Finding, Remedy, check
 from tetoolkit.data.messages import duration
-from tetoolkit.data.preprocess import resample, select
 from tetoolkit.data.recording import channel_indices
 from tetoolkit.estimators import Estimator
-from tetoolkit.network.graphs import link_table
+from tetoolkit.estimators.symbols import number_symbols
 from tetoolkit.network.inference import infer_network
-from tetoolkit.panels import calls, controls, layout, text
+from tetoolkit.network.progress import network_so_far, on_target
+from tetoolkit.panels import calls, controls, layout, link_view, pairs, remedies, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.upload import Origin
-from tetoolkit.panels.worker import Frame, Frames
+from tetoolkit.panels.worker import Frame, Frames, noting, publish
+from tetoolkit.plot import captions
 from tetoolkit.selectors import Selector
+from tetoolkit.selectors.plan import Plan, TargetResult
 
 # A large recording opens on a part that is quick to search.
 _FIRST_CHANNELS, _FIRST_SAMPLES = 8, 4000
-_LINKS_LISTED = 8
 _LAGS = (*range(1, 11), 12, 15, 20, 25, 30, 40, 50)
+_LONGEST_NAME = 26
 
 
 def your_data(
@@ -70,17 +73,18 @@ def your_data(
     """
     inputs = {
         "channels": widgets.SelectMultiple(description="Channels", rows=6),
-        "samples": widgets.IntRangeSlider(description="Samples"),
-        "rate": widgets.Dropdown(description="Sampling rate"),
+        "samples": widgets.IntRangeSlider(description="Time", readout=False),
+        "rate": widgets.Dropdown(description="Rate"),
         "max_lag": controls.steps("Largest lag", max_lag, _LAGS),
         "selector": controls.selector_choice("Method", selector),
         "estimator": controls.estimator_choice(estimator),
+        "remedies": remedies.Applied(),
     }
     origin = Origin.of(data)
     _offer(inputs, origin.signal)
     if channels is not None:
-        known = inputs["channels"].options
-        inputs["channels"].value = [known[i] for i in channel_indices(list(known), channels)]
+        known = origin.signal["channel"].values.tolist()
+        inputs["channels"].value = [known[i] for i in channel_indices(known, channels)]
     if samples is not None:
         controls.assign("samples", inputs["samples"], samples)
     return YourData(origin, inputs, resolve_seed(seed))
@@ -89,7 +93,10 @@ def your_data(
 def _offer(inputs: dict[str, Any], signal: xr.DataArray) -> None:
     """Fit the controls to a recording."""
     channels, last = signal["channel"].values.tolist(), signal.sizes["time"] - 1
-    controls.set_options(inputs["channels"], channels, channels[:_FIRST_CHANNELS])
+    labels = captions.shortened([str(each) for each in channels], _LONGEST_NAME)
+    options = list(zip(labels, channels, strict=True))
+    controls.set_options(inputs["channels"], options, channels[:_FIRST_CHANNELS])
+    inputs["remedies"].value = ()
     inputs["samples"].max = last
     inputs["samples"].value = 0, min(last, _FIRST_SAMPLES - 1)
     rate = signal.attrs.get("sampling_rate")
@@ -103,111 +110,240 @@ def _pace(rate: float) -> str:
     return f"{rate:.4g} Hz" if rate >= 1 else f"every {duration(1 / rate)}"
 
 
+class _View(NamedTuple):
+    """What a frame shows."""
+
+    part: xr.DataArray
+    findings: Sequence[Finding]
+    network: xr.Dataset | None = None  # during the search, of the targets that are finished
+    details: link_view.Details | None = None
+
+
 class YourData(Panel):
     """The panel of `your_data`."""
 
     def __init__(self, origin: Origin, inputs: dict[str, Any], seed: int) -> None:
-        self._origin: Origin | Exception = origin
+        #: The recording, or the error from reading it.
+        self.origin: Origin | Exception = origin
         self._seed = seed
+        self._first_method = {n: inputs[n].value for n in ("max_lag", "selector", "estimator")}
+        #: The last finished search, which a click on another link does not repeat.
+        self._searched: tuple[Any, Frame, list[str]] | None = None
         self.upload = widgets.FileUpload(
             description="Upload a file", tooltip="Any file that te.load reads", icon=""
         ).add_class("te-primary")
         self.file_options = widgets.Text(
             description="File options", placeholder="sampling_rate=400", continuous_update=False
         )
-        self._name, self._download = widgets.HTML(), widgets.HTML()
-        self._signals = Canvas("signals", 190)
-        self._matrix = Canvas("matrix", 260, zooms=False, on_click=self._pick)
-        self._graph = Canvas("graph", 260, zooms=False)
-        self._links = text.Readout("links")
+        self._reading, self._stretch, self._download = (widgets.HTML() for _ in range(3))
+        self._findings = remedies.Findings(self._apply)
+        self._signals = Canvas("signals", 116)
+        self._matrix = Canvas("matrix", 190, zooms=False, on_click=self._pick, pairs=True)
+        self._graph = Canvas("graph", 190, zooms=False)
+        self._links, self._link = text.Readout("links"), link_view.LinkView()
+        self._results = layout.box(
+            "te-column",
+            layout.box(
+                "te-thirds",
+                layout.titled("Matrix", "click a cell", self._matrix),
+                layout.titled("Network", "", self._graph),
+                self._links,
+            ),
+            self._link,
+        )
+        channels, samples, *others = inputs.values()
+        self._chosen = layout.box("te-column", channels, samples, self._stretch, *others)
         super().__init__(
             "Your data",
-            "Upload a table, a workbook, or a MATLAB, NumPy or netCDF file. Then choose "
-            "channels and a stretch of time.",
+            "Upload a table, a workbook, or a MATLAB, NumPy or netCDF file.",
             inputs=inputs,
-            side=[self.upload, self._name, self.file_options, *inputs.values()],
-            main=[
-                self._signals,
-                layout.box(
-                    "te-halves",
-                    layout.titled("Causal matrix", "click any cell", self._matrix),
-                    layout.titled("Network", "", self._graph),
-                ),
-                self._links,
-            ],
+            side=[self.upload, self.file_options, self._chosen.add_class("te-spaced")],
+            main=[self._reading, self._findings, self._signals, self._results],
             actions=[self._download],
+            can_stop=True,
         )
         self.add_class("te-notes-first")
-        for control in (self.upload, self.file_options):
-            control.observe(self._read_upload, "value")
+        self.upload.observe(lambda _: self._read_upload(is_new=True), "value")
+        self.file_options.observe(lambda _: self._read_upload(is_new=False), "value")
 
-    def _read_upload(self, _change: Any) -> None:
-        for file in self.upload.value:
-            with self._lock:
-                try:
-                    options = self.file_options.value
-                    self._origin = Origin.uploaded(file["name"], file["content"], options)
-                    _offer(self.controls, self._origin.signal)
-                except Exception as error:  # shown in the panel; an observer's would be lost
-                    self._origin = error
-                self._picked = None
-                self._restart()
+    def _read_upload(self, *, is_new: bool) -> None:
+        """Start afresh: nothing that was chosen for the file before applies to this one."""
+        if self._is_adjusting or not self.upload.value:
+            return
+        (file,) = self.upload.value
+        with self._adjusting():
+            self._run.cancel()
+            self._status.value = text.status(f"Reading {file['name']}…", 0, "working")
+            for part in (self._reading, self._findings, self._signals, self._results):
+                layout.reveal(part, False)
+            if is_new:
+                self.file_options.value = ""
+            self._picked = self._searched = None
+            try:
+                options = self.file_options.value
+                self.origin = Origin.uploaded(file["name"], file["content"], options)
+                _offer(self.controls, self.origin.signal)
+                self._fit_controls()
+                for name, value in self._first_method.items():
+                    controls.restore(self.controls[name], value)
+            except Exception as error:  # shown in the panel; an observer's would be lost
+                self.origin = error
+
+    def _apply(self, remedy: Remedy) -> None:
+        """Follow a remedy: by the menu of its option if there is one, or else as a further step."""
+        with self._adjusting():
+            if (
+                remedy.function == "infer_network"
+                and remedy.options.keys() <= self._first_method.keys()
+            ):
+                for name, value in remedy.options.items():
+                    controls.restore(self.controls[name], value)
+            else:
+                self.controls["remedies"].value += (remedy,)
+
+    def _pick(self, cell: Cell) -> None:
+        self._picked = cell
+        if self._run.frame is not None and self._run.frame.result is not None:
+            self._restart()
+
+    def _fit_controls(self) -> None:
+        layout.reveal(self._chosen, isinstance(self.origin, Origin))
+        if isinstance(self.origin, Origin):
+            signal, estimator = self.origin.signal, self.controls["estimator"]
+            chosen = list(self.controls["channels"].value)
+            start = signal.sel(channel=chosen).isel(time=slice(_FIRST_SAMPLES)).values
+            controls.offer_estimators(estimator, has_symbols=_are_symbols(start))
+            controls.offer_selectors(self.controls["selector"], estimator.value)
+            self._stretch.value = text.caption("", _stretch(signal, self.controls["samples"].value))
 
     def _restart(self) -> None:
-        name = self._origin.name if isinstance(self._origin, Origin) else ""
-        self._name.value, self._download.value = f'<div class="te-caption">{escape(name)}</div>', ""
+        self._download.value = ""
         super()._restart()
 
-    def _write_call(self, channels: Any, samples: Any, rate: float, **options: Any) -> str:
-        if not isinstance(origin := self._origin, Origin):
+    def _steps(
+        self,
+        signal: xr.DataArray,
+        channels: Any,
+        samples: Any,
+        rate: float,
+        remedies: Any,
+        **method: Any,
+    ) -> tuple[list[tuple[str, dict[str, Any]]], dict[str, Any]]:
+        """The functions that prepare the recording with their options, and those of the search."""
+        steps = [("select", _selection(signal, channels, samples))]
+        steps += [("resample", {"rate": rate})] * bool(rate)
+        for remedy in remedies:
+            if remedy.function == "infer_network":
+                method |= remedy.options
+            else:
+                steps.append((remedy.function, remedy.options))
+        return steps, method | {"seed": self._seed}
+
+    def _write_call(self, **settings: Any) -> str:
+        if not isinstance(origin := self.origin, Origin):
             return ""
+        steps, method = self._steps(origin.signal, **settings)
+        lines = [
+            calls.write("part", function, "part" if position else "data", **options)
+            for position, (function, options) in enumerate(steps)
+        ]
         return "\n".join(
-            [
-                origin.call,
-                calls.write(
-                    "part", "select", "data", **_selection(origin.signal, channels, samples)
-                ),
-                *([calls.write("part", "resample", "part", repr(rate))] if rate else []),
-                calls.write("result", "infer_network", "part", **options, seed=self._seed),
-            ]
+            [origin.call, *lines, calls.write("result", "infer_network", "part", **method)]
         )
 
-    def _compute(self, channels: Any, samples: Any, rate: float, **options: Any) -> Frames:
-        if not isinstance(origin := self._origin, Origin):
+    def _compute(self, **settings: Any) -> Frames:
+        if not isinstance(origin := self.origin, Origin):
             raise origin
-        if len(channels) < 2:
+        if self._searched is None or self._searched[0] != (origin, settings):
+            self._picked, notes = None, list(origin.notes)
+            with noting(notes):
+                found = self._search(origin.signal, settings)
+            self._searched = (origin, settings), found, notes
+        _, frame, notes = self._searched
+        for note in notes:
+            if all(note != finding.message for finding in frame.data.findings):
+                warn(note)
+        if cell := self._picked or next(iter(pairs.strongest(frame.result)), None):
+            yield Frame(frame.result, frame.status, 0.99, frame.data)
+            method = {name: settings[name] for name in ("selector", "estimator")}
+            details = link_view.describe(frame.data.part, frame.result, cell, **method)
+            frame = Frame(frame.result, frame.status, data=frame.data._replace(details=details))
+        yield frame
+
+    def _search(self, whole: xr.DataArray, settings: dict[str, Any]) -> Frame:
+        """Prepare the recording and infer its network, publishing a frame after each target."""
+        if len(settings["channels"]) < 2:
             raise InputError("Choose two or more channels: hold Ctrl, or ⌘, and click.")
-        whole = origin.signal
-        part = select(whole, **_selection(whole, channels, samples))
-        status = (
-            f"{len(channels)} of {whole.sizes['channel']} channels, "
-            f"{part.sizes['time']:,} of {whole.sizes['time']:,} samples"
+        (steps, method), part = self._steps(whole, **settings), whole
+        for function, options in steps:
+            part = getattr(preprocess, function)(part, **options)
+        view = _View(part, check(part, max_lag=method["max_lag"]).findings)
+        publish(Frame(None, f"0 of {part.sizes['channel']} targets", 0.0, view))
+
+        def show_so_far(plan: Plan, results: Mapping[int, TargetResult]) -> None:
+            network = network_so_far(plan, results, part["channel"].values)
+            done, total = len(results), len(plan.targets)
+            status = f"{done} of {total} targets, before the controls"
+            publish(Frame(None, status, done / (total + 1), view._replace(network=network)))
+
+        with on_target(show_so_far):
+            network = infer_network(part, **method, progress=False)
+        status = ", ".join(
+            f"{part.sizes[dim]:,} of {whole.sizes[dim]:,} {noun}"
+            for dim, noun in (("channel", "channels"), ("time", "samples"))
         )
-        part = resample(part, rate) if rate else part
-        findings = check(part, max_lag=options["max_lag"]).findings
-        for note in (*origin.notes, *(each.message for each in findings)):
-            warn(note)
-        yield Frame(None, f"Searching {status}…", 0.15, part)
-        network = infer_network(part, **options, seed=self._seed, progress=False)
-        yield Frame(network, status, data=part)
+        return Frame(network, status, data=view._replace(network=network))
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
-        part, network = frame.data, frame.result
-        shown = self._origin, settings["channels"]
-        stretch = shown, settings["samples"], settings["rate"]
-        self._signals.show_once(stretch, partial(plot.signals, part), shown)
+        part, findings, network, details = frame.data
+        shown = self.origin, tuple(part["channel"].values.tolist())
+        if isinstance(self.origin, Origin):
+            self._reading.value = self.origin.description()
+        self._findings.show(findings)
+        self._signals.show_once(
+            (shown, repr(settings)), partial(plot.signals, part, size=(600, 90)), shown
+        )
+        for each in (self._reading, self._findings, self._signals):
+            layout.reveal(each, True)
+        layout.reveal(self._results, network is not None)
         if network is None:
             return
-        size = network.sizes["source"]
-        picked = self._picked if self._picked and set(self._picked) <= set(range(size)) else None
-        draw = partial(plot.causal_matrix, network, size=190)
-        self._matrix.show_once(frame, draw, shown, picked)
-        self._graph.show_once(frame, partial(plot.network_graph, network, size=260), shown)
-        self._links.show(_link_table(network, picked))
-        if not self._download.value:
+        content = (shown, repr(settings), frame.status)
+        cell = details.cell if details else self._picked
+        self._matrix.show_once(content, partial(_matrix, network), shown, cell)
+        self._graph.show_once(content, partial(_graph, network), shown)
+        self._links.show_once(content, partial(pairs.link_list, network))
+        if details is not None or frame.result is None or frame.progress == 1:
+            self._link.show(details)
+        if frame.result is not None and not self._download.value:
             files = {"network.nc": "Network", "links.csv": "Links"}
             links = "".join(text.download(network, *each) for each in files.items())
             self._download.value = f'<div class="te-files">{links}</div>'
+
+
+def _matrix(network: xr.Dataset) -> Any:
+    return plot.causal_matrix(network, size=150, colorbar=False).opts(xlabel="", ylabel="")
+
+
+def _graph(network: xr.Dataset) -> Any:
+    return plot.network_graph(network, size=200).opts(xlabel="")
+
+
+def _are_symbols(values: np.ndarray) -> bool:
+    """Whether each channel of a sample holds text, whole numbers or few distinct values."""
+    try:
+        return values.dtype.kind not in "f" or all(
+            number_symbols(channel.ravel()).size for channel in values
+        )
+    except InputError:
+        return False
+
+
+def _stretch(signal: xr.DataArray, samples: tuple[int, int]) -> str:
+    """The chosen samples as a range on the recording's own time axis."""
+    ends = signal.get_index("time")[list(samples)]
+    first, last = (f"{end:,.7g}" for end in ends) if ends.dtype.kind in "fiu" else ends.astype(str)
+    return escape(f"{first} to {last} {signal['time'].attrs.get('units', '')}")
 
 
 def _selection(signal: xr.DataArray, channels: Any, samples: Any) -> dict[str, Any]:
@@ -220,29 +356,3 @@ def _selection(signal: xr.DataArray, channels: Any, samples: Any) -> dict[str, A
     is_number = time.dtype.kind in "fiu"
     start, stop = (end if end is None or is_number else str(end) for end in ends)
     return {"channels": list(channels), "start": start, "stop": stop}
-
-
-def _link_table(network: xr.Dataset, picked: Cell | None) -> str:
-    """The pair that was clicked, then the strongest links."""
-    links = link_table(network)
-    pairs = list(zip(links["source"], links["target"], strict=True))[:_LINKS_LISTED]
-    rows = [_link_row(network.sel(source=source, target=target)) for source, target in pairs]
-    if picked is not None and picked[0] != picked[1]:
-        clicked = _link_row(network.isel(source=picked[0], target=picked[1]))
-        rows = [[f"<b>{cell}</b>" for cell in clicked], *(row for row in rows if row != clicked)]
-    count = f"{len(links)} link{'s' * (len(links) != 1)}"
-    note = f"of which the strongest {_LINKS_LISTED}" * (len(links) > _LINKS_LISTED)
-    header = ["", "lags", "TE (nats)", "p", "evidence"]
-    return text.caption(count, note) + (text.table(header, rows) if rows else "")
-
-
-def _link_row(pair: xr.Dataset) -> list[str]:
-    lags = pair["lag"].values[pair["selected"].values]
-    return [
-        escape(f"{pair['source'].item()} → {pair['target'].item()}"),
-        ", ".join(map(str, lags)) or "no link",
-        *(
-            text.number(pair[n].item(), f)
-            for n, f in (("te", ".3f"), ("p_value", ".2g"), ("evidence", ".1f"))
-        ),
-    ]

@@ -73,8 +73,8 @@ class EstimatorLab(Panel):
 
     def __init__(self, inputs: dict[str, Any], n_realizations: int, seed: int) -> None:
         self._n_realizations, self._seed = n_realizations, seed
-        self._curves, self._estimates = Canvas("curves", 240), Canvas("estimates", 150)
-        self._sample, self._table = Canvas("sample", 230, zooms=False), text.Readout("accuracy")
+        self._curves, self._estimates = Canvas("curves", 225), Canvas("estimates", 135)
+        self._sample, self._table = Canvas("sample", 220, zooms=False), text.Readout("accuracy")
         super().__init__(
             "Estimator lab",
             "Here I(X; Y | Z) is known exactly. Add variables to Z, or fold the shape, "
@@ -82,7 +82,7 @@ class EstimatorLab(Panel):
             inputs=inputs,
             side=list(inputs.values()),
             main=[
-                layout.titled("Estimates", "mean ± SD; dashes mark the exact value", self._curves),
+                layout.titled("Mean ± SD", f"{text.legend(_COLORS)}&ensp;╌ exact", self._curves),
                 layout.box(
                     "te-narrow-wide",
                     layout.titled("One sample", "with the bins", self._sample),

@@ -1,6 +1,6 @@
 """Methods side by side on a system whose links are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from html import escape
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit import plot
-from tetoolkit._runtime.errors import whole_number
+from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.estimators import Estimator
 from tetoolkit.evaluation.scoring import roc_curve
@@ -32,7 +32,7 @@ _SCORES = {
     ),
 }
 _EVIDENCE = text.explained("evidence", "The median, on each method’s own scale")
-_KEY = 'rows drive columns; deeper is more often; <span class="te-false">⊗</span> false, ○ missed'
+_KEY = 'rows drive columns; stronger is more often; <span class="te-false">⊗</span> false, ○ missed'
 _JOIN: dict[str, Any] = {
     "data_vars": "minimal",
     "coords": "minimal",
@@ -74,6 +74,7 @@ def explorer(
     seed
     **parameters
         The system's other parameters: a value, or a range that makes a control as in `live`.
+        The value of a flaw, such as ``mixing=0.3``, starts the controls ``flaw`` and ``flaw_size``.
 
     Returns
     -------
@@ -90,7 +91,7 @@ def explorer(
     3
     """
     common = {"coupling": coupling, "observation_noise": observation_noise, "n_samples": n_samples}
-    simulation = Simulation(system, common | parameters, max_lag)
+    simulation = Simulation(system, common | parameters, max_lag, flaws=True)
     methods = {
         "selector": controls.Methods(selector),
         "estimator": controls.estimator_choice(estimator),
@@ -106,24 +107,22 @@ class Explorer(Panel):
         self, simulation: Simulation, methods: dict[str, Any], n_realizations: int, seed: int
     ) -> None:
         self._simulation, self._n_realizations, self._seed = simulation, n_realizations, seed
-        self._graph = Canvas("truth", 140, zooms=False)
-        self._signals, self._roc = Canvas("signals", 124), Canvas("roc", 216)
+        self._graph = Canvas("truth", 112, zooms=False)
+        self._signals, self._roc = Canvas("signals", 104), Canvas("roc", 176)
         self._scores, self._link = text.Readout("scores"), text.Readout("link")
         self._roc_title = text.Readout("roc-title")
-        self._matrices = layout.Multiples("matrix", on_click=self._pick)
+        self._matrices = layout.Multiples("matrix", 142, self._pick, pairs=True)
         super().__init__(
             "Explorer",
-            "The true links are known. Drag a slider, and see which each method finds, "
-            "misses or invents.",
+            "Drag a slider, and see which links each method finds, misses or invents.",
             inputs=simulation.controls | methods,
             side=[
                 layout.titled("True links", "", self._graph),
-                *simulation.parameters.values(),
+                *simulation.shown(),
                 *methods.values(),
             ],
             main=[
-                simulation.equations(),
-                self._signals,
+                layout.box("te-system-view", simulation.equations(), self._signals),
                 layout.titled("Links found", _KEY, self._matrices),
                 layout.box(
                     "te-narrow-wide",
@@ -133,6 +132,11 @@ class Explorer(Panel):
             ],
             actions=[simulation.menu],
         )
+
+    def _fit_controls(self) -> None:
+        estimator = self.controls["estimator"]
+        controls.offer_estimators(estimator, has_symbols=self._simulation.may_give_symbols())
+        self.controls["selector"].fit(estimator.value)
 
     def _options(self, settings: dict[str, Any]) -> dict[str, Any]:
         return self._simulation.arguments(settings) | {
@@ -150,37 +154,48 @@ class Explorer(Panel):
     def _compute(self, **settings: Any) -> Frames:
         controls.require_methods(settings["selector"])
         first = self._simulation.draw(settings, int(realization_seeds(self._seed, 1)[0]))
-        yield Frame(None, "Searching…", 0.0, (*first, {}))
+        yield Frame(None, "Searching…", 0.0, (*first, {}, {}))
         system, options, total = settings["system"], self._options(settings), self._n_realizations
         options.update(workers=1, progress=False, interval=0)
         methods = options.pop("selector")
         # A stream for each method, taken in turn, gives a frame after every network.
-        streams = {str(each): stream_sweep(system, selector=[each], **options) for each in methods}
+        streams = {str(each): _stream(system, each, options) for each in methods}
         grids: dict[str, Any] = {}
+        failures: dict[str, InputError] = {}
         whole = None
         turns = sorted(streams, key=lambda name: name != "calibrated")  # it needs few surrogates
         for count, name in enumerate(turns * total, 1):
-            grids = grids | {name: next(streams[name], grids.get(name))}
+            try:
+                if (grid := next(streams[name], None)) is not None:
+                    grids = grids | {name: grid}
+            except InputError as error:
+                failures = failures | {name: error}
+                if len(failures) == len(streams):
+                    raise
             if count % len(streams) == 0:
-                whole = xr.concat([grids[each] for each in streams], "selector", **_JOIN)
+                done = [grids[each] for each in streams if each in grids]
+                whole = xr.concat(done, "selector", **_JOIN)
             status = f"{count // len(streams)} of {total} realizations"
-            yield Frame(whole, status, count / len(streams) / total, (*first, grids))
+            yield Frame(whole, status, count / len(streams) / total, (*first, grids, failures))
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
-        (signal, truth, grids), whole = frame.data, frame.result
+        (signal, truth, grids, failures), whole = frame.data, frame.result
         run = tuple(settings.values())
-        self._signals.show_once(run, lambda: plot.signals(signal).opts(xlabel=""), len(truth))
-        graph = partial(plot.network_graph, truth, size=140)
+        self._signals.show_once(
+            run, lambda: plot.signals(signal, size=(300, 90)).opts(xlabel=""), len(truth)
+        )
+        graph = partial(plot.network_graph, truth, size=112)
         self._graph.show_once(truth.values.tobytes(), graph, len(truth))
         note = "dots: each method’s test" if truth.any() else "needs a true link"
         self._roc_title.show(text.caption("ROC", note))
         colors = method_colors(settings["selector"])
-        canvases = self._matrices.arrange(colors)
+        canvases = self._matrices.arrange(colors, failures)
         link = self._shown_link(truth.values)
         for name, grid in grids.items():
             matrix, content = partial(_matrix, grid, colors[name]), (run, grid["n_done"].item())
             canvases[name].show_once(content, matrix, (len(truth), colors[name]), link)
         if whole is not None:
+            colors = {name: colors[name] for name in whole["selector"].values.tolist()}
             content = (run, int(whole["n_done"].sum()))
             self._roc.show_once(content, partial(_roc, whole), tuple(colors))
             self._scores.show_once(content, partial(_score_table, whole, colors))
@@ -195,8 +210,13 @@ class Explorer(Panel):
         return int(source), int(target)
 
 
+def _stream(system: SystemLike, selector: Any, options: dict[str, Any]) -> Iterator[xr.Dataset]:
+    """One method's sweep. Settings that it refuses raise at the first result, and no earlier."""
+    yield from stream_sweep(system, selector=[selector], **options)
+
+
 def _matrix(grid: xr.Dataset, color: str) -> Any:
-    return plot.causal_matrix(grid, color=color, size=160).opts(xlabel="", ylabel="")
+    return plot.causal_matrix(grid, color=color, size=130).opts(xlabel="", ylabel="")
 
 
 def _roc(grid: xr.Dataset) -> Any:
@@ -239,4 +259,4 @@ def _link_table(grid: xr.Dataset, link: Cell, colors: dict[str, str]) -> str:
     kind = "a true link" if pair["truth"].values.any() else "not a link"
     title = escape(f"{pair['source'].item()} → {pair['target'].item()}")
     header = ["", "found", "at lags", _EVIDENCE, "TE"]
-    return text.caption(title, f"is {kind}. Click any cell.") + text.table(header, rows)
+    return text.caption(title, f"is {kind}. Click a cell for another.") + text.table(header, rows)

@@ -12,17 +12,24 @@ import xarray as xr
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.data import as_recording
+from tetoolkit.data.recording import channel_index
 from tetoolkit.measures.normalized import normalized_transfer_entropy
-from tetoolkit.panels import calls, controls, text
+from tetoolkit.network.windows import windowed_network
+from tetoolkit.panels import calls, controls, layout, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.simulation import Simulation
+from tetoolkit.panels.upload import Origin
 from tetoolkit.panels.worker import Frame, Frames, noting
+from tetoolkit.plot import captions
 from tetoolkit.plot.style import PALETTE
 from tetoolkit.systems import simulate
 
-_SYSTEM = "switching"
+_SYSTEMS = {"switching": "A link that switches on and off", "reversing": "A link that reverses"}
+_RECORDING = "recording"
+_VIEWS = {"local": "Local flow", "windows": "Network in windows"}
+_LOCAL_OPTIONS = ("n_symbols", "prior", "source_lags", "segment")
+_WINDOWS = (4, 6, 8, 12, 16, 24, 32)
 _PARAMETERS = ("coupling", "observation_noise", "n_samples")
 _PRIORS = (0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 _WIDTHS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200, 300, 500)
@@ -31,6 +38,8 @@ _WIDTHS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200, 300, 500)
 def flow(
     data: Any = None,
     *,
+    view: str = "local",
+    n_windows: int = 12,
     source: Hashable = None,
     target: Hashable = None,
     n_symbols: int = 6,
@@ -48,7 +57,12 @@ def flow(
     Parameters
     ----------
     data
-        A recording. By default, a simulation whose coupling switches on and off.
+        A recording, the path of a file, or one of the simulations ``"switching"`` (the default),
+        whose link goes on and off, and ``"reversing"``.
+    view : {"local", "windows"}
+        Local normalized transfer entropy, or the pair's `te.windowed_network`.
+    n_windows
+        The number of windows that would fit side by side. They overlap by half.
     source, target
         The channels of ``data``, by default its first two. Both directions are drawn.
     n_symbols, prior, source_lags, segment, seed
@@ -61,7 +75,8 @@ def flow(
     Returns
     -------
     Panel
-        Its ``result`` is the local normalized transfer entropy, over (source, target, time).
+        Its ``result`` is the local normalized transfer entropy, over (source, target, time);
+        or that of `te.windowed_network`.
 
     Examples
     --------
@@ -69,84 +84,126 @@ def flow(
     >>> bool(total.sel(source="x1", target="x2") > total.sel(source="x2", target="x1"))
     True
     """
-    if data is None:
-        given = zip(_PARAMETERS, (coupling, observation_noise, n_samples), strict=True)
-        inputs = Simulation(_SYSTEM, dict(given)).parameters
-    else:
-        inputs = _channel_menus(data, source, target)
     if prior != "auto" and (isinstance(prior, str) or not prior >= 0):
         raise InputError(f'prior must be "auto" or a number of at least 0, not {prior!r}.')
     priors = [*sorted({*_PRIORS, prior} - {"auto"}), "auto"]
+    is_simulated = data is None or (isinstance(data, str) and data in _SYSTEMS)
+    given = zip(_PARAMETERS, (coupling, observation_noise, n_samples), strict=True)
     inputs = {
+        "data": controls.choice("Data", (is_simulated and data) or "switching", _SYSTEMS),
+        "view": controls.choice("View", view, _VIEWS),
         "n_symbols": controls.steps("Symbols", n_symbols, range(2, 13)),
         "prior": widgets.SelectionSlider(description="Prior", options=priors, value=prior),
         "source_lags": controls.steps("Lag", source_lags, range(1, 11)),
         "segment": controls.steps("Samples per symbol", segment, range(1, 11)),
-        **inputs,
+        "n_windows": controls.steps("Windows", n_windows, _WINDOWS),
+        **Simulation("switching", dict(given)).parameters,
+        "source": widgets.Dropdown(description="Source"),
+        "target": widgets.Dropdown(description="Target"),
     }
-    return Flow(data, inputs, controls.steps("Smoothing", smooth, _WIDTHS), resolve_seed(seed))
+    origin = None if is_simulated else Origin.of(data)
+    if origin is not None:
+        _offer(inputs, origin, source, target)
+    return Flow(origin, inputs, controls.steps("Smoothing", smooth, _WIDTHS), resolve_seed(seed))
 
 
-def _channel_menus(data: Any, source: Hashable, target: Hashable) -> dict[str, Any]:
-    recording = as_recording(data)
-    channels = recording.channels
+def _offer(inputs: dict[str, Any], origin: Origin, source: Hashable, target: Hashable) -> None:
+    """Choose a recording in the menu of data, and fill the menus of its channels."""
+    channels = origin.signal["channel"].values.tolist()
     if len(channels) < 2:
         raise InputError("Transfer entropy needs two channels, a source and a target.")
-    named = [None if each is None else channels[recording.index(each)] for each in (source, target)]
+    named = [
+        None if end is None else channels[channel_index(channels, end)] for end in (source, target)
+    ]
     spare = (each for each in channels if each not in named)
-    return {
-        end: controls.choice(
-            end.title(), next(spare) if name is None else name, {c: str(c) for c in channels}
-        )
-        for end, name in zip(("source", "target"), named, strict=True)
-    }
+    options = list(zip(captions.shortened(list(map(str, channels)), 18), channels, strict=True))
+    for end, name in zip(("source", "target"), named, strict=True):
+        controls.set_options(inputs[end], options, next(spare) if name is None else name)
+    sources = [(title, key) for key, title in (_SYSTEMS | {_RECORDING: origin.name}).items()]
+    controls.set_options(inputs["data"], sources, _RECORDING)
 
 
 class Flow(Panel):
     """The panel of `flow`."""
 
-    def __init__(self, data: Any, inputs: dict[str, Any], smooth: Any, seed: int) -> None:
-        self._data, self._seed = data, seed
-        self._canvas, self._totals = Canvas("flow", 480), text.Readout("totals")
-        lead = "Shading marks when x1 drives x2. " if data is None else ""
-        ordered = [*inputs.values()]
+    def __init__(
+        self, origin: Origin | None, inputs: dict[str, Any], smooth: Any, seed: int
+    ) -> None:
+        self._origin, self._seed = origin, seed
+        self._canvas, self._totals = Canvas("flow", 440), text.Readout("totals")
+        data, view, n_symbols, prior, *others = inputs.values()
         super().__init__(
             "Flow in time",
-            f"{lead}Add symbols until the counts run thin, and see what the prior rescues.",
+            "In a simulation, shading marks when x1 drives x2.",
             inputs=inputs,
             options={"smooth": smooth},
-            side=[*ordered[:2], smooth, *ordered[2:]],
+            side=[view, n_symbols, prior, smooth, *others],
             main=[self._canvas, self._totals],
+            actions=[data.add_class("te-system")],
         )
 
-    def _split(self, settings: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The arguments of the simulation, and those of the measure."""
-        simulation = {name: settings.pop(name) for name in _PARAMETERS if name in settings}
-        pair = [settings.get("source", "x1"), settings.get("target", "x2")]
-        seed = {"seed": self._seed}
-        return simulation | seed, settings | {"source": pair, "target": pair, "local": True} | seed
+    def use(self, origin: Origin) -> None:
+        """Show a recording, unless it is in the menu already."""
+        if origin is not self._origin and origin.signal.sizes["channel"] > 1:
+            with self._adjusting():
+                self._origin = origin
+                _offer(self.controls, origin, None, None)
+
+    def _fit_controls(self) -> None:
+        is_recorded = self.controls["data"].value == _RECORDING
+        is_local = self.controls["view"].value == "local"
+        for names, is_shown in (
+            (("source", "target"), is_recorded),
+            (_PARAMETERS, not is_recorded),
+            (("n_symbols", "prior", "segment", "smooth"), is_local),
+            (("n_windows",), not is_local),
+        ):
+            for name in names:
+                layout.reveal(self.controls[name], is_shown)
+
+    def _arguments(
+        self, settings: dict[str, Any]
+    ) -> tuple[Origin | None, dict[str, Any], dict[str, Any]]:
+        """The recording if one is chosen, the simulation's arguments, and those of the measure."""
+        origin = self._origin if settings["data"] == _RECORDING else None
+        simulation = {name: settings[name] for name in _PARAMETERS} | {"seed": self._seed}
+        pair = [settings["source"], settings["target"]] if origin else ["x1", "x2"]
+        if settings["view"] == "local":
+            options = {name: settings[name] for name in _LOCAL_OPTIONS}
+            options |= {"source": pair, "target": pair, "local": True}
+        else:
+            length = origin.signal.sizes["time"] if origin else settings["n_samples"]
+            window = max(2, length // settings["n_windows"])
+            options = {"window": window, "step": window // 2, "max_lag": settings["source_lags"]}
+            options |= {"sources": pair, "targets": pair}
+        return origin, simulation, options | {"seed": self._seed}
 
     def _write_call(self, **settings: Any) -> str:
-        simulation, options = self._split(settings)
-        lines = [calls.write("data", "simulate", repr(_SYSTEM), **simulation)] * (
-            self._data is None
-        )
-        return "\n".join(
-            [*lines, calls.write("result", "normalized_transfer_entropy", "data", **options)]
-        )
+        origin, simulation, options = self._arguments(settings)
+        simulated = calls.write("data", "simulate", repr(settings["data"]), **simulation)
+        measure = "windowed_network" if "window" in options else "normalized_transfer_entropy"
+        result = calls.write("result", measure, "data", **options)
+        return f"{origin.call if origin else simulated}\n{result}"
 
     def _compute(self, **settings: Any) -> Frames:
-        simulation, options = self._split(settings)
-        if len(set(options["source"])) == 1:
+        origin, simulation, options = self._arguments(settings)
+        if origin and settings["source"] == settings["target"]:
             raise InputError("Source and target are the same channel. Choose two different ones.")
-        data = simulate(_SYSTEM, **simulation) if self._data is None else self._data
-        result = normalized_transfer_entropy(data, **options)
-        options["prior"] = 0
-        with noting([]):  # thin counts are what this one is here to show
-            plain = normalized_transfer_entropy(data, **options)
-        yield Frame(result, f"{result.attrs['n_rows']:,} usable rows", data=(data, plain))
+        data = origin.signal if origin else simulate(settings["data"], **simulation)
+        if "window" in options:
+            result = windowed_network(data, **options, workers=1, progress=False)
+            status = f"{result.sizes['time']} windows of {options['window']:,} samples"
+            yield Frame(result, status, data=(data, options["sources"]))
+            return
+        local = normalized_transfer_entropy(data, **options)
+        with noting([]):  # this plot is there to show thin counts, so it needs no warning of them
+            plain = normalized_transfer_entropy(data, **options | {"prior": 0})
+        yield Frame(local, f"{local.attrs['n_rows']:,} usable rows", data=(data, plain))
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
+        if settings["view"] == "windows":
+            self._draw_windows(frame.result, *frame.data)
+            return
         (data, plain), smooth = frame.data, self.controls["smooth"].value
         titles = f"With prior = {settings['prior']}", "Without a prior"
         above, regularised = plot.local_flow(frame.result, data, smooth=smooth)
@@ -157,14 +214,33 @@ class Flow(Panel):
             each.opts(show_legend=False, fontsize={"title": "10pt"})
         parts = [above, regularised.opts(xlabel=""), raw]
         pair = frame.result["source"].values.tolist()
-        self._canvas.show(hv.Layout(parts), tuple(pair))
+        self._canvas.show(hv.Layout(parts), (settings["data"], self._origin, *pair))
         self._totals.show(_totals(pair, (frame.result, plain), titles))
+
+    def _draw_windows(self, network: xr.Dataset, data: Any, pair: list[Hashable]) -> None:
+        network = network.sel(source=pair, target=pair)
+        tested = (
+            network[["te"]].rename(te="value").assign_attrs(measure="te", window=1, units="nats")
+        )
+        above, courses = plot.local_flow(tested, data)
+        parts = hv.Layout([above, courses.opts(show_legend=False)])
+        self._canvas.show(parts, ("windows", self._origin, *pair))
+        found = network["significant"].sum("time").values
+        rows = [
+            [_direction(pair, i), f"{found[i, 1 - i]} of {network.sizes['time']}"] for i in (0, 1)
+        ]
+        self._totals.show(text.table(["TE is 0 where a link is not significant", "windows"], rows))
+
+
+def _direction(pair: list[Any], first: int) -> str:
+    names = captions.shortened(list(map(str, pair)), 18)
+    return text.swatch(f"{names[first]} → {names[1 - first]}", PALETTE[first])
 
 
 def _totals(pair: list[Any], flows: tuple[xr.DataArray, ...], titles: tuple[str, ...]) -> str:
     rows = [
         [
-            text.swatch(f"{pair[i]} → {pair[1 - i]}", PALETTE[i]),
+            _direction(pair, i),
             *(text.number(np.nansum(each.values[i, 1 - i]), ".3f") for each in flows),
         ]
         for i in (0, 1)

@@ -19,25 +19,32 @@ def titled(title: str, note: str, *children: widgets.Widget) -> widgets.Box:
 
 
 class Multiples(widgets.Box):
-    """A square canvas for each method, three to a row."""
+    """A canvas for each method, three to a row."""
 
-    def __init__(self, name: str, on_click: Callable[[Cell], None]) -> None:
+    def __init__(
+        self, name: str, height: int, on_click: Callable[[Cell], None], *, pairs: bool = False
+    ) -> None:
         super().__init__()
         self.add_class("te-thirds")
-        self._name, self._on_click = name, on_click
+        self._make = lambda method: Canvas(
+            f"{name} {method}", height, zooms=False, on_click=on_click, pairs=pairs
+        )
         self._columns: dict[str, widgets.Box] = {}
 
-    def arrange(self, colors: Mapping[str, str]) -> dict[str, Canvas]:
-        """Keep a canvas for each of these methods and no other, under its name and colour."""
+    def arrange(
+        self, colors: Mapping[str, str], failures: Mapping[str, object] | None = None
+    ) -> dict[str, Canvas]:
+        """Keep a canvas for each of these methods and no other. A failed one shows its reason."""
         for method in self._columns.keys() - colors.keys():
             close_all(self._columns.pop(method))
         for method, color in colors.items():
             if method not in self._columns:
-                name, height = f"{self._name} {method}", "clamp(176px, 21cqw, 270px)"
-                canvas = Canvas(name, height, zooms=False, on_click=self._on_click)
-                self._columns[method] = box("te-column", widgets.HTML(), canvas)
-            label = f'<div class="te-method">{text.swatch(method, color)}</div>'
-            self._columns[method].children[0].value = label
+                self._columns[method] = box("te-column", widgets.HTML(), self._make(method))
+            label, canvas = self._columns[method].children
+            failure = (failures or {}).get(method)
+            name = f'<div class="te-method">{text.swatch(method, color)}</div>'
+            label.value = name + (text.refusal(failure) if failure else "")
+            reveal(canvas, not failure)
         self.children = [self._columns[method] for method in colors]
         return {method: self._columns[method].children[1] for method in colors}
 

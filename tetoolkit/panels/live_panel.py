@@ -95,7 +95,8 @@ class Live(Panel):
         if len(parts) != len(self._grid.children):
             for canvas in self._grid.children:
                 layout.close_all(canvas)
-            self._grid.children = [Canvas(f"plot {i}", self._height) for i in range(len(parts))]
+            height = f"{self._height}px"
+            self._grid.children = [Canvas(f"plot {i}", height) for i in range(len(parts))]
         self._grid.layout.grid_template_columns = f"repeat({n_columns}, minmax(0, 1fr))"
         for canvas, part in zip(self._grid.children, parts, strict=True):
             elements = part.traverse(

@@ -1,5 +1,6 @@
 """The controls that choose and set a simulated system: a built-in one, or the user's function."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from html import escape
@@ -14,8 +15,8 @@ from tetoolkit._runtime.errors import lookup, unknown_name
 from tetoolkit.evaluation.sweeps import sweep
 from tetoolkit.evaluation.sweeps.sources import as_source
 from tetoolkit.panels import calls, controls
-from tetoolkit.systems import SYSTEMS
-from tetoolkit.systems.base import Slider
+from tetoolkit.systems import FLAWS, SYSTEMS, simulate
+from tetoolkit.systems.parameters import Slider
 
 SystemLike = str | Callable[..., Any]
 
@@ -25,14 +26,16 @@ _LABELS = {
     "observation_noise": "Observation noise",
 }
 _SWEEP_OPTIONS = inspect.signature(sweep).parameters
-_USUAL_LENGTH = 256
+_USUAL_LENGTH, _USUAL_LAG = 256, 5
+_FIRST_FLAW = "mixing"
 
 
 class Simulation:
     """A menu of systems, and the controls of the chosen one's parameters.
 
     A value that is ``given`` starts a parameter's slider, a range makes a control, and anything
-    else is held. The menu offers other systems only where they take the same parameters.
+    else is held. The menu offers other systems only where they take the same parameters. With
+    ``flaws``, a second menu chooses a flaw of the recording, and ``flaw_size`` is its slider.
     """
 
     def __init__(
@@ -42,6 +45,7 @@ class Simulation:
         max_lag: int | None = None,
         *,
         dynamic_noise: bool = False,
+        flaws: bool = False,
     ) -> None:
         source, usual = as_source(system), sliders(system)
         given = {name: value for name, value in given.items() if value is not None}
@@ -65,6 +69,9 @@ class Simulation:
             elif name in given:
                 self._held[name] = value
         self.parameters["n_samples"] = controls.steps("Data length", n_samples, controls.LENGTHS)
+        self.flaw: Any = None
+        if flaws:
+            self._add_flaws(taken={*self.parameters, *([] if is_built_in else _defaults(system))})
 
         titles: dict[Any, str] = {name: each.title for name, each in SYSTEMS.items()}
         if not is_built_in or self._held or any(map(controls.is_range, given.values())):
@@ -73,19 +80,60 @@ class Simulation:
         self.menu.disabled = len(titles) == 1
         self.menu.observe(self._fit_sliders, "value")
         self.controls = {"system": self.menu, **self.parameters}
+        if self.flaw is not None:
+            self.controls["flaw"] = self.flaw
+
+    def _add_flaws(self, taken: set[str]) -> None:
+        """The first flaw that was given a value starts the menu, and is no longer held."""
+        free = [name for name in FLAWS if name not in taken]
+        first = next((name for name in (*self._held, _FIRST_FLAW) if name in free), free[0])
+        size = self._held.pop(first, 0.0)
+        titles = {name: FLAWS[name].title for name in free if name not in self._held}
+        self.flaw = controls.choice("Flaw", first, titles).add_class("te-flaw")
+        slider = controls.slider("Size of the flaw", size, *FLAWS[first].slider[1:])
+        self.parameters["flaw_size"] = slider
+
+        def start_typical(change: Any) -> None:
+            flaw = FLAWS[change.new]
+            self.flaw.tooltip = flaw.description
+            controls.set_range(slider, flaw.typical, *flaw.slider[1:])
+
+        self.flaw.tooltip = FLAWS[first].description
+        self.flaw.observe(start_typical, "value")
+
+    def shown(self, *suffixes: str, among: Mapping[str, Any] | None = None) -> list[Any]:
+        """The parameters' controls in the order shown, from ``among`` for each name and suffix."""
+        shown = []
+        for name in self.parameters:
+            shown += [self.flaw] * (name == "flaw_size")
+            shown += [(among or self.parameters)[name + suffix] for suffix in (*suffixes, "")]
+        return shown
+
+    def may_give_symbols(self) -> bool:
+        """Whether the discrete estimator can apply. Of a user's function that is not known."""
+        if callable(system := self.menu.value):
+            return True
+        spoilt = any(
+            self.parameters[n].value for n in self.parameters.keys() & {*FLAWS, "flaw_size"}
+        )
+        return not spoilt and _gives_whole_numbers(system)
 
     def arguments(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """The parameters of the system, from the values of a panel's controls."""
         # Realizations can be averaged only if they share their links.
-        is_rewired = settings["system"] == "random"
+        is_rewired = "wiring_seed" in _defaults(settings["system"]) and not callable(
+            settings["system"]
+        )
         moved = {name: settings[name] for name in self.parameters}
+        if size := moved.pop("flaw_size", 0):
+            moved[settings["flaw"]] = size
         return ({"wiring_seed": 0} if is_rewired else {}) | self._held | moved
 
     def max_lag(self, system: SystemLike) -> int:
-        """The largest lag to search: as given, else the system's own, else `sweep`'s default."""
+        """The largest lag to search: as given, else a built-in system's own, else 5."""
         if self._max_lag is not None:
             return self._max_lag
-        return _SWEEP_OPTIONS["max_lag"].default if callable(system) else SYSTEMS[system].max_lag
+        return _USUAL_LAG if callable(system) else SYSTEMS[system].max_lag
 
     def draw(self, settings: Mapping[str, Any], seed: int) -> tuple[xr.DataArray, xr.DataArray]:
         """The signals of one realization, and its true links."""
@@ -122,6 +170,11 @@ def sliders(system: SystemLike) -> dict[str, Slider]:
             and name not in _SWEEP_OPTIONS
         }
     return {"observation_noise": Slider(0.0, 0.0, 1.0)} | own
+
+
+@functools.cache
+def _gives_whole_numbers(system: str) -> bool:
+    return not (simulate(system, n_samples=32)["signal"].values % 1).any()
 
 
 def _defaults(system: SystemLike) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from tetoolkit.selectors import Selector
 from tetoolkit.systems import SYSTEMS, simulate
 
 _SIDES = ("left", "right")
+_WITHOUT_STEPS = ("uniform", "pairwise")
 
 
 def stepper(
@@ -65,6 +66,9 @@ def stepper(
     """
     if isinstance(selector, str | Selector) or len(selector) != 2:
         raise InputError("The stepper compares two selectors, such as selector=('cmi', 'la1').")
+    for each in selector:
+        if str(each) in _WITHOUT_STEPS:
+            raise InputError(f"The selector {each} takes no steps. Choose one such as cmi or la1.")
     channels, usual = _targets(system)
     given = {"coupling": coupling, "observation_noise": observation_noise, "n_samples": n_samples}
     simulation = Simulation(system, given)
@@ -94,7 +98,7 @@ class Stepper(Panel):
     def __init__(
         self, simulation: Simulation, inputs: dict[str, Any], step: int, seed: int
     ) -> None:
-        self._seed = seed
+        self._simulation, self._seed = simulation, seed
         self._step = widgets.IntSlider(step, min=1, max=max(step, 20), description="Step")
         back, onward = widgets.Button(description="◀ Back"), widgets.Button(description="Next ▶")
         back.on_click(lambda _: self.set(step=self._step.value - 1))
@@ -102,14 +106,19 @@ class Stepper(Panel):
         self._sides = {side: _Side(side) for side in _SIDES}
         super().__init__(
             "Search stepper",
-            "Each step scores every channel and lag, tests the best, and adds it to the "
-            "embedding V or stops.",
+            "Each step scores every term, tests the best, and adds it to the embedding V or stops.",
             inputs=inputs,
             options={"step": self._step},
             side=[self._step, layout.box("te-row", back, onward), *list(inputs.values())[1:]],
             actions=[simulation.menu],
-            main=[simulation.equations(), layout.box("te-halves", *self._sides.values())],
+            main=[layout.box("te-halves", *self._sides.values()), simulation.equations()],
         )
+
+    def _fit_controls(self) -> None:
+        estimator = self.controls["estimator"]
+        controls.offer_estimators(estimator, has_symbols=self._simulation.may_give_symbols())
+        for side in _SIDES:
+            controls.offer_selectors(self.controls[side], estimator.value, without=_WITHOUT_STEPS)
 
     def _options(self, system: str, target: str, estimator: Any) -> dict[str, Any]:
         lag = SYSTEMS[system].max_lag
@@ -121,6 +130,7 @@ class Stepper(Panel):
         options = self._options(system, target, estimator)
         return "\n".join(
             [
+                "import xarray as xr",
                 calls.write("data", "simulate", repr(system), **parameters, seed=self._seed),
                 calls.write("left", "infer_network", "data", selector=left, **options),
                 calls.write("right", "infer_network", "data", selector=right, **options),
@@ -134,27 +144,33 @@ class Stepper(Panel):
         data = simulate(system, **parameters, seed=self._seed)
         options = self._options(system, target, estimator)
         options.update(workers=1, progress=False)
-        with noting([]):  # advice on max_lag is beside the point where the lags are known
-            networks = {
-                str(each): infer_network(data, selector=each, **options) for each in (left, right)
-            }
-        for name, network in networks.items():
-            if "step_action" not in network:
-                raise InputError(
-                    f"The selector {name} takes no steps here: it tests all lags at once, or the "
-                    "target is flat. Choose another, such as cmi or la1."
-                )
-        yield Frame(xr.DataTree.from_dict(networks), f"Explaining {target}(t)", data=networks)
+        networks, failures = {}, {}
+        for each in (left, right):
+            try:
+                with noting([]):  # advice on max_lag does not apply where the lags are known
+                    network = infer_network(data, selector=each, **options)
+                if "step_action" not in network:
+                    raise InputError("This selector takes no steps for this target.")
+                networks[str(each)] = network
+            except InputError as error:
+                failures[str(each)] = error
+        if not networks:
+            raise failures[str(left)]
+        yield Frame(
+            xr.DataTree.from_dict(networks), f"Explaining {target}(t)", data=(networks, failures)
+        )
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
-        searches = {
-            name: steps.Search(network, settings["target"]) for name, network in frame.data.items()
-        }
+        networks, failures = frame.data
+        searches = {name: steps.Steps(each, settings["target"]) for name, each in networks.items()}
         self._step.max = max(search.n_steps for search in searches.values())
-        colors = method_colors(searches)
+        colors = method_colors(settings[side] for side in _SIDES)
         for side, view in self._sides.items():
             name = str(settings[side])
-            view.show(searches[name], self._step.value - 1, name, colors[name], frame)
+            if name in failures:
+                view.refuse(name, colors[name], failures[name])
+            else:
+                view.show(searches[name], self._step.value - 1, name, colors[name], frame)
 
 
 class _Side(widgets.Box):
@@ -164,8 +180,8 @@ class _Side(widgets.Box):
         self._head, self._ranking, self._verdict = (
             text.Readout(f"{part}-{side}") for part in ("head", "ranking", "verdict")
         )
-        self._scores = Canvas(f"scores {side}", 150, zooms=False)
-        self._null = Canvas(f"null {side}", 116)
+        self._scores = Canvas(f"scores {side}", 132, zooms=False)
+        self._null = Canvas(f"null {side}", 84)
         super().__init__(
             [
                 self._head.add_class("te-embedding"),
@@ -177,10 +193,20 @@ class _Side(widgets.Box):
         )
         self.add_class("te-column")
 
-    def show(self, search: steps.Search, step: int, name: str, color: str, frame: Frame) -> None:
+    def refuse(self, name: str, color: str, error: InputError) -> None:
+        self._head.show(text.caption(text.swatch(name, color)) + text.refusal(error))
+        for part in self.children[1:]:
+            layout.reveal(part, False)
+
+    def show(self, search: steps.Steps, step: int, name: str, color: str, frame: Frame) -> None:
+        for part in self.children[1:]:
+            layout.reveal(part, True)
         at = min(step, search.n_steps - 1)
         where = f"step {at + 1} of {search.n_steps}" if at == step else f"ended at step {at + 1}"
-        chosen = "".join(map(search.chip, search.embedding(at))) or "nothing yet"
+        is_over = step >= search.n_steps - 1
+        terms = search.embedding(search.n_steps if is_over else at)
+        chosen = "".join(map(search.chip, terms)) or ("nothing" if is_over else "nothing yet")
+        chosen += " in the end" * is_over
         self._head.show(f"{text.caption(text.swatch(name, color), escape(where))}V = {chosen}")
         shape = (search.scores(at).shape, color)
         scores = partial(steps.score_plot, search, at, color)

@@ -25,7 +25,7 @@ _PARTS = {
 _TERMS_LISTED = 3
 
 
-class Search:
+class Steps:
     """The steps that one selector took for one target of a simulated system."""
 
     def __init__(self, network: xr.Dataset, target: str) -> None:
@@ -73,7 +73,7 @@ def _name(term: Term) -> str:
     return f"{escape(term[0])}(t−{term[1]})"
 
 
-def score_plot(search: Search, step: int, color: str) -> hv.Rectangles:
+def score_plot(search: Steps, step: int, color: str) -> hv.Rectangles:
     """Every candidate's score, from white for the lowest quarter to the method's colour."""
     scores = search.scores(step)
     known = scores.values[np.isfinite(scores.values)]
@@ -84,7 +84,7 @@ def score_plot(search: Search, step: int, color: str) -> hv.Rectangles:
     return table.opts(cmap=list(interp_palette(("#ffffff", color), 64)), ylabel="")
 
 
-def ranking_table(search: Search, step: int, color: str) -> str:
+def ranking_table(search: Steps, step: int, color: str) -> str:
     """The best candidates, with the terms that add up to their score."""
     parts = {
         name: search.at(step, name)
@@ -93,16 +93,16 @@ def ranking_table(search: Search, step: int, color: str) -> str:
     }
     score, channels = search.at(step, "score"), search.steps["source"].values
     best = np.argsort(-score, axis=None)[: min(_TERMS_LISTED, np.isfinite(score).sum())]
-    cells = list(zip(*np.unravel_index(best, score.shape), strict=True))
-    top = max((abs(each[cell]) for each in parts.values() for cell in cells), default=0) or 1
+    places = list(zip(*np.unravel_index(best, score.shape), strict=True))
+    top = max((abs(each[at]) for each in parts.values() for at in places), default=0) or 1
     rows = [
         [
             text.explained(*_PARTS[name]),
-            *(_bar(part[cell], top, color if name == "score" else style.MUTED) for cell in cells),
+            *(_bar(part[at], top, color if name == "score" else style.MUTED) for at in places),
         ]
         for name, part in parts.items()
     ]
-    names = [_name((str(channels[row]), column + 1)) for row, column in cells]
+    names = [_name((str(channels[row]), column + 1)) for row, column in places]
     return text.table(["best terms", *names], rows)
 
 
@@ -110,7 +110,7 @@ def _bar(value: float, top: float, color: str) -> str:
     return text.meter(abs(value) / top, color, text.number(value, ".3f" if top < 10 else ".1f"))
 
 
-def null_plot(search: Search, step: int, color: str) -> hv.Overlay:
+def null_plot(search: Steps, step: int, color: str) -> hv.Overlay:
     """The surrogates' statistics, the threshold (dashed) and the tested value (in colour)."""
     null = search.at(step, "null")
     null = null[np.isfinite(null)]
@@ -134,7 +134,7 @@ def null_plot(search: Search, step: int, color: str) -> hv.Overlay:
     return (bars * bar * hv.VLine(value).opts(color=color, line_width=3.5)).opts(**figure)
 
 
-def verdict(search: Search, step: int) -> str:
+def verdict(search: Steps, step: int) -> str:
     """The decision in a sentence."""
     term, action = search.term(step), str(search.at(step, "action"))
     value, threshold, p = (search.at(step, name) for name in ("statistic", "threshold", "p_value"))

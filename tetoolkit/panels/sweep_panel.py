@@ -23,11 +23,13 @@ from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.simulation import Simulation, SystemLike, sliders
 from tetoolkit.panels.worker import Frame, Frames
-from tetoolkit.plot.captions import SHARES
+from tetoolkit.plot.captions import SHARES, parameter_label
 from tetoolkit.plot.style import method_colors
 from tetoolkit.selectors import Selector
+from tetoolkit.systems import FLAWS
 
 _SCORES = {name: label for name, label in SHARES.items() if name != "auc"}
+_NOTHING = "nothing"
 _USUAL_LENGTHS = (64, 1024)
 
 
@@ -56,7 +58,8 @@ def sweep(
     coupling, noise, observation_noise, n_samples, **parameters
         A value to hold, or a ``(low, high)`` range to sweep. One or two may be ranges; with none,
         the first slider is swept. The controls of the ranges are ``coupling_range`` and so on,
-        and ``along`` and ``against`` name those that are swept.
+        and ``along`` and ``against`` name those that are swept. Flaws, such as ``mixing``, are
+        parameters too.
     n_values
         The values taken from each range: evenly spaced, and lengths by equal ratios.
     selector, estimator, n_realizations, seed
@@ -88,7 +91,7 @@ def sweep(
         raise InputError("Give one or two (low, high) ranges. For other grids, use te.sweep.")
     has_slider = {*sliders(system), "n_samples"}
     held = given | {name: None if name in has_slider else span for name, span in ranges.items()}
-    simulation = Simulation(system, held, max_lag, dynamic_noise=True)
+    simulation = Simulation(system, held, max_lag, dynamic_noise=True, flaws=True)
     spans = {name: _span(each, ranges.get(name)) for name, each in simulation.parameters.items()}
 
     def fit_spans(change: Any) -> None:
@@ -97,14 +100,20 @@ def sweep(
             controls.set_range(spans[name], tuple(ends), *ends)
 
     simulation.menu.observe(fit_spans, "value")
+
+    def fit_flaw_span(change: Any) -> None:
+        _, *ends = FLAWS[change.new].slider
+        controls.set_range(spans["flaw_size"], tuple(ends), *ends)
+
+    simulation.flaw.observe(fit_flaw_span, "value")
     labels = {name: span.description for name, span in spans.items()}
     swept = list(ranges) or list(spans)[:1]
-    along, against = swept[0], swept[1] if len(swept) == 2 else None
+    along, against = swept[0], swept[1] if len(swept) == 2 else _NOTHING
     inputs = {
         **simulation.controls,
         **{f"{name}_range": span for name, span in spans.items()},
         "along": controls.choice("Sweep", along, labels),
-        "against": controls.choice("Against", against, {None: "nothing else", **labels}),
+        "against": controls.choice("Against", against, {_NOTHING: "nothing else", **labels}),
         "n_values": controls.steps("Values per range", n_values, range(2, 10)),
         "n_realizations": controls.steps("Realizations", n_realizations, (5, 10, 20, 50, 100)),
         "selector": controls.Methods(selector),
@@ -145,24 +154,17 @@ class Sweep(Panel):
         self._simulation, self._seed = simulation, seed
         self._stores = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._stored_call = ""
-        self._curves, self._roc = Canvas("curves", 300), Canvas("roc", 300)
-        self._maps = layout.Multiples("map", on_click=self._pick)
+        self._curves, self._roc = Canvas("curves", 250), Canvas("roc", 250)
+        self._maps = layout.Multiples("map", 160, self._pick)
         self._above = layout.titled("Maps", "click a row to see its curves", self._maps)
         self._legend, self._download = text.Readout("legend"), widgets.HTML()
-        self._button = widgets.Button(description="Stop")
-        self._button.on_click(lambda _: self.resume() if self._run.cancelled else self.stop())
-        parameters = [
-            inputs[name + kind] for name in simulation.parameters for kind in ("_range", "")
-        ]
         super().__init__(
             "Sweep",
             "Choose ranges. Every method sees the same runs, and the grid sharpens.",
             inputs=inputs,
             options={"score": score},
             side=[
-                inputs["along"],
-                inputs["against"],
-                *parameters,
+                *simulation.shown("_range", among=inputs),
                 *(inputs[name] for name in ("n_values", "n_realizations", "selector", "estimator")),
             ],
             main=[
@@ -174,7 +176,12 @@ class Sweep(Panel):
                     layout.titled("ROC", "top left is perfect", self._roc),
                 ),
             ],
-            actions=[simulation.menu, score, self._button, self._download],
+            actions=[
+                simulation.menu,
+                self._download,
+                layout.box("te-menus", inputs["along"], inputs["against"], score),
+            ],
+            can_stop=True,
         )
 
     @property
@@ -183,19 +190,6 @@ class Sweep(Panel):
         while self._run.frame is None and not self._run.ended.wait(0.05):
             pass
         return self._newest_result()
-
-    def stop(self) -> Panel:
-        """Stop computing, and keep what is finished."""
-        if not self._run.ended.is_set():
-            self._run.cancel()
-            self._redraw()
-        return self
-
-    def resume(self) -> Panel:
-        """Go on from where `stop` left off."""
-        if self._run.cancelled:
-            self._restart()
-        return self
 
     def close(self) -> None:
         """Stop computing, and remove the panel and the file that it resumes from."""
@@ -213,7 +207,7 @@ class Sweep(Panel):
             else:
                 digits = 2 - int(np.floor(np.log10(high - low or 1)))
                 spaced = np.linspace(low, high, settings["n_values"]).round(digits)
-            values[name] = np.unique(spaced).tolist()
+            values[_dimension(name, settings)] = np.unique(spaced).tolist()
         return values | {
             "selector": list(settings["selector"]),
             "estimator": settings["estimator"],
@@ -238,28 +232,30 @@ class Sweep(Panel):
         )
         with closing(grids):
             for grid in grids:
-                done = grid["n_done"].values
-                yield Frame(grid, f"{done.min()} of {total} realizations", done.mean() / total)
+                yield Frame(grid, *_progress(grid, total))
 
-    def _restart(self) -> None:
+    def _fit_controls(self) -> None:
+        estimator = self.controls["estimator"]
+        controls.offer_estimators(estimator, has_symbols=self._simulation.may_give_symbols())
+        self.controls["selector"].fit(estimator.value)
         swept = _swept({name: self.controls[name].value for name in ("along", "against")})
         for name in self._simulation.parameters:
             layout.reveal(self.controls[name], name not in swept)
             layout.reveal(self.controls[f"{name}_range"], name in swept)
         layout.reveal(self._above, len(swept) == 2)
+
+    def _restart(self) -> None:
         self._download.value = ""
         super()._restart()
 
     def _show_state(self, run: Any, frame: Frame | None, *, has_ended: bool) -> None:
         if has_ended and frame is not None and run.error is None and not self._download.value:
             self._download.value = text.download(frame.result, "sweep.nc", "Dataset")
-        self._button.description = "Resume" if run.cancelled else "Stop"
-        self._button.disabled = run.error is not None or (has_ended and not run.cancelled)
         super()._show_state(run, frame, has_ended=has_ended)
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
         grid, score = frame.result, self.controls["score"].value
-        along, *others = _swept(settings)
+        along, *others = (_dimension(name, settings) for name in _swept(settings))
         colors = method_colors(settings["selector"])
         where = ""
         for against in others:
@@ -269,9 +265,8 @@ class Sweep(Panel):
                 draw = partial(_map, grid.sel(selector=name), score, along, against)
                 canvas.show_once((frame, score), draw, shape, (row, None))
             grid = grid.isel({against: -1 - row})
-            where = escape(f"at {against} = {grid[against].item():g}")
-        names = "&ensp;".join(text.swatch(*each) for each in colors.items())
-        self._legend.show(text.caption(names, where))
+            where = escape(f"at {parameter_label(against)} = {grid[against].item():g}")
+        self._legend.show(text.caption(text.legend(colors), where))
         curves = plot.score_curves(grid, score, along=along, by="selector")
         is_log = curves.opts.get().kwargs.get("logx")
         self._curves.show(curves.opts(show_legend=False), (*colors, along, is_log))
@@ -280,7 +275,23 @@ class Sweep(Panel):
 
 
 def _swept(settings: dict[str, Any]) -> list[str]:
-    return list(dict.fromkeys(filter(None, (settings["along"], settings["against"]))))
+    chosen = dict.fromkeys((settings["along"], settings["against"]))
+    return [name for name in chosen if name != _NOTHING]
+
+
+def _dimension(control: str, settings: dict[str, Any]) -> str:
+    """The parameter that a control sets."""
+    return settings["flaw"] if control == "flaw_size" else control
+
+
+def _progress(grid: xr.Dataset, total: int) -> tuple[str, float]:
+    """The status, and the share done. Settings in which realizations fail are counted apart."""
+    done, has_failed = grid["n_done"].values, grid["error"].values != ""
+    working = done[~has_failed] if not has_failed.all() else done.max(keepdims=True)
+    status = f"{working.min()} of {total} realizations"
+    if has_failed.any():
+        status += f"; {has_failed.sum()} of {done.size} settings fail"
+    return status, float(working.mean() / total)
 
 
 def _map(grid: xr.Dataset, score: str, along: str, against: str) -> Any:

@@ -1,28 +1,36 @@
 """All the panels on one page."""
 
+from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as widgets
 
-from tetoolkit.panels.data_panel import your_data
+from tetoolkit.panels.data_panel import YourData, your_data
 from tetoolkit.panels.estimator_panel import estimator_lab
 from tetoolkit.panels.explorer_panel import explorer
-from tetoolkit.panels.flow_panel import flow
+from tetoolkit.panels.flow_panel import Flow, flow
+from tetoolkit.panels.pitfalls_panel import pitfalls
 from tetoolkit.panels.stepper_panel import stepper
 from tetoolkit.panels.sweep_panel import sweep
+from tetoolkit.panels.synergy_panel import synergy
+from tetoolkit.panels.upload import Origin
 
-_PANELS = {
+_PANELS: dict[str, Callable[[], widgets.Widget]] = {
     "Explorer": explorer,
     "Sweep": sweep,
     "Search stepper": stepper,
     "Estimator lab": estimator_lab,
     "Flow in time": flow,
+    "Synergy": synergy,
+    "Pitfalls": pitfalls,
     "Your data": your_data,
 }
 
 
 def app() -> widgets.Tab:
-    """The six panels as tabs. Each starts when its tab is first opened.
+    """All panels as tabs. Each starts when its tab is first opened.
+
+    A file uploaded to "Your data" is shown in "Flow in time" too.
 
     Examples
     --------
@@ -37,6 +45,14 @@ def app() -> widgets.Tab:
         page = tabs.children[tabs.selected_index]
         if not page.children:
             page.children = [list(_PANELS.values())[tabs.selected_index]()]
+        for reader in (each for other in tabs.children for each in other.children):
+            is_upload = isinstance(reader, YourData) and reader.upload.value
+            if (
+                is_upload
+                and isinstance(reader.origin, Origin)
+                and isinstance(page.children[0], Flow)
+            ):
+                page.children[0].use(reader.origin)
 
     tabs.observe(start, "selected_index")
     start()

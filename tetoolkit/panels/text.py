@@ -1,8 +1,9 @@
 """The HTML in a panel. Users' text is escaped here or by the caller, never trusted."""
 
 import base64
+import re
 import tempfile
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
@@ -12,7 +13,12 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 
-ZOOM_HINT = "Drag across a curve to zoom in, and double-click to zoom out."
+_SAVE = "".join(
+    f'<button data-te-save="{kind}" title="Save what is on screen">{kind.upper()}</button>'
+    for kind in ("png", "svg")
+)
+_ZOOM_HINT = "Drag across a curve to zoom in, and double-click to zoom out."
+_ADVICE_IN_PYTHON = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)*(?:\w=|te\.\w)(?:(?!\. ).)*\.(?: |$)")
 
 
 class Readout(widgets.HTML):
@@ -35,8 +41,11 @@ class Readout(widgets.HTML):
 
 
 def heading(title: str, lead: str) -> str:
-    """A panel's title, and a sentence on what to try."""
-    return f'<div class="te-title">{escape(title)}</div><div class="te-lead">{escape(lead)}</div>'
+    """A panel's title, a sentence on what to try, and the buttons that figure.js answers."""
+    return (
+        f'<div class="te-head"><div class="te-title">{escape(title)}</div>'
+        f'<div class="te-lead">{escape(lead)}</div><div class="te-save">Save {_SAVE}</div></div>'
+    )
 
 
 def explained(word: str, meaning: str) -> str:
@@ -66,14 +75,25 @@ def messages(error: Exception | None, notes: Iterable[str]) -> str:
     return "".join(f'<div class="{kind}">{escape(words)}</div>' for kind, words in boxes)
 
 
+def refusal(error: object) -> str:
+    """Why one method has no result, without the advice that only a programmer can follow."""
+    return f'<div class="te-note">{escape(_ADVICE_IN_PYTHON.sub("", str(error)))}</div>'
+
+
 def code(source: str) -> str:
     """The call that reproduces a result."""
-    return f'<div class="te-code"><span>In Python</span><pre>{escape(source)}</pre></div>'
+    call = f'<div class="te-code"><span>In Python</span><pre>{escape(source)}</pre></div>'
+    return f'{call}<div class="te-hint">{_ZOOM_HINT}</div>'
 
 
 def swatch(name: object, color: str) -> str:
     """A method's name beside its colour."""
     return f'<i class="te-dot" style="background:{color}"></i>{escape(str(name))}'
+
+
+def legend(colors: Mapping[str, str]) -> str:
+    """Names beside their colours, in a row."""
+    return "&ensp;".join(swatch(*each) for each in colors.items())
 
 
 def number(value: float, form: str) -> str:
@@ -85,23 +105,23 @@ def meter(value: float, color: str, label: str | None = None) -> str:
     """A number from 0 to 1 over a bar of that length."""
     if np.isnan(value):
         return '<span class="te-meter">–</span>'
-    fill = f"linear-gradient(to right, {color}48 {value:.0%}, #f3f4f6 {value:.0%})"
-    return f'<span class="te-meter" style="background:{fill}">{label or f"{value:.2f}"}</span>'
+    bar = f'<i style="width:{value:.0%};background:{color}48"></i>'
+    return f'<span class="te-meter">{bar}{label or f"{value:.2f}"}</span>'
 
 
 def lag_strip(rates: np.ndarray, color: str) -> str:
     """The lags from 1 on, each as deeply coloured as it is often selected."""
-    cells = "".join(
+    lags = "".join(
         f'<span title="lag {lag}: {rate:.0%}" '
         f'style="background:{color}{round(12 + 243 * rate):02x};'
         f'color:{"#fff" if rate > 0.6 else "#667085"}">{lag}</span>'
         for lag, rate in enumerate(np.nan_to_num(rates), 1)
     )
-    return f'<span class="te-lags">{cells}</span>'
+    return f'<span class="te-lags">{lags}</span>'
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A table of cells that are HTML already."""
+    """A table of entries that are HTML already."""
     head = "".join(f"<th>{cell}</th>" for cell in header)
     body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
     return f'<table class="te-table"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'

@@ -1,10 +1,11 @@
-"""Where the `your_data` panel's recording comes from: an argument, a file or an upload."""
+"""Where a panel's recording comes from: an argument, a file or an upload."""
 
 import ast
 import inspect
 import os
 import tempfile
 from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -24,20 +25,27 @@ class Origin:
     """A recording, with its name and the source of the line that makes ``data``."""
 
     signal: xr.DataArray
+    reading: list[str]  # a summary, then how the input was read
     name: str
     call: str
     notes: list[str] = field(default_factory=list)  # the warnings from reading an upload
+
+    def description(self) -> str:
+        """The name and size of the recording as HTML, which unfolds to how it was read."""
+        lines = "".join(f"<div>{escape(line)}</div>" for line in self.reading[1:])
+        summary = f"<b>{escape(self.name)}</b> {escape(self.reading[0])}. How it was read"
+        return f'<details class="te-caption"><summary>{summary}</summary>{lines}</details>'
 
     @classmethod
     def of(cls, data: Any) -> "Origin":
         """From a recording, from a path, or for ``None`` an example."""
         if data is None:
             call = calls.write("data", "simulate", "'chain'")
-            return cls(_checked(simulate("chain")), "A simulated example", call)
+            return cls(*_checked(simulate("chain")), "A simulated example", call)
         if isinstance(data, str | os.PathLike):
             call = calls.write("data", "load", repr(os.fspath(data)))
-            return cls(_checked(load(data)), Path(data).name, call)
-        return cls(_checked(data), "Your recording", "# data: the recording given to the panel")
+            return cls(*_checked(load(data)), Path(data).name, call)
+        return cls(*_checked(data), "Your recording", "# data: the recording given to the panel")
 
     @classmethod
     def uploaded(cls, name: str, content: memoryview, options: str) -> "Origin":
@@ -51,12 +59,13 @@ class Origin:
         notes: list[str] = []
         with tempfile.TemporaryDirectory() as folder, noting(notes):
             (path := Path(folder, name)).write_bytes(content)
-            signal = _checked(load(path, **parsed))
-        return cls(signal, name, calls.write("data", "load", repr(name), **parsed), notes)
+            checked = _checked(load(path, **parsed))
+        return cls(*checked, name, calls.write("data", "load", repr(name), **parsed), notes)
 
 
-def _checked(data: Any) -> xr.DataArray:
-    return as_recording(data).to_xarray(skipped=False)
+def _checked(data: Any) -> tuple[xr.DataArray, list[str]]:
+    recording = as_recording(data)
+    return recording.to_xarray(skipped=False), [recording.summary, *recording.reading]
 
 
 def _load_options(typed: str) -> dict[str, Any]:

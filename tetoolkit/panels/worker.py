@@ -1,19 +1,16 @@
 """The thread that computes a panel's frames. It never touches a widget."""
 
-import logging
 import threading
-import warnings
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from tetoolkit._runtime.context import Cancelled, checkpoint, stop_when
-from tetoolkit._runtime.errors import DataWarning
+from tetoolkit._runtime.context import Cancelled, checkpoint, holding, stop_when
+from tetoolkit._runtime.events import on_compilation, on_warning
 
-_notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
-_worker: ContextVar["Worker | None"] = ContextVar("worker", default=None)
+_publisher: ContextVar[Callable[["Frame"], None]] = ContextVar("publisher")
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +53,10 @@ class Worker:
         self._lock = threading.Lock()
         self._newest: Run | None = None
         self._is_working = False
-        #: From the package's notice that it compiles kernels, until the next result.
+        self._may_work = threading.Event()
+        self._may_work.set()
+        #: From the start of a kernel's compilation until the next result.
         self.is_compiling = False
-        _divert_data_warnings()
-        logging.getLogger("tetoolkit").addFilter(Worker.divert_compile_notice)
 
     def submit(self, run: Run) -> None:
         """Cancel the run before, and start this one as soon as that has stopped."""
@@ -71,17 +68,16 @@ class Worker:
                 self._is_working = True
                 threading.Thread(target=self._work, name="tetoolkit-panel", daemon=True).start()
 
-    @staticmethod
-    def divert_compile_notice(record: logging.LogRecord) -> bool:
-        """A log filter. In a cell, the notice would be a red box under the panel, out of view."""
-        if (worker := _worker.get()) is None or "compiling" not in record.getMessage():
-            return True
-        worker.is_compiling = True
-        worker._on_news()
-        return False
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Hold the computation at its next checkpoint, so that painting has the core to itself."""
+        self._may_work.clear()
+        try:
+            yield
+        finally:
+            self._may_work.set()
 
     def _work(self) -> None:
-        _worker.set(self)
         while True:
             with self._lock:
                 run = self._newest
@@ -93,40 +89,37 @@ class Worker:
             self._on_news()
 
     def _advance(self, run: Run) -> None:
+        def post(frame: Frame) -> None:
+            checkpoint()
+            self.is_compiling &= frame.result is None and frame.progress < 1
+            run.frame = frame
+            self._on_news()
+
+        def announce_compilation() -> None:
+            self.is_compiling = True
+            self._on_news()
+
         try:
-            with noting(run.notes), stop_when(lambda: run.cancelled), closing(run.frames):
+            with (
+                noting(run.notes),
+                on_compilation(announce_compilation),
+                holding(_publisher, post),
+                stop_when(lambda: self._may_work.wait() and run.cancelled),
+                closing(run.frames),
+            ):
                 for frame in run.frames:
-                    checkpoint()
-                    self.is_compiling &= frame.result is None and frame.progress < 1
-                    run.frame = frame
-                    self._on_news()
+                    post(frame)
         except Cancelled:
             pass
         except Exception as error:
             run.error = error
 
 
-@contextmanager
-def noting(notes: list[str]) -> Iterator[None]:
-    """Add this thread's data warnings to ``notes``. `catch_warnings` is not thread-safe."""
-    token = _notes.set(notes)
-    try:
-        yield
-    finally:
-        _notes.reset(token)
+def publish(frame: Frame) -> None:
+    """Show a frame from inside a callback, where a panel's generator cannot yield it."""
+    _publisher.get()(frame)
 
 
-def _divert_data_warnings() -> None:
-    show_elsewhere = warnings.showwarning
-    if show_elsewhere.__module__ == __name__:
-        return
-
-    def show(message: Warning | str, category: type[Warning], *details: Any, **more: Any) -> None:
-        notes = _notes.get()
-        if notes is None or not issubclass(category, DataWarning):
-            show_elsewhere(message, category, *details, **more)
-        elif str(message) not in notes:
-            notes.append(str(message))
-
-    warnings.showwarning = show
-    warnings.filterwarnings("always", category=DataWarning, append=True)
+def noting(notes: list[str]) -> AbstractContextManager[None]:
+    """Collect the data warnings of a ``with`` block in ``notes``, each once."""
+    return on_warning(lambda message: message in notes or notes.append(message))

@@ -1,0 +1,96 @@
+// Runs in the browser when a panel's figure is first drawn. It adds what widgets cannot do:
+// saving the panel as an image, and moving a figure's outline with the arrow keys.
+
+const PIXELS_PER_POINT = 3
+const ARROWS = {ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1]}
+
+function svgElement(name, attributes) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", name)
+  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value)
+  return element
+}
+
+// The lines into which the browser has broken a text node, each with its place.
+function linesOf(node) {
+  const lines = [], range = new Range()
+  for (const word of node.data.matchAll(/\S+/g)) {
+    range.setStart(node, word.index)
+    range.setEnd(node, word.index + word[0].length)
+    const box = range.getBoundingClientRect()
+    if (lines.at(-1)?.box.top == box.top) lines.at(-1).text += " " + word[0]
+    else lines.push({box, text: word[0]})
+  }
+  return lines
+}
+
+// SVG copies of a node and its children: Bokeh's own export for figures, else fills and text.
+function* copiesOf(node, figures) {
+  if (node.nodeType == Node.TEXT_NODE) {
+    const {color, fontSize, fontWeight} = getComputedStyle(node.parentElement)
+    const font = {"font-size": fontSize, "font-weight": fontWeight, "font-family": "sans-serif"}
+    for (const {box, text} of linesOf(node)) {
+      const place = {x: box.left, y: box.top + 0.8 * box.height, textLength: box.width}
+      const line = svgElement("text", {...place, ...font, fill: color})
+      yield Object.assign(line, {textContent: text})
+    }
+  } else if (node.checkVisibility?.() && !node.matches(".te-equations, .te-hint, button")) {
+    const {left: x, top: y, width, height} = node.getBoundingClientRect()
+    if (figures.has(node)) {
+      const group = svgElement("g", {transform: `translate(${x} ${y})`})
+      group.innerHTML = figures.get(node).export("svg").ctx.get_serialized_svg(true)
+      yield group
+      return
+    }
+    const {backgroundColor: fill, borderRadius} = getComputedStyle(node)
+    if (fill != "rgba(0, 0, 0, 0)")
+      yield svgElement("rect", {x, y, width, height, fill, rx: parseFloat(borderRadius)})
+    for (const child of node.childNodes) yield* copiesOf(child, figures)
+  }
+}
+
+async function save(panel, format) {
+  const main = panel.querySelector(".te-main")
+  const {left, top, width, height} = main.getBoundingClientRect()
+  const page = {x: left - 8, y: top - 8, width: width + 16, height: height + 16}
+  const svg = svgElement("svg", {width: page.width, height: page.height})
+  svg.setAttribute("viewBox", Object.values(page).join(" "))
+  const figures = new Map(Bokeh.index.roots.map(view => [view.el, view]))
+  svg.append(svgElement("rect", {...page, fill: "white"}), ...copiesOf(main, figures))
+  let file = new Blob([new XMLSerializer().serializeToString(svg)], {type: "image/svg+xml"})
+  if (format == "png") {
+    const image = Object.assign(new Image(), {src: URL.createObjectURL(file)})
+    await image.decode()
+    const size = [page.width, page.height].map(side => Math.round(side * PIXELS_PER_POINT))
+    const canvas = new OffscreenCanvas(...size)
+    canvas.getContext("2d").drawImage(image, 0, 0, ...size)
+    file = await canvas.convertToBlob()
+  }
+  const name = panel.querySelector(".te-title").textContent.toLowerCase().replace(/\W+/g, "-")
+  const link = {href: URL.createObjectURL(file), download: `${name || "panel"}.${format}`}
+  Object.assign(document.createElement("a"), link).click()
+}
+
+function listenToPage() {
+  addEventListener("click", ({target}) => {
+    if (target.dataset?.teSave) save(target.closest(".te-panel"), target.dataset.teSave)
+  })
+  // JupyterLab would take plain keys for its own commands, such as moving to the next cell.
+  addEventListener("keydown", event => {
+    const isCommand = event.ctrlKey || event.metaKey || event.shiftKey || event.key == "Escape"
+    event.target.closest?.(".te-panel")?.toggleAttribute("data-lm-suppress-shortcuts", !isCommand)
+  }, true)
+}
+
+export default function ({root, takes_keys}) {
+  if (!window.tetoolkitListens) listenToPage()
+  window.tetoolkitListens = true
+  if (!takes_keys) return
+  const {el} = Bokeh.index.get_one(root)
+  el.tabIndex = 0
+  el.setAttribute("aria-label", `${root.name}: choose a cell with the arrow keys`)
+  el.addEventListener("keydown", event => {
+    if (!(event.key in ARROWS)) return
+    event.preventDefault()
+    root.tags = ["step", ...ARROWS[event.key], event.timeStamp]
+  })
+}

@@ -1,0 +1,61 @@
+"""One link of a user's network: its interval, its response curve and its spectrum."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import ipywidgets as widgets
+import xarray as xr
+
+from tetoolkit import plot
+from tetoolkit._runtime.errors import InputError
+from tetoolkit.network.intervals import network_intervals
+from tetoolkit.network.response import network_response
+from tetoolkit.network.spectrum import network_spectrum
+from tetoolkit.panels import layout, pairs, text
+from tetoolkit.panels.canvas import Canvas, Cell
+from tetoolkit.panels.worker import noting
+
+
+class Details(NamedTuple):
+    """What is shown about a pair."""
+
+    cell: Cell
+    html: str
+    plots: dict[str, Any]
+
+
+def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any) -> Details:
+    """The details of a pair, as far as the data allow: symbols have no response or spectrum."""
+    words, plots = f"is {pairs.verdict(network, cell)}.", {}
+    if network["significant"].values[cell]:
+        ends = {
+            end: network[end].values[at] for end, at in zip(("source", "target"), cell, strict=True)
+        }
+        column = network.isel(target=[cell[1]])
+        with suppress(InputError), noting([]):
+            options = {"stability": False, "workers": 1, "progress": False}
+            interval = network_intervals(data, column, **options, **method).sel(ends)
+            te, low, high = (text.number(interval[n].item(), ".3f") for n in ("te", "low", "high"))
+            words += f" TE {te} nats, 95% interval {low} to {high}."
+            plots["response"] = plot.network_response(network_response(data, column), **ends)
+            plots["spectrum"] = plot.network_spectrum(network_spectrum(data, column), **ends)
+    return Details(cell, text.caption(pairs.name(network, cell), words), plots)
+
+
+class LinkView(widgets.Box):
+    """Shows `Details`."""
+
+    def __init__(self) -> None:
+        self._words = text.Readout("link")
+        self._canvases = {name: Canvas(name, 140) for name in ("response", "spectrum")}
+        super().__init__([self._words, layout.box("te-halves", *self._canvases.values())])
+        self.add_class("te-column")
+
+    def show(self, details: Details | None) -> None:
+        """Replace the content; ``None`` empties it."""
+        self._words.show(details.html if details else "")
+        for name, canvas in self._canvases.items():
+            drawn = details.plots.get(name) if details else None
+            layout.reveal(canvas, drawn is not None)
+            if drawn is not None:
+                canvas.show(drawn.opts(title="", show_legend=False), id(drawn))
