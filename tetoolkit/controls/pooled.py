@@ -18,7 +18,7 @@ from tetoolkit.selectors.base import Selection
 
 _ROWS_PER_TERM = 4
 _LAG_ZERO_LEVEL = 0.01  # below this p-value, two regions count as mixed
-_SAME_FIT = 0.995  # the correlation above which two residuals differ only by chance
+_SAME_FIT = 1 - 1e-6  # the correlation above which two residuals are the same
 _NEGLIGIBLE = 1e-10  # a share of a channel's variance
 
 

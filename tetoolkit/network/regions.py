@@ -10,6 +10,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
+from tetoolkit.controls.network import ControlledPlan
 from tetoolkit.controls.pooled import PooledTests
 from tetoolkit.data import Recording, as_list
 from tetoolkit.data.masks import as_allowed
@@ -82,6 +83,10 @@ class Regions:
         p_channels = np.where(is_link | (net["p_value"].values > alpha), net["p_value"].values, 1)
         p_search = 2 * self._merged(p_channels, np.min)
         p_raw, p_plain, te_pooled, lag = self._pooled(links, plan, n_tested, controls)
+        if isinstance(plan, ControlledPlan):
+            # The pooled test works without the clock, but would find other flaws again.
+            harmless = ["", *(component.name for component in plan.clock.components)]
+            p_raw[self._merged(~np.isin(net["explained_by"].values, harmless), np.any)] = 1
         p_pooled, p_plain = (2 * adjust(p + untested, plan.testing) for p in (p_raw, p_plain))
         p_value = np.minimum(np.minimum(p_search, p_pooled), 1)
         significant, is_pooled = p_value <= alpha, p_pooled <= alpha
