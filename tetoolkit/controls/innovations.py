@@ -29,13 +29,23 @@ def residual(rows: LagRows, target: int, terms: Sequence[int]) -> np.ndarray:
     return left
 
 
-def f_test(rows: LagRows, target: int, tested: list[int], given: list[int]) -> float:
-    """The p-value of some terms in a linear regression of ``target``; NaN with too few rows."""
+def linear_gain(
+    rows: LagRows, target: int, tested: list[int], given: list[int]
+) -> tuple[float, int]:
+    """What some terms add to the log-likelihood of a linear regression, and its free rows."""
     small, large = residual(rows, target, given), residual(rows, target, given + tested)
     used = ~np.isnan(large)
-    free = used.sum() - len(given) - len(tested) - 1
+    free = int(used.sum()) - len(given) - len(tested) - 1
     ratio = (small[used] @ small[used]) / max(large[used] @ large[used], 1e-300)
-    return float(fdtrc(len(tested), free, max(ratio - 1, 0) * free / len(tested)))
+    return free * float(np.log(max(ratio, 1.0))) / 2, free
+
+
+def f_test(rows: LagRows, target: int, tested: list[int], given: list[int]) -> float:
+    """The p-value of some terms in a linear regression of ``target``; NaN with too few rows."""
+    gain, free = linear_gain(rows, target, tested, given)
+    if free < 1:
+        return np.nan
+    return float(fdtrc(len(tested), free, np.expm1(2 * gain / free) * free / len(tested)))
 
 
 def own_past(rows: LagRows, channel: int) -> list[int]:

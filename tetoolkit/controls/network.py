@@ -1,5 +1,6 @@
 """A network's search with its controls. The manual's page on the controls has the same steps."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from tetoolkit.controls.clock import ClockEffects
-from tetoolkit.controls.innovations import GATE, Innovations, own_past, residual
+from tetoolkit.controls.innovations import GATE, Innovations, linear_gain, own_past, residual
 from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
 from tetoolkit.controls.spectra import bridged
@@ -17,14 +18,15 @@ from tetoolkit.controls.volatility import arrow_of_variance
 from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows
-from tetoolkit.selectors.plan import Links, Plan
+from tetoolkit.selectors.base import Task
+from tetoolkit.selectors.calibrated.scales import scale
+from tetoolkit.selectors.plan import Links, Plan, TargetResult
 
 Search = Callable[[Plan], Links]
 
 MOST_MODELLED = 40  # channels. The time to fit the model grows with their cube.
 _WEAK = 0.02  # nats
 _OF_VARIANCE = ("variance", "model-free")
-_NONLINEAR = ("curve", "product", *_OF_VARIANCE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,21 @@ class ControlledPlan(Plan):
 
     given: np.ndarray  # the series before that
     clock: ClockEffects
+    #: The (source, target) pairs that count as tested, but are neither tried nor conditioned on.
+    ruled_out: np.ndarray | None = None
+
+    def task(self, target: int) -> Task:
+        task = super().task(target)
+        if self.ruled_out is None:
+            return task
+        is_out = self.ruled_out[self.rows.channel[task.source_terms], target]
+        return replace(task, source_terms=task.source_terms[~is_out])
+
+    def search(self, target: int) -> TargetResult:
+        result = super().search(target)
+        if self.ruled_out is not None:
+            result.selection.p_value[self.ruled_out[:, target] & self.may_link[:, target]] = 1.0
+        return result
 
 
 @dataclass(frozen=True)
@@ -67,10 +84,13 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
     explained = review.explained_by_flaws()
     explained[review.of_shared_volatility() & (explained == "")] = VOLATILITY
     lagged = review.lagged_evidence(explained != "")
-    links = replace(_without(links, explained != ""), evidence=review.ranking(lagged))
+    links = _without(links, explained != "")
+    if (settled := review.settled(links)) is not None:
+        links, lagged = settled, np.where(settled.significant, settled.evidence, lagged)
+    links = replace(links, evidence=review.ranking(lagged))
     if plan.clock and like is None:
         by_clock = _explained_by_clock(plan)
-        explained = np.where((by_clock != "") & ~links.significant, by_clock, explained)
+        explained = np.where((explained == "") & ~links.significant, by_clock, explained)
     return ControlledLinks(
         **vars(links),
         explained_by=explained,
@@ -87,7 +107,7 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
 class Review:
     """The controls that follow a search. Matrices are over (source, target), for all channels."""
 
-    plan: Plan
+    plan: ControlledPlan
     links: Links
     search: Search
     whole: "Review | None"  # where this is of a part of a recording
@@ -103,6 +123,17 @@ class Review:
     def rows(self) -> LagRows:
         """The lag rows of the values themselves, which an estimator may have made symbols of."""
         return replace(self.plan.rows, series=self.plan.series)
+
+    @cached_property
+    def scaled(self) -> np.ndarray:
+        """The series on the scales of the search, which unwraps angles and may take logarithms."""
+        rescale = self.plan.estimator.name != "linear"
+        return standardise(np.array([scale(values, rescale).values for values in self.plan.series]))
+
+    @cached_property
+    def limit(self) -> float:
+        """The -ln p that makes a link, by Bonferroni's correction."""
+        return math.log(max(self.plan.may_link.sum(), 1) / self.plan.testing.alpha)
 
     def _among(self, values: np.ndarray) -> np.ndarray:
         return values[np.ix_(self.channels, self.channels)]
@@ -158,7 +189,7 @@ class Review:
         lags = np.flatnonzero(links.selected[links.significant].any(axis=0)) + 1
         longest = int(lags[lags < LONGEST_DELAY].max(initial=1))
         dispersion = np.median(self.innovations.dispersion[np.triu_indices(n, 1)])
-        series, like = self.plan.series[self.channels], self.whole and self.whole.model
+        series, like = self.scaled[self.channels], self.whole and self.whole.model
         return Verdicts.of(series, longest, dispersion, self.rows.where, like)
 
     @property
@@ -171,34 +202,60 @@ class Review:
         """A copy of the series without the model's leaks and factors."""
         if self.verdicts is None or (weights := self.verdicts.separation()) is None:
             return self.plan.series
-        copy = standardise(self.plan.series)
+        copy = self.scaled.copy()
         values = copy[self.channels]
         copy[self.channels] = np.tensordot(weights, bridged(values), 1) + 0 * values  # NaN stays
         return copy
 
+    def _nonlinear(self, among: np.ndarray) -> np.ndarray:
+        """Which of some links have clearly more evidence than a linear regression gives them."""
+        links, rows = self.links, replace(self.rows, series=self.scaled)
+        found = among & links.significant & (self.plan.estimator.name != "linear")
+        for source, target in np.argwhere(found).tolist():
+            terms = sorted({*own_past(rows, target), *self._parents(target)})
+            tested = [term for term in terms if rows.channel[term] == source]
+            gain = linear_gain(rows, target, tested, [t for t in terms if t not in tested])[0]
+            margin = self.limit / (1 if links.found_by[source, target] == "linear" else 2)
+            found[source, target] = links.evidence[source, target] > gain + margin
+        return found
+
     def explained_by_flaws(self) -> np.ndarray:
         """The flaw behind each link or contest that is not there once the flaws are allowed for."""
         plan, links, verdicts = self.plan, self.links, self.verdicts
-        is_linear = ~np.isin(links.found_by, _NONLINEAR)
         if verdicts is None:
-            fails = self.suspects & is_linear
+            fails = self.suspects & links.significant
             if fails.any():
-                rows = replace(self.rows, series=standardise(plan.series))
-                level = plan.testing.alpha / fails.sum()
-                fails &= without_arrow(rows, links.selected, level)
+                rows = replace(self.rows, series=self.scaled)
+                fails &= without_arrow(rows, links.selected, plan.testing.alpha / fails.sum())
+                fails &= ~self._nonlinear(fails)
             return np.where(fails, UNDECIDED, "").astype("U20")
         doubtful = (links.significant | links.contested) & ~self._for_all(verdicts.linked, True)
         doubtful &= ~links.selected[..., verdicts.fit.model.max_lag :].any(axis=2)
         # The model cannot see a nonlinear link, which must be found again in the separated copy.
-        stands = doubtful & ~is_linear
+        stands = self._nonlinear(doubtful)
         if stands.any() and self.separated is not plan.series:
             targets = np.flatnonzero(stands.any(axis=0)).tolist()
             again = self.search(replace(plan.with_series(self.separated), targets=targets))
-            stands &= np.isin(again.found_by, _NONLINEAR)
+            stands &= again.significant
         flaws = self._for_all(verdicts.flaws, "").astype("U20")
         if not self.is_dependent:  # a mixture has independent innovations only by coincidence
             stands |= np.isin(flaws, (MIXING, UNDECIDED))
         return np.where(doubtful & ~stands, flaws, "")
+
+    def settled(self, links: Links) -> Links | None:
+        """A search among the model's sources alone, if it chooses between contested ones.
+
+        Under an average reference each channel is a sum of the others, so all sources are.
+        """
+        if self.verdicts is None:
+            return None
+        linked = self._for_all(self.verdicts.linked, False)
+        is_referenced = len(self.verdicts.fit.model.contrasts) < len(self.channels)
+        if not (linked & ~links.significant & (self.links.contested | is_referenced)).any():
+            return None
+        return self.search(
+            replace(self.plan, ruled_out=~(linked | links.significant | links.contested))
+        )
 
     def of_shared_volatility(self) -> np.ndarray:
         """The links through the variance whose channels are loud together, with no arrow."""
@@ -248,10 +305,9 @@ class Review:
         """``lagged`` evidence, which dependence at lag 0 raises towards that of a link."""
         if not self.plan.may_link.any() or not self.is_dependent:
             return lagged
-        limit = np.log(self.plan.may_link.sum() / self.plan.testing.alpha)
         at_once = -np.log(np.nan_to_num(self.lag_zero[1], nan=1.0).clip(1e-300))
-        room = np.maximum(limit - lagged, 0)
-        return lagged + room * -np.expm1(-at_once / limit)
+        room = np.maximum(self.limit - lagged, 0)
+        return lagged + room * -np.expm1(-at_once / self.limit)
 
 
 def _without(links: Links, false: np.ndarray) -> Links:

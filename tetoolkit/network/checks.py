@@ -9,8 +9,9 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit.data import Recording, require_rows, warn, warn_undersampled
 from tetoolkit.data.messages import listed, subject
+from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.embedding import has_missing
-from tetoolkit.selectors.base import Testing
+from tetoolkit.selectors.base import Selector, Testing
 from tetoolkit.selectors.plan import Links, Plan
 
 
@@ -33,14 +34,21 @@ def require_trials(recording: Recording, testing: Testing) -> None:
         )
 
 
-def require_memory(shape: tuple[int, ...], max_lag: int, n_workers: int) -> None:
+def require_memory(
+    shape: tuple[int, ...], max_lag: int, n_workers: int, selector: Selector, estimator: Estimator
+) -> None:
     """Refuse a ``(channel, trial, time)`` search that cannot fit."""
     n_channels, n_trials, n_times = shape
     n_rows, n_terms = n_trials * max(n_times - max_lag, 0), n_channels * (max_lag + 1)
-    # The lag rows, about two working copies of them in each search, and some ten steps' scores.
-    copies_of_rows = 1 + 2 * n_workers
+    if selector.name == "calibrated":
+        # Copies of the series and its residuals, the terms' products, and each search's features.
+        n_features = 15 if estimator.name == "linear" else 200
+        features = 4 * n_workers * min(n_features * n_rows, 1 << 26)
+        n_values = 7 * math.prod(shape) + 3 * n_terms**2 + features
+    else:
+        n_values = n_terms * n_rows * (1 + 2 * n_workers)  # the lag rows, and two copies a search
     check_memory(
-        8 * n_terms * (n_rows * copies_of_rows + 20 * n_channels),
+        8 * (n_values + 20 * n_terms * n_channels),  # with the scores of some ten steps
         f"A network of {n_channels:,} channels, {n_rows:,} rows and max_lag={max_lag}",
         "Use fewer channels, points, lags or workers.",
     )

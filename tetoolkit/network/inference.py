@@ -13,8 +13,8 @@ from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_lags, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
+from tetoolkit.data.recording import take
 from tetoolkit.estimators import Estimator, as_estimator
-from tetoolkit.estimators.base import standardise
 from tetoolkit.network import checks
 from tetoolkit.network.dataset import network_dataset
 from tetoolkit.network.explanations import controlled_for, why_empty
@@ -31,7 +31,7 @@ from tetoolkit.significance.surrogates import SURROGATES
 def infer_network(
     data: Any,
     *,
-    max_lag: int | str = 5,
+    max_lag: int | str = "auto",
     selector: str | Selector = "calibrated",
     estimator: str | Estimator = "knn",
     alpha: float = 0.05,
@@ -59,7 +59,7 @@ def infer_network(
         The recording. It may have missing or masked values, and trials: a ``trial`` dimension or
         column, or a list of recordings of any lengths.
     max_lag : int or "auto"
-        The longest lag searched, in samples.
+        The longest lag searched, in samples. "auto" is 5, or up to 30 if a source acts later.
     selector : str or Criterion
         "calibrated" keeps the chance of any false link in the network at ``alpha``. "cmi", "la1"
         and "la2" are the methods of Zhang 2018, and "mifs", "jmi", "cmim", "mrmr", "cife", "disr",
@@ -72,10 +72,10 @@ def infer_network(
     n_surrogates : int
         The most surrogates drawn for one test.
     surrogates : {"permutation", "shift", "block", "trials"}, optional
-        By default, the selector's own kind.
-    correction : {"fwer", "fdr"}, optional
-        For "calibrated": bound the chance of any false link (the default), or the expected share
-        of false links, which finds more in large networks.
+        For the selectors other than "calibrated"; by default their own kind.
+    correction : {"fwer", "fdr", "none"}, optional
+        For "calibrated": bound the chance of any false link (the default), the expected share of
+        false links, which finds more in large networks, or the chance for each pair alone.
     controls : bool
         For "calibrated": allow for what channels share through the clock (trends, seasons, lines,
         steps, evoked responses, trial baselines), and for mixing, references, artefacts, shared
@@ -243,13 +243,14 @@ def plan_network(
     given, clock = series, recording.clock_effects if is_controlled else None
     series = given if clock is None else clock.cleaned
     if isinstance(max_lag, str) and max_lag == "auto":
-        max_lag = choose_max_lag(standardise(series[sorted({*chosen_sources, *chosen_targets})]))
+        max_lag = choose_max_lag(take(series, sorted({*chosen_sources, *chosen_targets})))
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
     needed = selector.min_rows(estimator, len(chosen_sources), max_lag)
     if where is not None:
         require_rows(int(where[:, max_lag:].sum()), needed, "A network with this where=")
     too_empty = checks.too_empty(recording, series, chosen_targets, max_lag, needed)
-    checks.require_memory(series.shape, max_lag, min(n_workers, len(chosen_targets)))
+    n_workers = min(n_workers, len(chosen_targets))
+    checks.require_memory(series.shape, max_lag, n_workers, selector, estimator)
     copies = screen_channels(recording).copies
     redundant = {copy for copy, original in copies.items() if original in chosen_sources}
     plan = Plan.of(
