@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 
 import tetoolkit as te
-from tetoolkit.controls.model import LEAK, LINK, NOISE, OWN, STEPS, VARIANCE, Fit, Model
+from tetoolkit.controls.model import LEAK, LEAK_PRECISION, LINK, NOISE, OWN, STEPS, VARIANCE, Fit, Model
 from tetoolkit.controls.spectra import Spectra, bridged
 from tetoolkit.controls.stepwise import stepwise
 from tetoolkit.controls.verdicts import Verdicts
@@ -43,6 +43,7 @@ def test_the_information_is_that_of_a_complex_wishart_matrix():
     ]
     whitened = fit.precision @ np.array(slopes)
     expected = fit.model.spectra.count * np.einsum("pkij,qkji->pq", whitened, whitened).real
+    expected += np.diag(LEAK_PRECISION * (fit.model.table.kind[fit.present] == LEAK))
     np.testing.assert_allclose(fit.information(fit.present), expected, rtol=1e-3, atol=1e-2)
 
 

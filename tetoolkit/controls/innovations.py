@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import fdtrc, stdtr
+from scipy.special import chdtrc, fdtrc, stdtr
 
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows, complete_rows
@@ -103,6 +103,15 @@ class Innovations:
         free = np.maximum(self.effective_rows - 2 - n_given, 1e-3)
         t = correlation * np.sqrt(free / np.maximum(1 - correlation**2, 1e-12))
         return 2 * stdtr(free, -np.abs(t))
+
+    @cached_property
+    def are_dependent(self) -> bool:
+        """Whether one pair is clearly correlated, or all of them together are."""
+        pairs = np.triu_indices(len(self.values), 1)
+        p_values = self.p_values(self.correlation)[pairs]
+        # Shared bursts are a sign too, so the sum of squares does not allow for volatility.
+        squares = (self.effective_rows * self.dispersion * self.correlation**2)[pairs]
+        return min(p_values.min() * len(p_values), chdtrc(len(squares), squares.sum())) <= GATE
 
     @cached_property
     def precision(self) -> np.ndarray:

@@ -17,6 +17,7 @@ from tetoolkit.controls.spectra import Spectra
 # The kinds of parameter.
 OWN, LINK, VARIANCE, COVARIANCE, LEAK, NOISE, LOADING, COLOUR = range(8)
 STEPS = 4  # delays to a sample
+LEAK_PRECISION = 25.0  # of the normal prior on each leak, whose spread is thus 0.2
 _N_COLOURS = 8  # cosine terms in the logarithm of a factor's spectrum
 
 
@@ -138,8 +139,9 @@ class Fit:
         self.gain = ratio if model.filtered else np.ones_like(ratio)
         log_det = 2 * np.log(root.diagonal(0, 1, 2).real).sum()
         misfit = log_det + len(contrasts) * (np.log(self.gain) + ratio / self.gain).sum()
+        prior = LEAK_PRECISION * ((self.mixing - np.eye(n)) ** 2).sum() / 2
         #: The negative log-likelihood, plus the penalties.
-        self.cost = float(model.spectra.count * misfit + table.penalty[self.present].sum())
+        self.cost = float(model.spectra.count * misfit + prior + table.penalty[self.present].sum())
 
     def array(self, kind: int, n_curves: int = 1) -> np.ndarray:
         """The values of one kind, over (curve, to, from)."""
@@ -189,7 +191,8 @@ class Fit:
         sizes = self._products.diagonal(0, 1, 2).real.copy()
         variance = np.abs(curves) ** 2 @ (sizes.take(u, axis=1) * sizes.take(v, axis=1))
         count = 2 * model.spectra.count
-        return count * score.take(place), count * variance.take(place) + 1e-9
+        of_prior = LEAK_PRECISION * self.values * (model.table.kind == LEAK)
+        return count * score.take(place) - of_prior, count * variance.take(place) + 1e-9
 
     def information(self, chosen: np.ndarray) -> np.ndarray:
         """The Fisher information of some parameters."""
@@ -199,7 +202,8 @@ class Fit:
         if self.model.filtered:
             traces = 2 * (curves * products[v, u]).real
             information -= traces @ traces.T / len(self.model.contrasts)
-        return self.model.spectra.count * information
+        of_prior = LEAK_PRECISION * (table.kind[chosen] == LEAK)
+        return self.model.spectra.count * information + np.diag(of_prior)
 
 
 @kernel

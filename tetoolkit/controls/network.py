@@ -160,13 +160,12 @@ class Review:
                 row[:] = residual(self.rows, channel, terms)
         return Innovations.of(residuals)
 
-    @cached_property
+    @property
     def is_dependent(self) -> bool:
         """Whether innovations are correlated at lag 0, as under mixing or a common signal."""
-        pairs = np.triu_indices(len(self.channels), 1)
-        p_value = self.innovations.p_values(self.innovations.correlation)[pairs]
-        of_whole = self.whole is not None and self.whole.is_dependent
-        return bool(of_whole or p_value.min() * len(p_value) <= GATE)
+        return self.innovations.are_dependent or (
+            self.whole is not None and self.whole.is_dependent
+        )
 
     @cached_property
     def suspects(self) -> np.ndarray:
@@ -214,9 +213,11 @@ class Review:
         for source, target in np.argwhere(found).tolist():
             terms = sorted({*own_past(rows, target), *self._parents(target)})
             tested = [term for term in terms if rows.channel[term] == source]
-            gain = linear_gain(rows, target, tested, [t for t in terms if t not in tested])[0]
-            margin = self.limit / (1 if links.found_by[source, target] == "linear" else 2)
-            found[source, target] = links.evidence[source, target] > gain + margin
+            gain, free = linear_gain(rows, target, tested, [t for t in terms if t not in tested])
+            if links.found_by[source, target] == "linear":  # which a mostly curved link can be too
+                found[source, target] = links.te[source, target] > 2 * gain / max(free, 1) + _WEAK
+            else:
+                found[source, target] = links.evidence[source, target] > gain + self.limit / 2
         return found
 
     def explained_by_flaws(self) -> np.ndarray:

@@ -102,14 +102,14 @@ def review(network: xr.Dataset, links: Links, plan: Plan) -> None:
         ]
         if loads:
             warn_undersampled(*min(loads, key=lambda load: int(load[0]) / load[1]))
-    if links.contested.any():
+    if (links.contested.sum(axis=0) > 1).any():
         _warn_of_contests(links, names)
     if len(plan.lags) == rows.max_lag > 1:
         _hint_at_limit(network, links, names)
 
 
 def _warn_of_contests(links: Links, names: list[object]) -> None:
-    first, *others = np.flatnonzero(links.contested.any(axis=0))
+    first, *others = np.flatnonzero(links.contested.sum(axis=0) > 1)
     sources = listed(names[source] for source in np.flatnonzero(links.contested[:, first]))
     more = f" The same goes for sources of {listed((names[t] for t in others), 3)}."
     warn(
