@@ -14,6 +14,7 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.version import __version__
 from tetoolkit.cli.flags import with_flags
 
+_UNUSED = "dask", "distributed", "sparse"
 _COMMANDS = {
     "lab": "open the course in JupyterLab, or the panels as an app",
     "infer": "infer the causal network of a recording",
@@ -64,5 +65,5 @@ def _set_up_process(arguments: Sequence[str]) -> None:
     # Importing is most of a short run. It makes many objects and no garbage.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    if "infer" in arguments[:1]:  # xarray imports Dask wherever it is installed
-        sys.modules.update(dict.fromkeys(("dask", "distributed")))  # type: ignore[arg-type]
+    if "infer" in arguments[:1]:  # xarray imports these wherever they are installed
+        sys.modules.update(dict.fromkeys(_UNUSED))  # type: ignore[arg-type]
