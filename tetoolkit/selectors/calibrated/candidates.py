@@ -17,6 +17,7 @@ from tetoolkit.selectors.calibrated.design import N_BINS, Design
 from tetoolkit.selectors.calibrated.features import STATE_LAGS, Block, evaluate, linear, sizes
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, NEGLIGIBLE_CURVE, Model, whitening
 
+_STATE_GAIN = 0.1  # in nats: from here on, the target is a flow that a source may act on
 _SHORTLIST = 4  # blocks of one kind that are tested after a screen
 _VALUES_PER_BATCH = 1 << 21
 _PRODUCTS_PER_SCREEN = 5e8
@@ -50,7 +51,7 @@ def linear_findings(model: Model, is_open: np.ndarray) -> list[Finding]:
     width, gram = model.design.max_lag + 1, model.sample.gram
     channels = np.flatnonzero(is_open.reshape(-1, width).any(axis=1))
     grid = channels[:, None] * width + np.arange(width)
-    known = model.known[:, grid].transpose(1, 2, 0)
+    known = (model.weights @ model.cross[:, grid.ravel()]).T.reshape(*grid.shape, len(model.gram))
     products = gram[grid[:, :, None], grid[:, None]] - known @ known.mT
     score = model.response_cross[grid] - known @ model.fitted
     energy = products.diagonal(axis1=1, axis2=2)
@@ -80,9 +81,9 @@ def linear_findings(model: Model, is_open: np.ndarray) -> list[Finding]:
     return findings
 
 
-def block_findings(model: Model, offers: Sequence[Offer]) -> list[Finding]:
+def block_findings(model: Model, offers: Sequence[Offer]) -> dict[Offer, Finding]:
     """The best test of each offer. The noise counts as large as it is where the features are."""
-    findings: list[Finding] = []
+    findings: dict[Offer, Finding] = {}
     squares = model.residual**2 * (model.sample.n_rows / model.energy)
     for batch in _batches(model, offers):
         checkpoint()
@@ -106,7 +107,7 @@ def block_findings(model: Model, offers: Sequence[Offer]) -> list[Finding]:
             best, correction = min(tests), math.log(offer.n_tests * len(ends))
             chosen = offer.block._replace(stop=block.start + ends.item(tests.index(best)) + 1)
             family = "product" if block.kind == "surface" else block.kind
-            findings.append(Finding(best + correction, family, offer.term, (chosen,), correction))
+            findings[offer] = Finding(best + correction, family, offer.term, (chosen,), correction)
     return findings
 
 
@@ -146,15 +147,15 @@ def product_offers(model: Model, terms: np.ndarray, partners: np.ndarray) -> lis
     if not len(terms) or not len(partners):
         return []
     n_rows = max(1000, int(_PRODUCTS_PER_SCREEN / len(terms) / len(partners)))
-    n_rows = min(n_rows, 8 * _VALUES_PER_BATCH // len(terms))
-    first, second = (
-        design.bounded[design.channel[each], design.lag[each], :n_rows].astype(np.float32)
-        for each in (terms, partners)
-    )
-    for factor in (first, second):
-        factor -= factor.mean(axis=1, keepdims=True)
-        factor /= np.sqrt(np.vecdot(factor, factor))[:, None] + 1e-20
-    match = np.abs(first @ (second * model.residual[:n_rows].astype(np.float32)).T)
+    factors = design.factors[:, :n_rows]
+    residual = model.residual[: factors.shape[1]].astype(np.float32)
+    if partners is terms:  # a matrix times its own transpose takes half the time
+        rows = np.argsort(residual > 0, kind="stable")
+        weighted = factors[terms].take(rows, axis=1) * np.sqrt(np.abs(residual[rows]))
+        below, above = np.split(weighted, [np.count_nonzero(residual <= 0)], axis=1)
+        match = np.abs(above @ above.T - below @ below.T)
+    else:
+        match = np.abs(factors @ (factors[partners] * residual).T)[terms]
     match[terms[:, None] == partners] = 0
     best = np.argsort(-match.max(axis=1))[:_SHORTLIST]
     pairs = zip(terms[best].tolist(), partners[match[best].argmax(axis=1)].tolist(), strict=True)
@@ -172,12 +173,14 @@ def coupling_offers(model: Model, terms: Sequence[int], is_open: np.ndarray) -> 
             if design.channel[term] in design.angles
         ]
         return [Offer(block, term, design.max_lag) for block, term in blocks]
-    own = next((block.terms for block in model.blocks if block.kind == "state"), None)
-    offers = []
-    for term in terms if own else ():
+    states = [block for block in model.blocks if block.kind == "state"]
+    if not states or min(model.log_p_to_remove(states)) > -_STATE_GAIN * model.sample.n_rows:
+        return []
+    offers, own = [], states[0].terms
+    for term in terms:
         lags = np.flatnonzero(is_open & (design.channel == design.channel[term])).tolist()
         first = lags.index(term) // STATE_LAGS * STATE_LAGS if term in lags else 0
-        if both := lags and (*own, *lags[first : first + STATE_LAGS]):  # type: ignore[misc]
+        if both := lags and (*own, *lags[first : first + STATE_LAGS]):
             block = Block("coupling", both, sizes(design, "coupling", both)[-1])
             offers.append(Offer(block, term, math.ceil(len(lags) / STATE_LAGS)))
     return offers

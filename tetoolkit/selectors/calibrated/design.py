@@ -12,7 +12,7 @@ from tetoolkit.estimators.embedding import LagRows
 from tetoolkit.selectors.calibrated import scales
 
 N_BINS = 12
-_VALUES_PER_CHUNK = 1 << 19
+_VALUES_PER_CHUNK, _VALUES_PER_SCREEN = 1 << 19, 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +108,15 @@ class Design:
         for channel, values in enumerate(self._values[:-1]):
             bounded[channel] = scales.bounded(values, self.n_levels[channel])
         return self._by_lag(bounded)
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """The `bounded` terms, standardised, on as many rows as a screen of products can afford."""
+        n_rows = _VALUES_PER_SCREEN // self.constant
+        factors = self.bounded[..., :n_rows].astype(np.float32).reshape(self.constant, -1)
+        factors -= factors.mean(axis=1, keepdims=True)
+        factors /= np.sqrt(np.vecdot(factors, factors))[:, None] + 1e-20
+        return factors
 
     @cached_property
     def bins(self) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,8 @@ from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
 from tetoolkit.selectors.calibrated.candidates import binned_scores
 from tetoolkit.selectors.calibrated.model import Model
 
-_MAX_TERMS, _MAX_ROWS, _MAX_GIVEN = 12, 2048, 3
+_MAX_TERMS, _MAX_SYMBOL_TERMS = 5, 25  # counting symbols is far faster
+_MAX_ROWS, _MAX_GIVEN = 2048, 3
 _ROWS_PER_STRATUM = 8
 _FIRST_SURROGATES, _MIN_SURROGATES = 6, 50
 _LOG_P_PROMISING = math.log(0.01)
@@ -34,7 +35,8 @@ def best_term(
         index = np.array(chosen, dtype=np.intp)[:, None]
         return task.rows.series[design.channel[index], trial, time - design.lag[index]]
 
-    terms, latest = _shortlist(model, terms), model.present + 1
+    count = _MAX_SYMBOL_TERMS if task.estimator.symbolic else _MAX_TERMS
+    terms, latest = _shortlist(model, terms, count), model.present + 1
     repeats = design.is_repetitive[task.target]
     if repeats:  # the residuals of repeated values would only encode the terms of the model
         if len(held) > _MAX_GIVEN:
@@ -86,9 +88,9 @@ def best_term(
     return log_p + math.log(len(ways)), int(terms[best]), max(value, 0.0)
 
 
-def _shortlist(model: Model, terms: np.ndarray) -> np.ndarray:
+def _shortlist(model: Model, terms: np.ndarray, count: int) -> np.ndarray:
     """The terms in whose bins the residual's distribution varies most, by cosines of its rank."""
-    if len(terms) <= _MAX_TERMS:
+    if len(terms) <= count:
         return terms
     rows = np.flatnonzero(model.sample.mask)[: 4 * _MAX_ROWS]
     quantile, wave = np.empty(len(rows)), np.zeros(rows[-1] + 1)
@@ -97,7 +99,7 @@ def _shortlist(model: Model, terms: np.ndarray) -> np.ndarray:
     for order in (2, 3, 4):
         wave[rows] = np.cos(order * np.pi * quantile)
         score += binned_scores(model, wave, terms)
-    return terms[np.argsort(-score)[:_MAX_TERMS]]
+    return terms[np.argsort(-score)[:count]]
 
 
 def _sequential_log_p(value: float, draw: Callable[[int], np.ndarray], most: int) -> float:

@@ -16,6 +16,7 @@ from tetoolkit.selectors.calibrated.sources import MEAN_TESTS, Verdict, given_ot
 
 _MARGIN_FLOOR = 0.3  # in nats; it stands for the target's own past among the other sources
 _MOSTLY_ERROR = 0.5
+_DOMINANT = 0.1  # in nats: a weaker source cannot hide the true ones
 _N_CHALLENGED = 3  # the strongest sources, whose rivals get finer features
 _RIVAL_ROUNDS = 4
 # All finer features together may take over twice as much as the finest did, up to this many nats.
@@ -107,7 +108,8 @@ def _replacement(
     """
     channel, without = model.design.channel, model.without(made_of(model, source))
     search = replace(search, is_open=search.is_open & (channel != source))
-    if (is_flow or rank == 0) and "curve" in search.shares:
+    is_dominant = rank == 0 and model.gain_over(without) > _DOMINANT
+    if (is_flow or is_dominant) and "curve" in search.shares:
         rival = search.run(without, _RIVAL_ROUNDS)
     else:
         rival = search.refined(search.add_terms(without), _RIVAL_ROUNDS * (rank < _N_CHALLENGED))

@@ -21,7 +21,8 @@ from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening
 COSTLY_ROWS = 0.3
 LINEAR_SHARES = {"lag": 0.85, "lags": 0.15}
 _MAX_VALUES = 1 << 26  # of a model's features, on a very long record
-_MAX_ROUNDS = 8
+_MAX_ROUNDS = 7
+_SMALLER = 0.8
 
 
 def make_step(action: str, term: int, log_p: float, level: float, log_ps: np.ndarray) -> Step:
@@ -29,6 +30,11 @@ def make_step(action: str, term: int, log_p: float, level: float, log_ps: np.nda
     score = -log_ps
     score[term] = -log_p
     return Step(action, term, -log_p, -level, math.exp(min(log_p, 0.0)), score)
+
+
+def _least_evidence(model: Model) -> float:
+    """The -ln p of a feature that matters. What a model misses biases a test only by its square."""
+    return math.sqrt(model.sample.n_rows) / 5
 
 
 @dataclass
@@ -43,6 +49,8 @@ class Stepwise:
     max_terms: int
     max_features: int
     steps: list[Step] = field(default_factory=list, init=False)
+    #: The offers that were far from significant, with the residual's energy at the time.
+    _failed: dict[Offer, tuple[float, Finding]] = field(default_factory=dict, init=False)
     _last: tuple[Model, list[Finding]] | None = field(default=None, init=False)
 
     def run(self, model: Model, n_rounds: int = _MAX_ROUNDS) -> Model:
@@ -55,7 +63,7 @@ class Stepwise:
                 return model
             findings = self.findings(model, self._absent(model))
             grown = self._add(model, findings + self._refinements(model))
-            if grown is model and "product" in self.shares:
+            if grown is model and "product" in self.shares and self._has_room(model):
                 # Two sources may act together although neither has an effect alone.
                 terms = np.flatnonzero(self._absent(model))
                 findings += self.tested(model, candidates.product_offers(model, terms, terms))
@@ -108,13 +116,26 @@ class Stepwise:
 
     def tested(self, model: Model, offers: list[Offer]) -> list[Finding]:
         """The findings of ``offers`` that a source makes."""
-        return self._shared(candidates.block_findings(model, offers))
+        return self._shared(self._block_findings(model, offers))
+
+    def _block_findings(self, model: Model, offers: list[Offer]) -> list[Finding]:
+        """An offer that has failed is tested again only once the residual is clearly smaller."""
+        failed = {
+            offer: finding
+            for offer, (energy, finding) in self._failed.items()
+            if model.energy > _SMALLER * energy
+        }
+        fresh = candidates.block_findings(model, [offer for offer in offers if offer not in failed])
+        for offer, finding in fresh.items():
+            if finding.log_p > -1:
+                self._failed[offer] = model.energy, finding
+        return [*fresh.values(), *(failed[offer] for offer in offers if offer in failed)]
 
     def _refinements(self, model: Model) -> list[Finding]:
-        """Finer features that matter. What a model misses biases a test only by its square."""
-        room, least = self._room(model), math.sqrt(model.sample.n_rows) / 5
+        """The finer features that matter."""
+        room, least = self._room(model), _least_evidence(model)
         offers = candidates.refinement_offers(model, self.shares) if room > 0 else []
-        findings = candidates.block_findings(model, [o for o in offers if o.block.size <= room])
+        findings = self._block_findings(model, [o for o in offers if o.block.size <= room])
         return [f for f in findings if f.log_p + f.blocks[0].size / 2 - f.correction < -least]
 
     def _shared(self, findings: list[Finding]) -> list[Finding]:
@@ -259,6 +280,9 @@ class Stepwise:
             self.max_features, n_rows // 2, max(_MAX_VALUES // max(n_rows, 1), self.max_terms)
         )
         return most - sum(block.size for block in model.blocks)
+
+    def _has_room(self, model: Model) -> bool:
+        return self._room(model) > 2 and len(model.terms) + 2 <= self.max_terms
 
     def _absent(self, model: Model) -> np.ndarray:
         is_absent = self.is_open.copy()

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tetoolkit._runtime.errors import InputError, probability, whole_number
+from tetoolkit._runtime.errors import probability, whole_number
+from tetoolkit._runtime.events import warn
 from tetoolkit.estimators.base import Estimator
 from tetoolkit.estimators.linear import Linear
 from tetoolkit.selectors.base import Selection, Selector, Task, Testing
@@ -77,9 +78,9 @@ class Calibrated(Selector):
 
     def check(self, estimator: Estimator, testing: Testing) -> None:
         if testing.surrogates is not None:
-            raise InputError(
+            warn(
                 f"surrogates={testing.surrogates!r} has no effect on the default selector, whose "
-                "tests are analytic. Leave it out, or choose a selector such as 'la1'."
+                "tests are analytic. It applies to selectors such as 'la1'."
             )
         # Tails are extrapolated from the surrogates, so the usual number serves any alpha.
         if testing.n_surrogates < Testing.n_surrogates:
