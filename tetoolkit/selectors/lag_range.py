@@ -7,10 +7,10 @@ import numpy as np
 from tetoolkit.estimators.embedding import LagRows
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import Block, evaluate
-from tetoolkit.selectors.calibrated.memory import with_distant_past
+from tetoolkit.selectors.calibrated.memory import own_past, with_distant_past
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.robust import robust_log_p
-from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise, own_past
+from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise
 
 _USUAL, _LONGEST = 5, 30
 _ROWS_PER_LAG = 20

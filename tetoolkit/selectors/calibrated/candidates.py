@@ -4,9 +4,8 @@ Linear tests are exact for every term. Nonlinear blocks are first screened by a 
 only the most promising are tested. Their corrections count the others too.
 """
 
-import itertools
 import math
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from tetoolkit.selectors.calibrated.features import STATE_LAGS, Block, evaluate,
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, NEGLIGIBLE_CURVE, Model, whitening
 
 _STATE_GAIN = 0.1  # in nats: from here on, the target is a flow that a source may act on
+_LOG_P_NOTABLE = math.log(0.2)
 _SHORTLIST = 4  # blocks of one kind that are tested after a screen
 _VALUES_PER_BATCH = 1 << 21
 _PRODUCTS_PER_SCREEN = 5e8
@@ -46,7 +46,9 @@ class Offer(NamedTuple):
     n_tests: float
 
 
-def linear_findings(model: Model, is_open: np.ndarray) -> list[Finding]:
+def linear_findings(
+    model: Model, is_open: np.ndarray, shares: Mapping[str, float]
+) -> list[Finding]:
     """For each channel with an open term, the tests of its best lag and of all lags together."""
     width, gram = model.design.max_lag + 1, model.sample.gram
     channels = np.flatnonzero(is_open.reshape(-1, width).any(axis=1))
@@ -69,15 +71,20 @@ def linear_findings(model: Model, is_open: np.ndarray) -> list[Finding]:
     steps = np.where(likeness > 0, np.tanh(reach * 0.42), 1.0) * is_new[:, 1:]  # about erf(x / √8)
     corrections = np.log(np.maximum(steps.sum(axis=1) + is_new[:, 0], 1))
     best = grid[np.arange(len(grid)), (gains + is_open[grid] * 1e-300).argmax(axis=1)]
-    columns = grid, is_new, best, best_log_p + corrections, corrections, joint_log_p
-    findings = []
-    for terms, new, term, single, correction, together in zip(
-        *(c.tolist() for c in columns), strict=True
-    ):
-        findings.append(Finding(single, "lag", term, tuple(linear([term])), correction))
-        findings.append(
-            Finding(together, "lags", term, tuple(linear(itertools.compress(terms, new))), 0)
+    corrections -= math.log(shares["lag"])
+    findings = [
+        Finding(log_p + correction, "lag", block.terms[0], (block,), correction)
+        for log_p, block, correction in zip(
+            best_log_p.tolist(), linear(best.tolist()), corrections.tolist(), strict=True
         )
+    ]
+    if "lags" in shares:
+        correction = -math.log(shares["lags"])
+        for i in np.flatnonzero(joint_log_p < _LOG_P_NOTABLE).tolist():
+            blocks = tuple(linear(grid[i, is_new[i]].tolist()))
+            findings.append(
+                Finding(joint_log_p.item(i) + correction, "lags", best.item(i), blocks, correction)
+            )
     return findings
 
 

@@ -1,4 +1,4 @@
-"""Covariates from the target's own past that are not terms: its distant values, and its noise."""
+"""What a model knows of its target's own past: the lags, distant values, and the noise."""
 
 import math
 from collections.abc import Sequence
@@ -6,9 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import linear
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE_CURVE, Model, whitening
 from tetoolkit.selectors.calibrated.robust import autocorrelation
+from tetoolkit.selectors.calibrated.search import COSTLY_ROWS
 
 _DISTANT_LAGS = 40
 _LOG_P_DISTANT = math.log(0.01)
@@ -16,15 +18,25 @@ _LONG_SUMS, _RECENT_SUMS = (15, 50), (1, 2, 4, 16, 64)  # their lengths
 _ROWS_FOR_SUMS = 100_000  # in a longer record a weak memory shows in the autocorrelation
 
 
+def own_past(design: Design, target: int) -> Model:
+    """The target given its own lags, or as many of them as gaps leave enough rows for."""
+    present = target * (design.max_lag + 1)
+    own = list(range(present + 1, present + design.max_lag + 1))
+    least = (1 - COSTLY_ROWS) * np.count_nonzero(design.mask([present]))
+    while np.count_nonzero(design.mask([present, *own])) < least:
+        own.pop()
+    model = Model.of(design, present, linear(own))
+    if len(model.response) > _ROWS_FOR_SUMS:
+        return model
+    # A weak memory that lasts long shows in no single lag, but in their sums.
+    return model.plus_features(_sums_before(model.response, _LONG_SUMS))
+
+
 def with_distant_past(model: Model) -> Model:
     """The model with as much of the target's past beyond ``max_lag`` as whitens its residual."""
     count = min(_DISTANT_LAGS, int(model.freedom) // 6)
     if model.is_exhausted or count < 1:
         return model
-    if len(model.response) <= _ROWS_FOR_SUMS:
-        # A weak memory that lasts long shows in no single lag, but in their sums.
-        longer = model.plus_features(_sums_before(model.response, _LONG_SUMS))
-        model = longer if longer.gain_over(model) > 0 else model
     memory = autocorrelation(model.residual)[:count]
     box_pierce = model.log_p(model.energy * np.cumsum(memory**2), np.arange(1, len(memory) + 1))
     if (

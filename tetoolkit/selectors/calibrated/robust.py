@@ -1,5 +1,7 @@
 """The second test that a finding must pass: it allows for uneven and autocorrelated noise."""
 
+import math
+
 import numpy as np
 
 from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
@@ -27,17 +29,27 @@ def robust_log_p(model: Model, features: np.ndarray, term: int) -> float:
     noise = model.residual - effect
     weighted = new * (noise / np.maximum(1 - leverage, 1e-3))
     variances, axes = np.linalg.eigh(weighted @ weighted.T)
-    variances = np.maximum(variances, noise @ noise / n_rows + 1e-100) * (n_rows / model.freedom)
+    # What does not exceed its own standard error under even noise is no sign of uneven noise.
+    even, scatter = noise @ noise / n_rows + 1e-100, 2 * (leverage @ leverage) / len(new)
+    variances = np.maximum(variances - even * min(math.sqrt(scatter), 0.5), even) * (
+        n_rows / model.freedom
+    )
     statistic = np.sum((score @ axes) ** 2 / variances)
 
     # Bartlett's formula: a sum of products varies more when both series are autocorrelated.
     memory = autocorrelation(effect)
     memory *= 1 - (np.arange(len(memory)) / len(memory)) ** 4
-    statistic /= max(1 + 2 * memory @ autocorrelation(noise), 1.0)
+    statistic /= max(
+        1 + 2 * memory @ autocorrelation(noise) - math.sqrt(memory @ memory / n_rows), 1.0
+    )
     # A slow source resembles the model's terms by chance, and the fit's bias then shows in it.
-    slowness = autocorrelation(model.design.values(term))
-    by_chance = 2 * slowness @ slowness * (1 - model.freedom / n_rows)
-    statistic *= 1 - _MOST_BY_CHANCE * min(model.explained(term), by_chance)
+    # Copies that are turned round or shifted in time tell how far.
+    values = model.design.values(term)
+    copies = model.coordinates(
+        model.masked(np.array([values[::-1], np.roll(values, len(values) // 2)]))
+    )
+    by_chance = np.vdot(copies[:, 1:], copies[:, 1:]) / n_rows - 2 * (1 - model.freedom / n_rows)
+    statistic *= 1 - _MOST_BY_CHANCE * max(min(model.explained(term), by_chance), 0)
 
     freedom = max(min(3 * len(new) ** 2 / (leverage @ leverage), model.freedom - len(new)), 1)
     freedom = 1 / (1 / freedom + memory @ memory / n_rows)

@@ -1,6 +1,5 @@
 """Step 2: stepwise regression. It decides what is conditioned on, and not yet what is a link."""
 
-import heapq
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,7 +12,6 @@ from tetoolkit.selectors.base import Step
 from tetoolkit.selectors.calibrated import candidates
 from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
 from tetoolkit.selectors.calibrated.candidates import Finding, Offer
-from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening
 
@@ -51,6 +49,7 @@ class Stepwise:
     steps: list[Step] = field(default_factory=list, init=False)
     #: The offers that were far from significant, with the residual's energy at the time.
     _failed: dict[Offer, tuple[float, Finding]] = field(default_factory=dict, init=False)
+    _paired: float = field(default=math.inf, init=False)  # the energy when pairs last were tried
     _last: tuple[Model, list[Finding]] | None = field(default=None, init=False)
 
     def run(self, model: Model, n_rounds: int = _MAX_ROUNDS) -> Model:
@@ -63,11 +62,12 @@ class Stepwise:
                 return model
             findings = self.findings(model, self._absent(model))
             grown = self._add(model, findings + self._refinements(model))
-            if grown is model and "product" in self.shares and self._has_room(model):
+            if grown is model and self._may_try_pairs(model):
                 # Two sources may act together although neither has an effect alone.
                 terms = np.flatnonzero(self._absent(model))
                 findings += self.tested(model, candidates.product_offers(model, terms, terms))
                 grown = self._add(model, findings)
+                self._paired = model.energy if grown is model else math.inf
             self._last = model, findings
             if grown is model or (state := frozenset(grown.blocks)) in seen:
                 return model
@@ -83,13 +83,12 @@ class Stepwise:
             model = finer
         return model
 
-    def linear_findings(self, model: Model, is_open: np.ndarray) -> list[Finding]:
-        """The linear tests of the sources that have open terms."""
-        return self._shared(candidates.linear_findings(model, is_open))
-
     def findings(self, model: Model, is_open: np.ndarray) -> list[Finding]:
         """All tests of those sources, each corrected for its family's share of the level."""
-        found, channel_of = self.linear_findings(model, is_open), model.design.channel
+        found, channel_of = (
+            candidates.linear_findings(model, is_open, self.shares),
+            model.design.channel,
+        )
         if "curve" not in self.shares or not found:
             return found
         terms = np.flatnonzero(is_open)
@@ -102,8 +101,8 @@ class Stepwise:
             coupled = {channel_of[b.terms[-1]] for b in model.blocks if b.kind == "coupling"}
             held = {channel_of[t]: t for t in reversed(model.terms) if self.is_open[t]}
             promising = [term for source, term in held.items() if source not in coupled][-2:]
-            others = (f for f in found if f.family == "lags" and channel_of[f.term] not in held)
-            promising += [finding.term for finding in heapq.nsmallest(2, others)]
+            others = [f.term for f in sorted(found) if channel_of[f.term] not in held]
+            promising += list(dict.fromkeys(others))[:2]
             offers += candidates.coupling_offers(model, promising, self.is_open)
         return found + self.tested(model, offers)
 
@@ -116,7 +115,7 @@ class Stepwise:
 
     def tested(self, model: Model, offers: list[Offer]) -> list[Finding]:
         """The findings of ``offers`` that a source makes."""
-        return self._shared(self._block_findings(model, offers))
+        return [f.at_share(self.shares[f.family]) for f in self._block_findings(model, offers)]
 
     def _block_findings(self, model: Model, offers: list[Offer]) -> list[Finding]:
         """An offer that has failed is tested again only once the residual is clearly smaller."""
@@ -137,9 +136,6 @@ class Stepwise:
         offers = candidates.refinement_offers(model, self.shares) if room > 0 else []
         findings = self._block_findings(model, [o for o in offers if o.block.size <= room])
         return [f for f in findings if f.log_p + f.blocks[0].size / 2 - f.correction < -least]
-
-    def _shared(self, findings: list[Finding]) -> list[Finding]:
-        return [f.at_share(self.shares[f.family]) for f in findings if f.family in self.shares]
 
     def _add(self, model: Model, findings: list[Finding]) -> Model:
         """Add the significant findings, best first, each tested again given those before."""
@@ -281,8 +277,9 @@ class Stepwise:
         )
         return most - sum(block.size for block in model.blocks)
 
-    def _has_room(self, model: Model) -> bool:
-        return self._room(model) > 2 and len(model.terms) + 2 <= self.max_terms
+    def _may_try_pairs(self, model: Model) -> bool:
+        has_room = self._room(model) > 2 and len(model.terms) + 2 <= self.max_terms
+        return "product" in self.shares and has_room and model.energy < _SMALLER * self._paired
 
     def _absent(self, model: Model) -> np.ndarray:
         is_absent = self.is_open.copy()
@@ -294,13 +291,3 @@ class Stepwise:
         for finding in sorted(findings, reverse=True):
             log_ps[finding.term] = finding.log_p
         return log_ps
-
-
-def own_past(design: Design, target: int) -> Model:
-    """The target given its own lags, or as many of them as gaps leave enough rows for."""
-    present = target * (design.max_lag + 1)
-    own = list(range(present + 1, present + design.max_lag + 1))
-    least = (1 - COSTLY_ROWS) * np.count_nonzero(design.mask([present]))
-    while np.count_nonzero(design.mask([present, *own])) < least:
-        own.pop()
-    return Model.of(design, present, linear(own))

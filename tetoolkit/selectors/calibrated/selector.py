@@ -14,8 +14,9 @@ from tetoolkit.selectors.base import Selection, Selector, Task, Testing
 from tetoolkit.selectors.calibrated import target
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import linear
+from tetoolkit.selectors.calibrated.memory import own_past
 from tetoolkit.selectors.calibrated.model import Model
-from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise, own_past
+from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise
 from tetoolkit.selectors.calibrated.transfer import reduced_estimate
 from tetoolkit.significance.corrections import adjusted
 from tetoolkit.significance.surrogates import check_reachable

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from tetoolkit.selectors.calibrated.candidates import Finding, held_offers
+from tetoolkit.selectors.calibrated.candidates import Finding, held_offers, linear_findings
 from tetoolkit.selectors.calibrated.features import Block, evaluate
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.robust import robust_log_p
@@ -45,7 +45,7 @@ def given_others(search: Stepwise, model: Model, source: int, cutoff: float) -> 
     """Test a source that ``model`` holds."""
     is_own = search.is_open & (model.design.channel == source) & (model.design.lag > 0)
     base, search = model.without(made_of(model, source)), replace(search, is_open=is_own)
-    verdict = _best(base, search.linear_findings(base, is_own), cutoff)
+    verdict = _best(base, linear_findings(base, is_own, search.shares), cutoff)
     curved = sorted(b for b in set(model.blocks).difference(base.blocks) if b.kind != "term")
     if verdict.log_p > _CERTAIN and curved:
         findings = [f for f in search.findings(base, is_own) if f.family not in LINEAR_SHARES]
