@@ -17,6 +17,7 @@ from tetoolkit.selectors.calibrated.sources import MEAN_TESTS, Verdict, given_ot
 _MARGIN_FLOOR = 0.3  # in nats; it stands for the target's own past among the other sources
 _MOSTLY_ERROR = 0.5
 _DOMINANT = 0.1  # in nats: a weaker source cannot hide the true ones
+_WEAK = 0.01
 _N_CHALLENGED = 3  # the strongest sources, whose rivals get finer features
 _RIVAL_ROUNDS = 4
 # All finer features together may take over twice as much as the finest did, up to this many nats.
@@ -65,6 +66,10 @@ def review(
     passing = [s for s in passing if log_p[s] < level and verdicts[s].found_by in MEAN_TESTS]
     passing.sort(key=lambda source: -verdicts[source].gain)
     is_flow, restart = error > _MOSTLY_ERROR and share > 0, None
+    if not is_flow:  # the many weak links of a long record are spared the searches
+        passing = [
+            s for rank, s in enumerate(passing) if rank < _N_CHALLENGED or verdicts[s].gain > _WEAK
+        ]
     replacements = {
         source: _replacement(search, model, source, rank, is_flow)
         for rank, source in enumerate(passing)
@@ -80,10 +85,12 @@ def review(
             )
         log_p |= {source: beyond_margin(source) for source in passing}
     else:
-        for source, (_, without, refitted, *_) in replacements.items():
+        for source in passing[:_N_CHALLENGED]:
+            _, without, refitted, *_ = replacements[source]
             gains[source] = fits[source].gain_over(refitted)
             if any(_is_fine(block) or block not in without.blocks for block in refitted.blocks):
-                log_p[source] = max(log_p[source], _beside(search, refitted, fits[source], source))
+                beside = _beside(search, refitted, fits[source], source, -math.inf)
+                log_p[source] = max(log_p[source], beside)
     # Sources that stand in for each other may all fail. The weakest goes, and the rest try again.
     failed = [source for source in passing if log_p[source] > level and fits[source] is model]
     if len(failed) > (not is_flow):
@@ -94,7 +101,7 @@ def review(
     for source, (_, without, _, rival, rivals) in replacements.items():
         is_close = rival.gain_over(without) > verdicts[source].gain / 4
         if rivals and is_close and log_p[source] < level:
-            beside = _beside(search, rival, fits[source], source)
+            beside = _beside(search, rival, fits[source], source, 0.0)
             contests.append(Contest(source, rivals, math.exp(min(max(beside, -700), 0))))
     return Review(log_p, contests, restart)
 
@@ -121,7 +128,7 @@ def _replacement(
     return _Replacement(search, without, refitted, rival, tuple(sorted(rivals)))
 
 
-def _beside(search: Stepwise, other: Model, model: Model, source: int) -> float:
+def _beside(search: Stepwise, other: Model, model: Model, source: int, cutoff: float) -> float:
     """The log p-value of a source of ``model``, given the ``other`` model.
 
     If the finest features took over part of what it explains, finer ones would take more, and it
@@ -129,7 +136,7 @@ def _beside(search: Stepwise, other: Model, model: Model, source: int) -> float:
     """
     is_own = made_of(model, source)
     both = other.plus([block for block in model.blocks if is_own(block)])
-    verdict = given_others(search, both, source, 0.0)
+    verdict = given_others(search, both, source, cutoff)
     finest = _finest(other)
     if not finest:
         return verdict.log_p

@@ -18,8 +18,11 @@ def robust_log_p(model: Model, features: np.ndarray, term: int) -> float:
     Econometrics 29, 1985), and in no direction smaller than for even noise. Its degrees of freedom
     count the rows that carry the features, so that a few rows cannot make a link by chance.
     """
-    features, n_rows = model.masked(features), model.sample.n_rows
-    new = model.masked(features - (model.coordinates(features) @ model.weights) @ model.features)
+    values, n_rows = model.design.values(term), model.sample.n_rows
+    features = model.masked(np.vstack([features, values[::-1], np.roll(values, len(values) // 2)]))
+    known, copies = np.split(model.coordinates(features), [-2])
+    features = features[:-2]
+    new = model.masked(features - (known @ model.weights) @ model.features)
     weights = whitening(new @ new.T, NEGLIGIBLE * np.vecdot(features, features))
     new = weights[weights.diagonal() > 0] @ new
     if not len(new):
@@ -31,7 +34,7 @@ def robust_log_p(model: Model, features: np.ndarray, term: int) -> float:
     variances, axes = np.linalg.eigh(weighted @ weighted.T)
     # What does not exceed its own standard error under even noise is no sign of uneven noise.
     even, scatter = noise @ noise / n_rows + 1e-100, 2 * (leverage @ leverage) / len(new)
-    variances = np.maximum(variances - even * min(math.sqrt(scatter), 0.5), even) * (
+    variances = np.maximum(variances - even * min(math.sqrt(scatter), 0.2), even) * (
         n_rows / model.freedom
     )
     statistic = np.sum((score @ axes) ** 2 / variances)
@@ -44,10 +47,6 @@ def robust_log_p(model: Model, features: np.ndarray, term: int) -> float:
     )
     # A slow source resembles the model's terms by chance, and the fit's bias then shows in it.
     # Copies that are turned round or shifted in time tell how far.
-    values = model.design.values(term)
-    copies = model.coordinates(
-        model.masked(np.array([values[::-1], np.roll(values, len(values) // 2)]))
-    )
     by_chance = np.vdot(copies[:, 1:], copies[:, 1:]) / n_rows - 2 * (1 - model.freedom / n_rows)
     statistic *= 1 - _MOST_BY_CHANCE * max(min(model.explained(term), by_chance), 0)
 
