@@ -19,7 +19,7 @@ def noise(n, seed=0):
 @pytest.mark.parametrize("selector", ["calibrated", "cmi", "uniform"])
 def test_too_few_points_for_a_network(selector):
     with pytest.raises(te.InputError, match=r"needs at least \d+ rows and has 9 usable"):
-        te.infer_network(pair(14), selector=selector)
+        te.infer_network(pair(14), max_lag=5, selector=selector)
 
 
 def test_fewer_rows_than_neighbours():
