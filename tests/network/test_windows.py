@@ -23,7 +23,7 @@ def found(result):
 
 
 def test_direct_links_are_found_at_their_time_and_the_result_is_storable(tmp_path):
-    result = te.windowed_network(trials(0), **QUICK)
+    result = te.windowed_network(trials(0), window=20, **QUICK)
     assert found(result) == [(link, time) for link in ("ab", "bc") for time in (0.4, 0.5, 0.6)]
     assert (result["significant"] == (result["p_value"] <= 0.05)).all()
     middle = result.sel(time=0.5)
@@ -32,7 +32,9 @@ def test_direct_links_are_found_at_their_time_and_the_result_is_storable(tmp_pat
     assert len(te.link_table(middle)) == 2 and (middle["target_rows"] == 1000).all()
     result.to_netcdf(tmp_path / "windows.nc")
     assert found(xr.load_dataset(tmp_path / "windows.nc")) == found(result)
-    xr.testing.assert_identical(te.windowed_network(trials(0), **QUICK | {"workers": 2}), result)
+    xr.testing.assert_identical(
+        te.windowed_network(trials(0), window=20, **QUICK | {"workers": 2}), result
+    )
 
 
 def test_the_level_holds_over_links_and_windows():

@@ -15,6 +15,7 @@ from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_recording, require_rows
 from tetoolkit.estimators import Estimator, as_estimator
+from tetoolkit.measures.windows import default_window
 from tetoolkit.network.dataset import network_dataset
 from tetoolkit.network.explanations import controlled_for
 from tetoolkit.network.inference import as_testing, network_attrs, plan_network
@@ -58,7 +59,7 @@ def windowed_network(
     data : DataArray, Dataset, DataFrame or (channel, time) array
         The recording, with or without trials.
     window : int, optional
-        Its length in samples. By default it holds about 1,000 rows over all trials, and between a
+        Its length in samples. By default it holds 500 rows or more over all trials, and between a
         tenth and a third of the time. Longer windows find weaker links, and blur their time.
     step : int, optional
         Samples from one window to the next; by default half a window. The last window ends with
@@ -156,7 +157,7 @@ def _windows(shape: tuple[int, ...], window: Any, step: Any) -> tuple[int, int, 
     """
     _, n_trials, n_times = shape
     if window is None:
-        window = min(max(-(-1000 // n_trials), n_times // 10), max(1, n_times // 3))
+        window = default_window(n_trials, n_times)
     window = whole_number("window, in samples,", window, 1, n_times)
     step = max(1, window // 2) if step is None else whole_number("step, in samples,", step, 1)
     if (n_times - window) // step >= MAX_WINDOWS:
