@@ -70,7 +70,7 @@ def remove_clock(
     """Find what ``(channel, trial, time)`` values share through the clock, and regress it out.
 
     ``conditions`` labels each trial, and each condition has its own evoked response.
-    ``sampling_rate``, in Hz, only serves to call a sinusoid of 1 Hz or more a line.
+    ``sampling_rate``, in Hz, only serves to call what repeats within a second a line.
     """
     flat = values.reshape(len(values), -1)
     varying = np.flatnonzero(np.fmin.reduce(flat, axis=1) < np.fmax.reduce(flat, axis=1))
@@ -94,8 +94,8 @@ def remove_clock(
         elif term.kind == "trend" or period > n_times / 4:
             note("trend", holders)
         else:
-            is_fast = period < max(_SHORTEST_SEASON, sampling_rate or 0)
-            note("line" if term.kind == "line" and is_fast else "season", holders, period=period)
+            shortest = max(_SHORTEST_SEASON * (term.kind == "line"), sampling_rate or 0)
+            note("line" if period < shortest else "season", holders, period=period)
     if level := clock_trials.without_baselines(series):
         series = level[0]
         note("trial baselines", level[1])
@@ -127,7 +127,7 @@ def _without_shared_terms(series: np.ndarray) -> tuple[np.ndarray, list[tuple[Te
     if series.shape[-1] < _SHORTEST or not (order := _order(series)):
         return series, []
     centred = series - present_mean(series, 2)
-    residuals, refused = centred, []
+    residuals, refused = centred.copy(), []
     accepted: list[tuple[Term, np.ndarray]] = []
     for _ in range(_MOST_ROUNDS):
         terms = Scan(bridged(residuals), order).candidates(refused)
@@ -138,7 +138,8 @@ def _without_shared_terms(series: np.ndarray) -> tuple[np.ndarray, list[tuple[Te
         best = int(np.argmax([score for score, _ in tests]))
         if tests[best][0] > 0:
             accepted.append((terms[best], tests[best][1]))
-            residuals = centred - _fitted(centred, accepted, order)
+            holders = tests[best][1]
+            residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
     shared = [(term, holders) for term, holders in accepted if holders.sum() > 1]
     if not shared:
         return series, []
@@ -171,7 +172,7 @@ def _test(term: Term, series: np.ndarray, order: int) -> tuple[float, np.ndarray
         _, before, n_rows = autoregression(values, order)
         if n_rows < 3 * (freedom + order):
             continue
-        residual = values - regression(values, design, order)
+        residual = values - regression(values, design, term.periods, order)
         weights, after, _ = autoregression(residual, order)
         gain = (n_rows - freedom / 2 - order) * np.log(before / after)
         if gain < enough:
@@ -199,12 +200,16 @@ def _steps_elsewhere(term: Term, values: np.ndarray, weights: np.ndarray, varian
     return bool(nearby.max() - gains[time] > -2 * np.log(LEVEL))
 
 
-def _fitted(series: np.ndarray, terms: list[tuple[Term, np.ndarray]], order: int) -> np.ndarray:
-    """Each channel's joint regression on the terms that it holds."""
-    fitted = np.zeros_like(series)
-    designs = [(term.design(series.shape[-1]), holders) for term, holders in terms]
-    for channel, values in enumerate(series):
+def _fitted(
+    series: np.ndarray, terms: list[tuple[Term, np.ndarray]], order: int, channels: np.ndarray
+) -> np.ndarray:
+    """The joint regression of each of the masked ``channels`` on the terms that it holds."""
+    designs, fits = {term: term.design(series.shape[-1]) for term, _ in terms}, []
+    for channel in np.flatnonzero(channels):
         checkpoint()
-        if held := [design for design, holders in designs if holders[channel]]:
-            fitted[channel] = regression(values, np.vstack(held), order)
-    return fitted
+        held = [term for term, holders in terms if holders[channel]]
+        periods = [period for term in held for period in term.periods]
+        fits.append(
+            regression(series[channel], np.vstack([*map(designs.get, held)]), periods, order)
+        )
+    return np.array(fits)

@@ -8,18 +8,22 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from tetoolkit.controls.clock_regression import filter_of, filtered, lag_windows
+from tetoolkit.controls.clock_regression import filter_of, filtered, lag_products, lag_windows
 
 LEVEL = 0.01  # of the search for each kind of term
 _DEGREES = np.array([1, 2, 3, 5, 8, 12, 18, 26, 36])
 _SAMPLES_PER_DEGREE = 20
 _NEIGHBOURS = 41  # frequencies whose median is the background of a line
 _LINE_HEIGHT = 25  # over that median, which a smooth spectrum reaches about once in 10,000
+_LINE_SHARPNESS = 3  # over the power just beside it
+_ENOUGH_TRIALS = 8  # to show that a line has the same power in each
 _LINES_TRIED = 3
-_LONGEST_SEASON = 400
+_LONGEST_SEASON = 800
 _FEWEST_CYCLES = 4
 _LARGEST_DESIGN = 1 << 24  # values
+_SAMPLES_PER_TRIAL = 25  # trials that are shorter than this times their number are epochs
 _SHORTEST_LEVEL = 10  # samples on either side of a step
 # Beside a root of the autoregression near the unit circle, each coefficient gains this much more
 # than chi-squared by chance (Dickey and Fuller 1981).
@@ -38,15 +42,20 @@ class Term:
         """The number of coefficients."""
         return int({"trend": self.at, "line": 2, "season": self.at - 1, "step": 1}[self.kind])
 
+    @property
+    def periods(self) -> list[int]:
+        """The period, if this is a season."""
+        return [int(self.at)] if self.kind == "season" else []
+
     def design(self, n_times: int) -> np.ndarray:
-        """The functions, as ``(function, time)``."""
+        """The functions, as ``(function, time)``. A season is fitted by its period, and has none."""
         time = np.arange(n_times)
         if self.kind == "trend":
             return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.size).T[1:]
         if self.kind == "line":
             return np.array([f(2 * np.pi * self.at * time) for f in (np.cos, np.sin)])
         if self.kind == "season":
-            return 1.0 * (time % self.at == np.arange(1, self.at)[:, None])
+            return np.zeros((0, n_times))
         return 1.0 * (time >= self.at)[None]
 
 
@@ -89,15 +98,15 @@ class Scan:
         self.series, self.rows = series, lag_windows(series, order)
         self.n_trials, self.n_times = series.shape[1:]
         self.n_rows = self.rows[0, :, 0].size
-        sums = self.rows.sum(axis=-1)
-        products = np.vecdot(self.rows[:, :, :, None], self.rows[:, :, None]).sum(axis=1)
-        self.moments = (products - sums.mT @ sums / self.rows.shape[-1]) / self.n_rows
+        self.moments = lag_products(self.rows) / self.n_rows
         self.weights, self.variance = filter_of(self.moments)
         white = filtered(series, (self.weights / np.sqrt(self.variance)[:, None])[:, None])
         self.innovations = white - white.mean(axis=-1, keepdims=True)
 
     def candidates(self, refused: list[Term]) -> list[Term]:
         """At most one term of each kind, none like those ``refused``."""
+        if self.n_times < _SAMPLES_PER_TRIAL * self.n_trials:
+            return list(self._line(refused))  # an epoch is too short to show any other term
         terms = [*self._trend(), *self._line(refused), *self._season()]
         # A step looks like a trend to these scans, so beside a trend it is always tested.
         terms += self._step(always=any(term.kind == "trend" for term in terms))
@@ -119,15 +128,18 @@ class Scan:
             yield Term("trend", degrees[scores.argmax()])
 
     def _line(self, refused: list[Term]) -> Iterator[Term]:
-        from scipy.ndimage import median_filter
-
         tapered = self.series * np.hanning(self.n_times)
-        power = (np.abs(np.fft.rfft(tapered)) ** 2).mean(axis=1) + 1e-9
+        by_trial = np.abs(np.fft.rfft(tapered)) ** 2
+        power = by_trial.mean(axis=1) + 1e-9
         reach = _NEIGHBOURS // 2
         padded = np.hstack([power[:, reach:0:-1], power, power[:, -2 : -reach - 2 : -1]])
-        median = median_filter(padded.ravel(), _NEIGHBOURS).reshape(padded.shape)
-        background = median[:, reach:-reach]
-        heights = power / background
+        around = sliding_window_view(padded, _NEIGHBOURS, axis=1)[:, ::4]
+        background = np.sort(around)[..., reach].repeat(4, axis=1)[:, : power.shape[1]]
+        flanks = [padded[:, reach + i : reach + i + power.shape[1]] for i in (-4, -3, 3, 4)]
+        beside = np.maximum(flanks[0] + flanks[1], flanks[2] + flanks[3]) / 2
+        heights = power / background * (power > _LINE_SHARPNESS * beside)
+        if self.n_trials >= _ENOUGH_TRIALS:  # a rhythm's power varies by as much as its mean
+            heights *= by_trial.std(axis=1) < 0.7 * power
         # The mean over trials is steadier, so a lower peak stands out in it.
         scores = np.log((heights / _LINE_HEIGHT ** (self.n_trials**-0.4)).clip(1)).sum(axis=0)
         cycles = np.arange(len(scores))
@@ -147,14 +159,13 @@ class Scan:
                 return
 
     def _season(self) -> Iterator[Term]:
-        from scipy.fft import next_fast_len
-
         n_rows = self.innovations.shape[-1]
-        longest = min(n_rows // _FEWEST_CYCLES, _LONGEST_SEASON, _LARGEST_DESIGN // n_rows)
+        longest = min(n_rows // _FEWEST_CYCLES, _LONGEST_SEASON)
         if longest < 2:
             return
         # The scatter of a season's means is the sum of the autocovariances at its multiples.
-        length = next_fast_len(2 * n_rows, real=True)
+        unit = 1 << (n_rows.bit_length() - 3)  # a multiple of this is quick to transform
+        length = unit * (2 * n_rows // unit + 1)
         power = (np.abs(np.fft.rfft(self.innovations, length)) ** 2).sum(axis=1)
         covariance = np.fft.irfft(power, length)[:, :n_rows]
         periods = np.arange(2, longest + 1)

@@ -5,6 +5,7 @@ weights, from the oldest lag to the present, that turn a series into its innovat
 """
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,8 +13,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tetoolkit.estimators.embedding import has_missing
 
 RIDGE = 1e-9  # added to each variance, so that an exactly predictable series can be fitted
+_REFITS = 2
 _NONLINEAR_LAGS = 3
-_NONLINEAR_ROWS = 5000
+_NONLINEAR_ROWS = 4000
 
 
 def present_mean(values: np.ndarray, axis: int) -> np.ndarray:
@@ -52,29 +54,56 @@ def filtered(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.einsum("...k,...kt->...t", weights, lag_windows(values, weights.shape[-1] - 1))
 
 
+def lag_products(rows: np.ndarray) -> np.ndarray:
+    """The sums of products of ``(..., trial, lag, row)`` values, about each trial's mean."""
+    sums = rows.sum(axis=-1)
+    products = np.vecdot(rows[..., None, :], rows[..., None, :, :]).sum(axis=-3)
+    return products - sums.mT @ sums / rows.shape[-1]
+
+
 def autoregression(series: np.ndarray, order: int) -> tuple[np.ndarray, float, int]:
     """The filter, the innovations' variance and the number of rows. Each trial has its own mean."""
     rows = lag_windows(series, order)
+    n_rows = rows[:, 0].size
     if has_missing(series):
-        rows = np.where(np.isnan(rows).any(axis=1, keepdims=True), np.nan, rows)
-    n_rows = int(np.isfinite(rows[:, 0]).sum())
-    rows = rows - present_mean(rows, 2)
-    rows[np.isnan(rows)] = 0.0
-    weights, variance = filter_of((rows @ rows.mT).sum(axis=0) / max(n_rows, 1))
+        complete = ~lag_windows(np.isnan(series), order).any(axis=1, keepdims=True)
+        rows, counts = np.where(complete, rows, 0.0), complete.sum(axis=2, keepdims=True)
+        rows -= complete * (rows.sum(axis=2, keepdims=True) / counts.clip(1))
+        n_rows = int(counts.sum())
+    weights, variance = filter_of(lag_products(rows) / max(n_rows, 1))
     return weights, float(variance), n_rows
 
 
-def regression(series: np.ndarray, design: np.ndarray, order: int) -> np.ndarray:
-    """The part of ``series`` that a ``(function, time)`` design explains, in each trial.
+def regression(
+    series: np.ndarray, design: np.ndarray, periods: Sequence[int], order: int
+) -> np.ndarray:
+    """What a ``(function, time)`` design and seasons of some periods explain, in each trial.
 
     The coefficients and the errors' filter are fitted in turn (Cochrane and Orcutt). Ordinary
     least squares would leave its error in bands where a smooth signal has almost no power.
     """
-    fitted = _least_squares(series, design) @ design
-    for _ in range(2):
-        weights = autoregression(series - fitted, order)[0]
-        fitted = _least_squares(filtered(series, weights), filtered(design, weights)) @ design
-    return fitted - fitted.mean(axis=1, keepdims=True)
+    left, weights = series.copy(), np.ones(1)
+    for step in range(_REFITS + 1):
+        if step:
+            weights = autoregression(left, order)[0]
+        if len(design):
+            left -= _least_squares(filtered(left, weights), filtered(design, weights)) @ design
+        for period in periods:
+            left -= _season(left, period, weights)
+    return series - left - present_mean(series - left, 1)
+
+
+def _season(series: np.ndarray, period: int, weights: np.ndarray) -> np.ndarray:
+    """The mean innovation at each phase of the period, passed back through the filter."""
+    order, n_times = len(weights) - 1, series.shape[1]
+    white = filtered(series, weights)
+    padding = (0, 0), (order, -n_times % period)
+    white = np.pad(white - present_mean(white, 1), padding, constant_values=np.nan)
+    spectrum = np.fft.rfft(present_mean(white.reshape(len(series), -1, period), 1)[:, 0])
+    response = np.polyval(weights, np.exp(-2j * np.pi * np.fft.rfftfreq(period)))
+    spectrum[:, 0] = 0
+    spectrum *= response.conj() / (np.abs(response) ** 2 + RIDGE)
+    return np.fft.irfft(spectrum, period)[:, np.arange(n_times) % period]
 
 
 def _least_squares(series: np.ndarray, design: np.ndarray) -> np.ndarray:

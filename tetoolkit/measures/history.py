@@ -56,7 +56,7 @@ def choose_history(
     Examples
     --------
     >>> import tetoolkit as te
-    >>> te.choose_history(te.simulate("independent_oscillating"), channel="x1")
+    >>> te.choose_history(te.simulate("independent_oscillating", seed=1), channel="x1")
     [1, 2]
     """
     max_lag = whole_number("max_lag", max_lag, 1, MAX_LAG)

@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import butter, lfilter
+
+import tetoolkit as te
+from tetoolkit.controls.clock import remove_clock
+
+TIME = np.arange(1200)
+SHAPES = {
+    "trend": np.linspace(-3, 3, 1200) + np.linspace(-1, 1, 1200) ** 3,
+    "season": 5.0 * (TIME % 31 < 3),
+    "line": np.sin(0.77 * TIME),
+    "step": 3.0 * (TIME >= 700),
+}
+
+
+def noise(*shape, memory=0.5, seed=0):
+    return lfilter([1], [1, -memory], np.random.default_rng(seed).normal(size=shape))
+
+
+def names(effects):
+    return {component.name for component in effects.components}
+
+
+@pytest.mark.parametrize("missing", [0, 0.05])
+@pytest.mark.parametrize("name", SHAPES)
+def test_a_shared_term_is_named_and_leaves_only_its_holders(name, missing):
+    clean = noise(4, 1, 1200)
+    clean[np.random.default_rng(1).random(clean.shape) < missing] = np.nan
+    values = clean + np.array([1, 0, -1.5, 0])[:, None, None] * SHAPES[name]
+    before = values.copy()
+    effects = remove_clock(values)
+    assert names(effects) == {name}
+    assert (effects.shared_by(0, 2), effects.shared_by(0, 1)) == (name, "")
+    assert np.nanstd(effects.cleaned - clean, axis=2).max() < 0.25
+    np.testing.assert_array_equal(effects.cleaned[1::2], values[1::2])
+    np.testing.assert_array_equal(np.isnan(effects.cleaned), np.isnan(values))
+    np.testing.assert_array_equal(values, before)
+
+
+def test_all_terms_at_once_in_any_unit():
+    clean = noise(3, 1, 1200)
+    effects = remove_clock(1e-12 * (clean + sum(SHAPES.values()) - 100))
+    assert names(effects) == set(SHAPES)
+    assert "step (at sample 700)" in str(effects) and "period 31 " in str(effects)
+    assert np.std(1e12 * effects.cleaned - clean, axis=2).max() < 0.3
+
+
+def test_hum_leaves_the_stop_band_of_a_smooth_signal():
+    clean = lfilter(*butter(4, 0.1), noise(3, 1, 1200)) + 1e-3 * noise(3, 1, 1200, seed=1)
+    effects = remove_clock(clean + np.sin(2 * np.pi * TIME / 5), sampling_rate=250)
+    assert names(effects) == {"line"}
+    assert np.std(effects.cleaned - clean, axis=2).max() < 1e-3
+
+
+def test_a_term_of_one_channel_is_its_own():
+    values = noise(3, 1, 1200)
+    values[0] += SHAPES["line"]
+    assert remove_clock(values).cleaned is values
+
+
+def test_a_step_that_arrives_later_is_a_link():
+    values = 0.1 * noise(2, 1, 1200) + [[SHAPES["step"]], [3.0 * (TIME >= 702)]]
+    assert "step" not in names(remove_clock(values))
+
+
+@pytest.mark.parametrize(
+    "system", ["A", "D", "G", "rossler", "independent_slow", "independent_oscillating"]
+)
+def test_clean_systems_are_left_alone(system):
+    runs = [te.simulate(system, n_samples=700, seed=seed)["signal"] for seed in range(20, 26)]
+    assert not any(remove_clock(run.values[:, None]) for run in runs)
+
+
+def test_random_walks_have_no_trend():
+    assert sum(bool(remove_clock(noise(4, 1, 600, memory=1, seed=s))) for s in range(40)) <= 2
+
+
+def test_hum_with_another_phase_in_each_epoch():
+    clean, phases = noise(3, 30, 200), np.random.default_rng(1).uniform(0, 7, (30, 1))
+    effects = remove_clock(clean + 2 * np.sin(1.3 * np.arange(200) + phases))
+    assert "line" in names(effects)
+    assert np.nanstd(effects.cleaned - clean) < 0.3
+
+
+def test_each_condition_has_its_own_evoked_response():
+    clean, conditions = noise(2, 60, 50), np.tile(["left", "right"], 30)
+    values = clean + np.where(conditions == "left", 3, -3)[:, None] * np.sin(np.arange(50) / 4)
+    effects = remove_clock(values, conditions)
+    assert names(effects) == {"evoked response"}
+    assert np.std(effects.cleaned - clean) < 0.3
+
+
+def test_the_seasons_of_the_walker_circulation(shared):
+    table = pd.read_csv(shared / "data/benchmarks/walker.csv", index_col=0)
+    first = remove_clock(table.to_numpy().T[:, None]).components[0]
+    assert (first.name, first.channels, first.period) == ("season", (0, 1, 2), 12)
