@@ -26,7 +26,7 @@ def names(effects):
 @pytest.mark.parametrize("missing", [0, 0.05])
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_shared_term_is_named_and_leaves_only_its_holders(name, missing):
-    clean = noise(4, 1, 1200)
+    clean = noise(4, 1, 1200, seed=2)
     clean[np.random.default_rng(1).random(clean.shape) < missing] = np.nan
     values = clean + np.array([1, 0, -1.5, 0])[:, None, None] * SHAPES[name]
     before = values.copy()

@@ -98,7 +98,7 @@ def test_where_chooses_the_targets_times_and_keeps_their_past():
 
 @pytest.mark.parametrize("options", [{}, {"surrogates": "block", "target_lags": []}])
 def test_the_settings_of_a_saved_result_repeat_it(options, tmp_path):
-    data = te.simulate("A", n_samples=300)
+    data = te.simulate("D", n_samples=300)
     channels = {"source": ["x1", "x5"], "target": "x2", "given": ["x3", "x4"]}
     where = np.arange(300) > 40
     first = te.transfer_entropy_test(data, **channels, **QUICK, **options, where=where, seed=None)

@@ -43,13 +43,6 @@ def test_the_flow_of_each_link_averages_to_the_networks_value(estimator):
 def test_breathing_informs_the_heart_rate(shared, monkeypatch):
     monkeypatch.setenv("TETOOLKIT_DATA", str(shared / "data"))
     data = te.datasets.sleep_apnoea()
-    scan = te.delay_scan(
-        data,
-        source="breath",
-        target="heart",
-        max_lag=4,
-        n_surrogates=19,
-        target_lags=1,
-        controls=False,
-    )
+    options = {"target_lags": 1, "estimator": te.Knn(margins="raw"), "n_surrogates": 19}
+    scan = te.delay_scan(data, source="breath", target="heart", max_lag=4, **options)
     assert scan["delay_seconds"] == 0.5 and scan.attrs["n_rows"] == 1197

@@ -130,14 +130,16 @@ def _without_shared_terms(series: np.ndarray) -> tuple[np.ndarray, list[tuple[Te
     residuals, refused = centred.copy(), []
     accepted: list[tuple[Term, np.ndarray]] = []
     for _ in range(_MOST_ROUNDS):
-        terms = Scan(bridged(residuals), order).candidates(refused)
+        trends = [term for term, _ in accepted if term.kind == "trend"]
+        terms = Scan(bridged(residuals), order).candidates(refused, has_trend=bool(trends))
         if not terms:
             break
-        tests = [_test(term, residuals, order) for term in terms]
+        tests = [_test(term, residuals, order, trends) for term in terms]
         refused += [term for term, (score, _) in zip(terms, tests, strict=True) if score <= 0]
         best = int(np.argmax([score for score, _ in tests]))
         if tests[best][0] > 0:
             accepted.append((terms[best], tests[best][1]))
+            refused = [term for term in refused if term.kind != "step"]
             holders = tests[best][1]
             residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
     shared = [(term, holders) for term, holders in accepted if holders.sum() > 1]
@@ -160,11 +162,16 @@ def _order(series: np.ndarray) -> int:
     return 0
 
 
-def _test(term: Term, series: np.ndarray, order: int) -> tuple[float, np.ndarray]:
+def _test(
+    term: Term, series: np.ndarray, order: int, trends: list[Term]
+) -> tuple[float, np.ndarray]:
     """The evidence for a term, and which channels hold it."""
     from scipy.special import chdtri
 
     design, gains = term.design(series.shape[-1]), np.zeros(len(series))
+    if term.kind == "step" and trends:  # they have taken part of it, so they are fitted again
+        longest = max(trends, key=lambda trend: trend.size)
+        design = np.vstack([design, longest.design(series.shape[-1])])
     freedom = term.size * series.shape[1]
     enough = chdtri(freedom, LEVEL)
     for channel, values in enumerate(series):
@@ -197,7 +204,7 @@ def _steps_elsewhere(term: Term, values: np.ndarray, weights: np.ndarray, varian
     white = filtered(values, weights) / np.sqrt(variance)
     gains, time = step_gains(np.nan_to_num(white - present_mean(white, 1)), weights), int(term.at)
     nearby = gains[max(time - _STEP_REACH, 0) : time + _STEP_REACH]
-    return bool(nearby.max() - gains[time] > -2 * np.log(LEVEL))
+    return bool(nearby.max() - gains[time] > -4 * np.log(LEVEL))
 
 
 def _fitted(

@@ -48,7 +48,7 @@ class Term:
         return [int(self.at)] if self.kind == "season" else []
 
     def design(self, n_times: int) -> np.ndarray:
-        """The functions, as ``(function, time)``. A season is fitted by its period, and has none."""
+        """The ``(function, time)`` values. A season has none: it is fitted by its period."""
         time = np.arange(n_times)
         if self.kind == "trend":
             return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.size).T[1:]
@@ -99,33 +99,41 @@ class Scan:
         self.n_trials, self.n_times = series.shape[1:]
         self.n_rows = self.rows[0, :, 0].size
         self.moments = lag_products(self.rows) / self.n_rows
-        self.weights, self.variance = filter_of(self.moments)
-        white = filtered(series, (self.weights / np.sqrt(self.variance)[:, None])[:, None])
-        self.innovations = white - white.mean(axis=-1, keepdims=True)
+        weights, self.variance = filter_of(self.moments)
+        self.innovations = self._whitened(weights, self.variance)
 
-    def candidates(self, refused: list[Term]) -> list[Term]:
+    def candidates(self, refused: list[Term], has_trend: bool) -> list[Term]:
         """At most one term of each kind, none like those ``refused``."""
-        if self.n_times < _SAMPLES_PER_TRIAL * self.n_trials:
-            return list(self._line(refused))  # an epoch is too short to show any other term
-        terms = [*self._trend(), *self._line(refused), *self._season()]
-        # A step looks like a trend to these scans, so beside a trend it is always tested.
-        terms += self._step(always=any(term.kind == "trend" for term in terms))
+        terms = list(self._line(refused))
+        if self.n_times >= _SAMPLES_PER_TRIAL * self.n_trials:  # epochs are too short for the rest
+            terms += [*self._trend_and_step(has_trend), *self._season()]
         return [term for term in terms if term not in refused]
 
-    def _nested_gains(self, basis: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """The ``(channel, size)`` likelihood ratios of the first few orthonormal functions."""
+    def _whitened(self, weights: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        white = filtered(self.series, (weights / np.sqrt(variance)[:, None])[:, None])
+        return white - white.mean(axis=-1, keepdims=True)
+
+    def _beside(self, basis: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ``(channel, size)`` filters and likelihood ratios, beside the first few functions."""
         parts = np.vecdot(self.rows[:, :, None], basis[:, None]).swapaxes(1, 2)
         explained = (parts.mT @ parts).cumsum(axis=1)[:, sizes - 1] / self.n_rows
-        variance = filter_of(self.moments[:, None] - explained)[1].clip(1e-300)
-        return self.n_rows * np.log(self.variance[:, None] / variance)
+        weights, variance = filter_of(self.moments[:, None] - explained)
+        return weights, self.n_rows * np.log(self.variance[:, None] / variance.clip(1e-300))
 
-    def _trend(self) -> Iterator[Term]:
+    def _trend_and_step(self, has_trend: bool) -> Iterator[Term]:
         most = min(self.n_times // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // self.n_times)
         degrees = _DEGREES[: max(1, _DEGREES.searchsorted(most, "right"))]
-        gains = self._nested_gains(_polynomials(int(degrees[-1]), self.rows.shape[-1]), degrees)
+        weights, gains = self._beside(_polynomials(int(degrees[-1]), self.rows.shape[-1]), degrees)
         scores = evidence("trend", gains, degrees * self.n_trials, self.n_times)
         if scores.max() > 0:
             yield Term("trend", degrees[scores.argmax()])
+        # A large step gives the plain autoregression a unit root, which hides it.
+        weights = weights[:, min(2, len(degrees) - 1)]
+        gains = step_gains(self._whitened(weights, self.variance), weights)
+        time = gains.sum(axis=0).argmax()
+        is_clear = evidence("step", gains[:, time], self.n_trials, self.n_times) > 0
+        if is_clear or has_trend or scores.max() > 0:  # a trend can be a step in disguise
+            yield Term("step", time)
 
     def _line(self, refused: list[Term]) -> Iterator[Term]:
         tapered = self.series * np.hanning(self.n_times)
@@ -153,7 +161,7 @@ class Scan:
             scores[np.abs(cycles - peak) < 3] = 0
             term = Term("line", _refined(tapered / np.sqrt(background[:, peak, None, None]), peak))
             basis = _orthonormal(term.design(self.rows.shape[-1]))
-            gains = self._nested_gains(basis, np.array([2]))[:, 0]
+            gains = self._beside(basis, np.array([2]))[1][:, 0]
             if evidence("line", gains, 2 * self.n_trials, self.n_times) > 0:
                 yield term
                 return
@@ -177,12 +185,6 @@ class Scan:
         scores = evidence("season", gains, (periods - 1) * self.n_trials, self.n_times)
         if scores.max() > 0:
             yield Term("season", periods[scores.argmax()])
-
-    def _step(self, always: bool) -> Iterator[Term]:
-        gains = step_gains(self.innovations, self.weights)
-        time = gains.sum(axis=0).argmax()
-        if always or evidence("step", gains[:, time], self.n_trials, self.n_times) > 0:
-            yield Term("step", time)
 
 
 def _orthonormal(design: np.ndarray) -> np.ndarray:
