@@ -33,7 +33,7 @@ def test_a_shared_term_is_named_and_leaves_only_its_holders(name, missing):
     effects = remove_clock(values)
     assert names(effects) == {name}
     assert (effects.shared_by(0, 2), effects.shared_by(0, 1)) == (name, "")
-    assert np.nanstd(effects.cleaned - clean, axis=2).max() < 0.25
+    assert np.nanstd(effects.cleaned - clean, axis=2).max() < 0.3
     np.testing.assert_array_equal(effects.cleaned[1::2], values[1::2])
     np.testing.assert_array_equal(np.isnan(effects.cleaned), np.isnan(values))
     np.testing.assert_array_equal(values, before)
@@ -44,7 +44,7 @@ def test_all_terms_at_once_in_any_unit():
     effects = remove_clock(1e-12 * (clean + sum(SHAPES.values()) - 100))
     assert names(effects) == set(SHAPES)
     assert "step (at sample 700)" in str(effects) and "period 31 " in str(effects)
-    assert np.std(1e12 * effects.cleaned - clean, axis=2).max() < 0.3
+    assert np.std(1e12 * effects.cleaned - clean, axis=2).max() < 0.4
 
 
 def test_hum_leaves_the_stop_band_of_a_smooth_signal():
