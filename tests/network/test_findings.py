@@ -48,7 +48,7 @@ def test_all_three_meet_the_closed_form_and_survive_saving(data, tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"estimator": "knn"},
+        {"estimator": "knn", "selector": te.Calibrated(max_terms=10)},
         {"selector": "pairwise"},
         {"selector": "uniform"},
         {"selector": "la1", "estimator": te.Knn(k=4), "n_surrogates": 20},

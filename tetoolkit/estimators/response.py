@@ -9,6 +9,7 @@ from tetoolkit.estimators.embedding import LagRows, complete_rows
 
 _MOST_SEGMENTS = 4
 _ROWS_PER_SEGMENT = 20
+_MOST_VALUES = 1 << 22  # beyond these, evenly spaced rows are used
 _RIDGE = 1e-10  # makes up for columns that repeat, as those of a two-valued term do
 _SIGN_LEVEL = 0.99
 _RANGE_ENDS = np.array([0.1, 0.35, 0.65, 0.9, 1])  # quantiles of a source
@@ -23,8 +24,12 @@ class AdditiveModel:
     """
 
     def __init__(self, values: np.ndarray, present: np.ndarray) -> None:
-        n_terms, n_rows = values.shape
-        self.values, self.present = values.astype(float, copy=False), present
+        stride = 1 + values.size // _MOST_VALUES
+        self.values, self.present = (
+            values[:, ::stride].astype(float),
+            present[::stride].astype(float),
+        )
+        n_terms, n_rows = self.values.shape
         self.ordered = np.sort(self.values, axis=1)
         n_segments = min(_MOST_SEGMENTS, n_rows // (_ROWS_PER_SEGMENT * n_terms))
         self.knots = self.quantiles(slice(None), np.linspace(0.01, 0.99, n_segments + 1))

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_discrete_are, solve_triangular
 
-from tetoolkit.estimators.embedding import complete_rows, lagged
-
 _MOST_ORDER = 30
 _ROWS_PER_COEFFICIENT = 10
+_MOST_VALUES = 1 << 20  # held at a time
 _RIDGE = 1e-10  # of a standardised channel's variance, for channels that are sums of others
 
 
@@ -32,17 +31,17 @@ class Var:
         The order is the best by AIC from ``least`` to ``most``, by default to as far as the rows
         bear. There is no model if they do not bear ``least``.
         """
-        n = len(series)
-        most = most or _highest_order(series, where, least)
-        by_lag = np.stack([lagged(series, c, range(most + 1), most) for c in range(n)], axis=1)
-        rows = np.roll(by_lag, -1, axis=0).reshape(n * (most + 1), -1)  # the present comes last
-        rows = rows.compress(complete_rows(rows) & where[:, most:].ravel(), axis=1)
-        n_rows = rows.shape[1]
-        if n_rows <= len(rows) + 1:
+        n, time = len(series), np.arange(series.shape[-1])
+        last_gap = np.maximum.accumulate(np.where(np.isnan(series).any(axis=0), time, -1), axis=1)
+        history = np.where(where, time - last_gap - 1, -1).ravel()  # complete samples before each
+        most = most or _highest_order(history, n, least)
+        places = np.flatnonzero(history >= most)
+        n_rows, size = len(places), n * (most + 1)
+        if n_rows <= size + 1:
             return None
-        rows -= rows.mean(axis=1, keepdims=True)
-        # One Cholesky factor holds the regressions of every order.
-        factor = np.linalg.cholesky(rows @ rows.T / n_rows + _RIDGE * np.eye(len(rows)))
+        covariance = _covariance(series.reshape(n, -1), places, np.roll(np.arange(most + 1), -1))
+        # With the present last, one Cholesky factor holds the regressions of every order.
+        factor = np.linalg.cholesky(covariance + _RIDGE * np.eye(size))
         orders = np.arange(least, most + 1)
         noise = np.array([left @ left.T for left in (factor[-n:, n * p :] for p in orders)])
         best = int(np.argmin(np.linalg.slogdet(noise)[1] + 2 * n * n * orders / n_rows))
@@ -76,12 +75,20 @@ class Var:
         return np.maximum(total - np.log(np.abs(1 + state @ effect[place])), 0), float(total)
 
 
-def _highest_order(series: np.ndarray, where: np.ndarray, least: int) -> int:
+def _highest_order(history: np.ndarray, n_channels: int, least: int) -> int:
     """The highest order that has enough rows, and loses at most half of them to gaps and edges."""
-    time = np.arange(series.shape[-1])
-    last_gap = np.maximum.accumulate(np.where(np.isnan(series).any(axis=0), time, -1), axis=1)
-    history = (time - last_gap - 1)[where]
     orders = np.arange(least, max(least, _MOST_ORDER) + 1)
     n_rows = np.array([np.count_nonzero(history >= order) for order in orders])
-    needed = np.maximum(_ROWS_PER_COEFFICIENT * len(series) * orders, n_rows[0] / 2)
+    needed = np.maximum(_ROWS_PER_COEFFICIENT * n_channels * orders, n_rows[0] / 2)
     return int(orders[n_rows >= needed].max(initial=least))
+
+
+def _covariance(values: np.ndarray, places: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """The covariance of (channel, time) ``values`` at ``lags`` before ``places``, lag by lag."""
+    by_time, size = np.ascontiguousarray(values.T), len(values) * len(lags)
+    products, sums = np.zeros((size, size)), np.zeros(size)
+    for some in np.array_split(places, 1 + len(places) * size // _MOST_VALUES):
+        rows = by_time.take(some[:, None] - lags, axis=0).reshape(len(some), size)
+        products += rows.T @ rows
+        sums += rows.sum(axis=0)
+    return (products - np.outer(sums, sums) / len(places)) / len(places)

@@ -21,6 +21,7 @@ from tetoolkit.network.graphs import PAIR, channels, check_network, pair_values
 from tetoolkit.network.inference import plan_network
 from tetoolkit.selectors import SELECTORS, Selector, as_selector
 from tetoolkit.selectors.base import Testing
+from tetoolkit.selectors.calibrated import Calibrated
 from tetoolkit.selectors.plan import Plan
 
 
@@ -62,9 +63,12 @@ class FittedNetwork:
                 "This needs a network of single channels, and this one links groups. Infer one "
                 "without groups=."
             )
-        known = (
-            as_selector(selector) if selector else SELECTORS.get(network.attrs.get("selector", ""))
-        )
+        label = network.attrs.get("selector", "")
+        known = SELECTORS.get(label)
+        if selector is not None:
+            known = as_selector(selector)
+        elif label.startswith("Calibrated("):
+            known = Calibrated(**_options(label))
         return cls(network, as_recording(data, channels=channels(network)), known, estimator)
 
     @cached_property
@@ -72,13 +76,12 @@ class FittedNetwork:
         """The one given, or that behind the network's label, such as "Knn(k=4, theiler=0)"."""
         if self.given_estimator is not None:
             return as_estimator(self.given_estimator)
-        name, _, listing = self.network.attrs.get("estimator", "knn").partition("(")
+        label = self.network.attrs.get("estimator", "knn")
+        name, options = label.partition("(")[0], _options(label)
         if name.lower() not in ESTIMATORS:
             raise InputError(
                 f"The network's estimator {name!r} is your own. Pass it as estimator=."
             )
-        pairs = re.findall(r"(\w+)=([^,)]+)", listing)
-        options = {key: ast.literal_eval(value) for key, value in pairs}
         if name.lower() == "knn" and "found_by" not in self.network:  # from the first release
             options.setdefault("margins", "raw")
         return ESTIMATORS[name.lower()](**options)
@@ -178,3 +181,8 @@ class FittedNetwork:
         coords = {side: self.network[side].values for side in PAIR}
         attrs = provenance(**settings, sampling_rate=self.recording.sampling_rate)
         return xr.Dataset(variables, coords, attrs)
+
+
+def _options(label: str) -> dict[str, Any]:
+    """The options in a label such as "Knn(k=4, margins='raw')"."""
+    return {key: ast.literal_eval(value) for key, value in re.findall(r"(\w+)=([^,)]+)", label)}

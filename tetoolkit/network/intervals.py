@@ -16,6 +16,8 @@ from tetoolkit.selectors import Selector
 from tetoolkit.selectors.plan import Links, Plan
 from tetoolkit.significance.intervals import half_sample_interval, half_samples, is_plug_in
 
+_SECONDS_PER_SEARCH = 0.02  # of one target on half the rows, roughly
+
 
 def network_intervals(
     data: Any,
@@ -126,8 +128,13 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     usable = where & ((~np.isnan(plan.series)).sum(axis=0) > 1)
     usable[:, : plan.rows.max_lag] = False
     masks = half_samples(usable).reshape(-1, *usable.shape)
+    seconds = _SECONDS_PER_SEARCH * len(masks) * len(plan.targets)
     searches = run_jobs(
-        partial(_found, plan, run_network(plan)), masks, label="searches", **running
+        partial(_found, plan, run_network(plan)),
+        masks,
+        label="searches",
+        python_seconds=seconds,
+        **running,
     )
     share = np.mean([found for _, found in searches], axis=0)
     return np.where(plan.may_link, share, np.nan)

@@ -68,17 +68,17 @@ def network_response(data: Any, network: xr.Dataset, *, level: float = 0.95) -> 
 def _curves(fitted: FittedNetwork, link: Link, level: float) -> np.ndarray:
     """The link's values for each of _NAMES. A source with few different values has few points."""
     rows, usable = fitted.rows(link)
-    rows = rows.compress(usable, axis=1).astype(float)
+    rows = rows.compress(usable, axis=1)
     if rows.shape[1] <= len(rows) + 1:
         return np.empty((len(_NAMES), 0))
     model = AdditiveModel(rows[1:], rows[0])
-    at = np.unique(rows[1])
+    at = np.unique(model.ordered[0])
     if len(at) > _N_POINTS:
         first, last = model.quantiles(0, np.array([0.01, 0.99]))
         at = np.linspace(first, last, _N_POINTS)
     contrasts = model.holding(list(range(len(link.terms))), at)
-    mean, reach = model.estimate(contrasts, rows[0], level)
-    deviations = np.abs(model.residuals(rows[0]))
+    mean, reach = model.estimate(contrasts, model.present, level)
+    deviations = np.abs(model.residuals(model.present))
     spread, spread_reach = model.estimate(contrasts, deviations, level, with_mean=True)
     spreads = np.maximum([spread, spread - spread_reach, spread + spread_reach], 0)
     return np.array([at, mean, mean - reach, mean + reach, *spreads])

@@ -47,7 +47,7 @@ def network_spectrum(
         ``te`` over (source, target, frequency), in nats and NaN without a link. ``frequency`` is
         each band's centre, in Hz if the sampling rate is known, and else in cycles per sample.
         Over (source, target): ``total``, the model's linear TE, which is the mean of ``te`` unless
-        feedback is very strong, and the model's ``order``.
+        feedback or shared noise is very strong, and the model's ``order``.
 
     References
     ----------

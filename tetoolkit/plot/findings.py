@@ -107,7 +107,7 @@ def network_response(
     response
         From `tetoolkit.network_response`.
     value
-        "mean" or "spread". By default the mean, unless only the spread clearly changes.
+        "mean" or "spread". By default the mean, unless the spread changes more clearly.
     source, target, title, size
         As for `network_intervals`.
 
@@ -131,10 +131,10 @@ def network_response(
             low, high = links[f"{name}_low"][k], links[f"{name}_high"][k]
             return (np.nanmax(low) - np.nanmin(high)) / (np.nanmean(high - low) or 1)
 
-        shown = value or ("spread" if clarity("spread") > 4 * max(clarity("mean"), 0) else "mean")
+        shown = value or ("spread" if clarity("spread") > max(clarity("mean"), 0) else "mean")
         x, y, low, high = (links[n][k] for n in ("source_value", *_with_band(shown)))
         kept, change = ~np.isnan(x), {"mean": "change in", "spread": "spread of"}[shown]
-        labels = links["source"][k], f"{change} {links['target'][k]}"
+        labels = channel_text(links["source"][k]), f"{change} {channel_text(links['target'][k])}"
         return _curve(x[kept], y[kept], low[kept], high[kept], caption, size, *labels)
 
     return _each_link(names, draw, title, size)
@@ -178,6 +178,11 @@ def network_spectrum(
         return _curve(frequency.values, te, 0 * te, te, caption, size, *labels)
 
     return _each_link(names, draw, title, size)
+
+
+def channel_text(name: object) -> str:
+    """A channel's name, such that a numbered one is not taken for a value."""
+    return f"channel {name}" if str(name).isdigit() else str(name)
 
 
 def _with_band(name: str) -> tuple[str, str, str]:

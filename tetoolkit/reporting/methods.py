@@ -84,15 +84,14 @@ def controls_that_acted(network: xr.Dataset) -> str:
         return "No controls ran, so shared trends, rhythms and mixed channels can pass for links."
     if acted := network.attrs.get("controlled_for"):
         return f"The controls found and allowed for: {acted}."
-    return "The controls ran, and found nothing that had to be allowed for."
+    return "The controls removed nothing from the data, and no link."
 
 
 def settings(network: xr.Dataset) -> str:
     """The options of `infer_network`, as the network records them."""
-    attrs = network.attrs
-    return ", ".join(
-        f"{name}={np.asarray(attrs[name]).tolist()!r}" for name in _OPTIONS if name in attrs
-    )
+    values = {name: np.asarray(value).tolist() for name, value in network.attrs.items()}
+    values |= {name: bool(values[name]) for name in ("same_time", "controls") if name in values}
+    return ", ".join(f"{name}={values[name]!r}" for name in _OPTIONS if name in values)
 
 
 def _scope(fitted: FittedNetwork) -> list[str]:
@@ -128,7 +127,7 @@ def _scope(fitted: FittedNetwork) -> list[str]:
 
 def _search(attrs: dict[Any, Any]) -> str:
     selector, alpha = attrs["selector"], f"{attrs['alpha']:g}"
-    if selector == "calibrated":
+    if selector.lower().partition("(")[0] == "calibrated":
         return _calibrated(attrs)
     is_baseline = selector in ("uniform", "pairwise")
     kind = _SURROGATES[attrs.get("surrogates", "shift" if is_baseline else "permutation")]

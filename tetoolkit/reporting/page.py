@@ -133,7 +133,7 @@ def report_html(
     template = Path(__file__).with_name("page.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True).render(
         title=title or "Transfer entropy network" + f" of {name}" * bool(name),
-        summary=f"{recording.summary}: {counted(len(fitted.links), 'link')}.",
+        summary=_summary(fitted),
         reading=_reading(recording),
         signals=_address(plot.signals(replace(recording, symbols={}).to_xarray()), "png"),
         checks=_checks(signal, fitted, results),
@@ -151,6 +151,14 @@ def _address(drawn: Any, kind: str = "svg") -> str:
     """A plot as an address that holds its picture."""
     media = {"svg": "svg+xml"}.get(kind, kind)
     return f"data:image/{media};base64,{base64.b64encode(picture(drawn, kind, 192)).decode()}"
+
+
+def _summary(fitted: FittedNetwork) -> str:
+    summary = f"{fitted.recording.summary}: {counted(len(fitted.links), 'link')}."
+    for name, verdict in (("explained_by", "Explained by a flaw"), ("contested", "Contested")):
+        if count := np.count_nonzero(fitted.network.get(name, 0)):
+            summary += f" {verdict}: {counted(int(count), 'further pair')}."
+    return summary
 
 
 def _reading(recording: Recording) -> list[str]:

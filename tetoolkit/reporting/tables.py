@@ -7,6 +7,7 @@ from tetoolkit.data.messages import duration
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import PAIR, pair_values
 from tetoolkit.plot.captions import lag_text
+from tetoolkit.plot.findings import channel_text
 
 Row = dict[str, str]
 
@@ -19,13 +20,17 @@ def link_row(fitted: FittedNetwork, link: Link, results: dict[str, xr.Dataset]) 
     te, low, high = (intervals[name].values[link.cell] for name in ("te", "low", "high"))
     lags, rate = [lag for _, lag in link.terms], fitted.recording.sampling_rate
     span = " to ".join(duration(lag / rate) for lag in sorted({lags[0], lags[-1]})) if rate else ""
+    digits = 3 if te >= 0.01 else 5 if te < 0.001 else 4
+    limits = f"{low:.{digits}f} to {high:.{digits}f}"
     row = {
         "Link": link.name,
         "Lags": lag_text(lags) + f" ({span})" * bool(span),
-        "TE (nats)": f"{te:.3f}",
-        "95% interval": "too few rows" if np.isnan(low) else f"{low:.3f} to {high:.3f}",
+        "TE (nats)": f"{te:.{digits}f}",
+        "95% interval": "too few rows" if np.isnan(low) else limits,
         "p": _p_text(pair_values(network, "p_value")[link.cell]),
     }
+    if "found_by" in network:
+        row["Test"] = pair_values(network, "found_by")[link.cell]
     if "sign" in network:
         row["Sign"] = "±+−"[pair_values(network, "sign")[link.cell]]
     if "stability" in intervals:
@@ -46,7 +51,8 @@ def link_caption(fitted: FittedNetwork, link: Link, spectrum: xr.Dataset) -> str
     for channel, lag in link.given:
         by_channel.setdefault(channel, []).append(lag)
     given = [
-        f"{fitted.recording.channels[c]} at lag {lag_text(at)}" for c, at in by_channel.items()
+        f"{channel_text(fitted.recording.channels[c])} at lag {lag_text(at)}"
+        for c, at in by_channel.items()
     ]
     caption = f"Given {'; '.join(given)}." if given else "No other term was selected."
     if np.isnan(spectrum["total"]):
@@ -61,8 +67,8 @@ def explained(network: xr.Dataset) -> list[Row]:
         return []
     flaws = pair_values(network, "explained_by")
     return [
-        {"Explained by": flaw, "Pairs": _pairs(network, flaws == flaw)}
-        for flaw in np.unique(flaws[flaws != ""])
+        {"Explained by": flaw, "Pairs": f"{count:,}", "Which": _pairs(network, flaws == flaw)}
+        for flaw, count in zip(*np.unique(flaws[flaws != ""], return_counts=True), strict=True)
     ]
 
 
@@ -86,9 +92,9 @@ def simultaneous(network: xr.Dataset, most: int = 20) -> list[Row]:
     return [*list(rows.values())[:most], *more]
 
 
-def _pairs(network: xr.Dataset, mask: np.ndarray, most: int = 30) -> str:
+def _pairs(network: xr.Dataset, mask: np.ndarray, most: int = 20) -> str:
     sources, targets = (network[side].values for side in PAIR)
-    names = [f"{sources[i]} → {targets[j]}" for i, j in np.argwhere(mask)]
+    names = [f"{sources[i]}\xa0→\xa0{targets[j]}" for i, j in np.argwhere(mask)]
     return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
