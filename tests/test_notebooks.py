@@ -35,7 +35,7 @@ def program(path, folder):
     yield f"%reset -f\n%cd -q {folder}\npanels = []"
     for source in sources(notebook, "code"):
         yield source.replace("explorer()", "explorer(n_realizations=2)")  # tests/panels runs it all
-        if "te.panels." in source:
+        if re.search(r"^te\.panels\.", source, re.MULTILINE):
             yield FINISH_PANEL
     for source in sources(notebook, "markdown"):
         if source.startswith("<details>"):

@@ -137,9 +137,9 @@ class YourData(Panel):
         )
         self._reading, self._stretch, self._download = (widgets.HTML() for _ in range(3))
         self._findings = remedies.Findings(self._apply)
-        self._signals = Canvas("signals", 116)
-        self._matrix = Canvas("matrix", 190, zooms=False, on_click=self._pick, pairs=True)
-        self._graph = Canvas("graph", 190, zooms=False)
+        self._signals = Canvas("signals", 92)
+        self._matrix = Canvas("matrix", 172, zooms=False, on_click=self._pick, pairs=True)
+        self._graph = Canvas("graph", 172, zooms=False)
         self._links, self._link = text.Readout("links"), link_view.LinkView()
         self._results = layout.box(
             "te-column",
@@ -301,7 +301,7 @@ class YourData(Panel):
             self._reading.value = self.origin.description()
         self._findings.show(findings)
         self._signals.show_once(
-            (shown, repr(settings)), partial(plot.signals, part, size=(600, 90)), shown
+            (shown, repr(settings)), partial(_signals, part), shown
         )
         for each in (self._reading, self._findings, self._signals):
             layout.reveal(each, True)
@@ -321,12 +321,16 @@ class YourData(Panel):
             self._download.value = f'<div class="te-files">{links}</div>'
 
 
+def _signals(part: xr.DataArray) -> Any:
+    return plot.signals(part, size=(600, 70)).opts(xlabel="")
+
+
 def _matrix(network: xr.Dataset) -> Any:
     return plot.causal_matrix(network, size=150, colorbar=False).opts(xlabel="", ylabel="")
 
 
 def _graph(network: xr.Dataset) -> Any:
-    return plot.network_graph(network, size=200).opts(xlabel="")
+    return plot.network_graph(network, size=180).opts(xlabel="")
 
 
 def _are_symbols(values: np.ndarray) -> bool:

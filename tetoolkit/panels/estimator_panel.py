@@ -77,8 +77,7 @@ class EstimatorLab(Panel):
         self._sample, self._table = Canvas("sample", 220, zooms=False), text.Readout("accuracy")
         super().__init__(
             "Estimator lab",
-            "Here I(X; Y | Z) is known exactly. Add variables to Z, or fold the shape, "
-            "and see which estimator breaks.",
+            "I(X; Y | Z) is known exactly. Which estimator breaks as Z grows?",
             inputs=inputs,
             side=list(inputs.values()),
             main=[

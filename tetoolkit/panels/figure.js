@@ -17,8 +17,9 @@ function linesOf(node) {
     range.setStart(node, word.index)
     range.setEnd(node, word.index + word[0].length)
     const box = range.getBoundingClientRect()
-    if (lines.at(-1)?.box.top == box.top) lines.at(-1).text += " " + word[0]
-    else lines.push({box, text: word[0]})
+    const line = lines.at(-1)
+    if (line?.box.top != box.top) lines.push({box, text: word[0]})
+    else [line.text, line.box.width] = [`${line.text} ${word[0]}`, box.right - line.box.left]
   }
   return lines
 }
@@ -33,7 +34,8 @@ function* copiesOf(node, figures) {
       const line = svgElement("text", {...place, ...font, fill: color})
       yield Object.assign(line, {textContent: text})
     }
-  } else if (node.checkVisibility?.() && !node.matches(".te-equations, .te-hint, button")) {
+  } else if (node instanceof Element && getComputedStyle(node).display != "none") {
+    if (node.matches(".te-equations, .te-findings, details")) return
     const {left: x, top: y, width, height} = node.getBoundingClientRect()
     if (figures.has(node)) {
       const group = svgElement("g", {transform: `translate(${x} ${y})`})
@@ -84,8 +86,8 @@ function listenToPage() {
 export default function ({root, takes_keys}) {
   if (!window.tetoolkitListens) listenToPage()
   window.tetoolkitListens = true
-  if (!takes_keys) return
-  const {el} = Bokeh.index.get_one(root)
+  const el = Bokeh.index.find_one(root)?.el  // none if a newer drawing has replaced this one
+  if (!takes_keys || !el) return
   el.tabIndex = 0
   el.setAttribute("aria-label", `${root.name}: choose a cell with the arrow keys`)
   el.addEventListener("keydown", event => {

@@ -47,7 +47,7 @@ class LinkView(widgets.Box):
 
     def __init__(self) -> None:
         self._words = text.Readout("link")
-        self._canvases = {name: Canvas(name, 140) for name in ("response", "spectrum")}
+        self._canvases = {name: Canvas(name, 124) for name in ("response", "spectrum")}
         super().__init__([self._words, layout.box("te-halves", *self._canvases.values())])
         self.add_class("te-column")
 

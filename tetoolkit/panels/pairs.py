@@ -16,7 +16,7 @@ KEY = (
     f'<span style="color:{style.SIMULTANEOUS}">■</span> same sample'
 )
 _LONGEST_NAME = 16
-_LINKS_LISTED = 8
+_LINKS_LISTED = 6
 
 
 def name(network: xr.Dataset, cell: Cell) -> str:

@@ -86,7 +86,7 @@ class Pitfalls(Panel):
     """The panel of `pitfalls`."""
 
     def __init__(self, inputs: dict[str, Any]) -> None:
-        self._signals, self._roc = Canvas("signals", 112), Canvas("roc", 180)
+        self._signals, self._roc = Canvas("signals", 100), Canvas("roc", 180)
         self._matrices = layout.Multiples("matrix", 160, self._pick, pairs=True)
         self._scores, self._link = text.Readout("scores"), text.Readout("link")
         super().__init__(

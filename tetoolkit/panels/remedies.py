@@ -24,7 +24,7 @@ def _replace_children(box: widgets.Box, children: Sequence[widgets.Widget]) -> N
 
 
 class Findings(widgets.Box):
-    """A note for each finding. A remedy's button passes it to ``apply``."""
+    """A line for each finding, which unfolds when it is clicked. A remedy's button passes it to ``apply``."""
 
     def __init__(self, apply: Callable[[Remedy], None]) -> None:
         super().__init__()
@@ -43,7 +43,9 @@ class Findings(widgets.Box):
             _button(each.label, each.label, lambda remedy=each: self._apply(remedy))  # type: ignore[misc]
             for each in finding.remedies
         ]
-        return layout.box("te-finding", widgets.HTML(escape(finding.message)), *buttons)
+        words = f"<b>{escape(finding.kind)}</b> {escape(finding.message)}"
+        note = widgets.HTML(f"<details><summary>{words}</summary></details>")
+        return layout.box("te-finding", note, *buttons)
 
 
 class Applied(widgets.Box, widgets.ValueWidget):

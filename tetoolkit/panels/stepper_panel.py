@@ -106,7 +106,7 @@ class Stepper(Panel):
         self._sides = {side: _Side(side) for side in _SIDES}
         super().__init__(
             "Search stepper",
-            "Each step scores every term, tests the best, and adds it to the embedding V or stops.",
+            "Score every term, test the best, and add it to the embedding V or stop.",
             inputs=inputs,
             options={"step": self._step},
             side=[self._step, layout.box("te-row", back, onward), *list(inputs.values())[1:]],
@@ -185,7 +185,7 @@ class _Side(widgets.Box):
         super().__init__(
             [
                 self._head.add_class("te-embedding"),
-                layout.titled("1. Score", "grey terms are out of the running", self._scores),
+                layout.titled("1. Score", "grey terms are not candidates", self._scores),
                 self._ranking.add_class("te-ranking"),
                 layout.titled("2. Test", "the best term against its null", self._null),
                 self._verdict,

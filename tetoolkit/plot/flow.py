@@ -180,7 +180,8 @@ def _on_periods(data: Any, time: np.ndarray, ylim: tuple[float, float]) -> hv.Re
         is_on = data["coupled"].sel(time=slice(time[0], time[-1]))
         edges = np.flatnonzero(np.diff(is_on.values.astype(int), prepend=0, append=0))
         starts, ends = is_on["time"].values[edges[::2]], is_on["time"].values[edges[1::2] - 1]
-    bottom, top = (np.full(len(starts), level) for level in ylim)
+    reach = 10 * (ylim[1] - ylim[0])  # the shading fills the frame even if its limits are widened
+    bottom, top = (np.full(len(starts), level) for level in (ylim[0] - reach, ylim[1] + reach))
     corners = {"time": starts, "flow": bottom, "end": ends, "top": top}
     return style.element(hv.Rectangles, corners, color=_SHADE, line_color=None)
 

@@ -21,6 +21,7 @@ _INKS = {
     "same sample": style.SIMULTANEOUS,
 }
 _KEY = {"explained": "dashed: explained", "same sample": "violet: same sample"}
+_MOST_EXPLAINED = 12  # more would hide the links, so the key only counts them
 _MOST_ON_CIRCLE, _MOST_BY_DISTANCE = 10, 300  # nodes
 _LONGEST_NAME = 18  # characters; the tooltip has the whole name
 _MOST_LAG_LABELS = 30  # with more links, the lags are left to the tooltips
@@ -86,7 +87,10 @@ def network_graph(
 
     key = ["numbers: lags"] if has_label.any() else []
     key += [] if true is None else ["red: false, grey: missed"]
-    further = "; ".join(entry for kind, entry in _KEY.items() if kind in links["kind"].tolist())
+    others = [entry for kind, entry in _KEY.items() if kind in links["kind"].tolist()]
+    if (n_explained := flagged(network, "explained_by").sum()) > _MOST_EXPLAINED:
+        others.append(f"{n_explained} explained, not drawn")
+    further = "; ".join(others)
     extent = (-nodes.size / 2, nodes.size / 2)
     options = style.figure(title, nodes.size, nodes.size, style.hide_axes, xlim=extent, ylim=extent)
     return (
@@ -153,7 +157,8 @@ def _links(network: xr.Dataset, true: np.ndarray | None) -> dict[str, np.ndarray
     pairs = {(sources[i], targets[j]) for i, j in np.argwhere(is_simultaneous)}
     rows: list[tuple[Any, ...]] = []
     why = {}
-    for i, j in np.argwhere(flagged(network, "explained_by")):
+    explained = np.argwhere(flagged(network, "explained_by"))
+    for i, j in explained if len(explained) <= _MOST_EXPLAINED else ():
         rows.append((sources[i], targets[j], np.nan, "", "explained"))
         why[sources[i], targets[j]] = f" by {pair_values(network, 'explained_by')[i, j]}"
     undirected = set()

@@ -62,7 +62,7 @@ def null_distribution(
         upright(value, "observed", color=style.PALETTE[0], line_width=3),
     ]
     options = lines.chart(
-        title or f"{_pair(test)}{value:.3g}, p = {float(test['p_value']):.2g}",
+        title or f"{_pair(test)}{value:.3g}, p = {float(test['p_value']):.2g}{_explained(test)}",
         size,
         lines.spaced_legend,
         xlabel=captions.value_label(test.attrs),
@@ -132,7 +132,7 @@ def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 24
     if "delay_seconds" in scan and not np.isnan(delay):
         found += f" ({duration(float(scan['delay_seconds']))})"
     options = lines.chart(
-        title or _pair(scan) + found,
+        title or _pair(scan) + found + _explained(scan),
         size,
         lines.spaced_legend,
         lambda plot, _: plot.handles["xaxis"].ticker.update(min_interval=1),
@@ -143,6 +143,12 @@ def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 24
         legend_cols=3,
     )
     return hv.Overlay(layers).opts(options)
+
+
+def _explained(result: xr.Dataset) -> str:
+    """The end of a title: the flaws of the recording that account for a dependence."""
+    flaws = dict.fromkeys(np.ravel(result.get("explained_by", "")).tolist())
+    return f", explained by {listed}" if (listed := ", ".join(filter(None, flaws))) else ""
 
 
 def _pair(result: xr.Dataset) -> str:
