@@ -8,6 +8,7 @@ import tetoolkit as te
 from tetoolkit.controls import network
 from tetoolkit.controls.pair import explain_pair
 from tetoolkit.controls.simultaneous import lag_zero_pairs
+from tetoolkit.controls.volatility import arrow_of_variance
 
 pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 
@@ -187,3 +188,23 @@ def test_what_channels_share_through_the_clock_is_explained(flaw, name):
     assert vanished.any()
     assert set(on["explained_by"].values[vanished]) == {name}
     assert name in on.attrs["controlled_for"]
+
+
+def test_a_mixture_of_independent_chaotic_maps_has_no_link():
+    net = infer(te.simulate("independent_chaotic", n_channels=3, mixing=0.3), estimator="knn")
+    assert not net["significant"].any()
+    assert set(net["explained_by"].values.ravel()) == {"", "mixing"}
+
+
+def test_a_link_through_a_square_is_kept_under_mixing():
+    x, y, z = autoregression(noise(3, 1000), 0.5)
+    y = y + 0.5 * np.roll(x, 2) ** 2
+    net = infer(np.array([x + 0.2 * z, y, z + 0.2 * y]), estimator="knn")
+    assert pairs(net["significant"]) == [[0, 1]]
+
+
+def test_only_a_true_link_through_the_variance_has_an_arrow_of_time():
+    x, y, gain = noise(3, 4000)
+    gain = np.exp(0.1 * autoregression(gain, 0.99))
+    assert arrow_of_variance(gain * x, gain * y, [2]) > 0.01
+    assert arrow_of_variance(gain * x, gain * y * (1 + np.abs(np.roll(x, 2))), [2]) < 1e-4

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtri
 
 from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.controls.innovations import GATE, Innovations, linear_gain, own_past, residual
 from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
 from tetoolkit.controls.spectra import bridged
+from tetoolkit.controls.unmixing import nonlinear_unmixing
 from tetoolkit.controls.verdicts import LONGEST_DELAY, MIXING, UNDECIDED, VOLATILITY, Verdicts
 from tetoolkit.controls.volatility import arrow_of_variance
-from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.estimators.linear import Linear
 from tetoolkit.selectors.base import Task
 from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan, TargetResult
@@ -25,6 +25,7 @@ from tetoolkit.selectors.plan import Links, Plan, TargetResult
 Search = Callable[[Plan], Links]
 
 MOST_MODELLED = 40  # channels. The time to fit the model grows with their cube.
+_NOTABLE = 2.0  # a fall in -ln p
 _WEAK = 0.02  # nats
 _OF_VARIANCE = ("variance", "model-free")
 
@@ -89,7 +90,7 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
         links, lagged = settled, np.where(settled.significant, settled.evidence, lagged)
     links = replace(links, evidence=review.ranking(lagged))
     if plan.clock and like is None:
-        by_clock = _explained_by_clock(plan)
+        by_clock = _explained_by_clock(plan, lagged)
         explained = np.where((explained == "") & ~links.significant, by_clock, explained)
     return ControlledLinks(
         **vars(links),
@@ -124,11 +125,17 @@ class Review:
         """The lag rows of the values themselves, which an estimator may have made symbols of."""
         return replace(self.plan.rows, series=self.plan.series)
 
+    @property
+    def is_curved(self) -> bool:
+        """Whether the search tried nonlinear features."""
+        return not isinstance(self.plan.estimator, Linear)
+
     @cached_property
     def scaled(self) -> np.ndarray:
         """The series on the scales of the search, which unwraps angles and may take logarithms."""
-        rescale = self.plan.estimator.name != "linear"
-        return standardise(np.array([scale(values, rescale).values for values in self.plan.series]))
+        return standardise(
+            np.array([scale(values, self.is_curved).values for values in self.plan.series])
+        )
 
     @cached_property
     def limit(self) -> float:
@@ -194,22 +201,46 @@ class Review:
     @property
     def verdicts(self) -> Verdicts | None:
         """The model, where one is needed."""
-        return self.model if self.suspects.any() else None
+        return self.model if self.suspects.any() and self.unmixed is None else None
 
-    @cached_property
-    def separated(self) -> np.ndarray:
-        """A copy of the series without the model's leaks and factors."""
-        if self.verdicts is None or (weights := self.verdicts.separation()) is None:
-            return self.plan.series
+    def _transformed(self, weights: np.ndarray) -> np.ndarray:
         copy = self.scaled.copy()
         values = copy[self.channels]
         copy[self.channels] = np.tensordot(weights, bridged(values), 1) + 0 * values  # NaN stays
         return copy
 
+    @cached_property
+    def separated(self) -> np.ndarray:
+        """A copy of the series without the model's leaks and factors."""
+        weights = self.verdicts and self.verdicts.separation()
+        return self.plan.series if weights is None else self._transformed(weights)
+
+    @cached_property
+    def unmixed(self) -> Links | None:
+        """The links among unmixed nonlinear sources, if those fit as well as the channels do."""
+        plan, channels = self.plan, self.channels.tolist()
+        is_possible = len(channels) <= MOST_MODELLED and set(channels) <= set(plan.targets)
+        if not (is_possible and self.is_curved and self.suspects.any() and self.is_dependent):
+            return None
+        if (weights := nonlinear_unmixing(self.scaled[channels])) is None:
+            return None
+        copy = self._transformed(weights)
+        again = self.search(plan.with_series(copy))
+
+        def cost(links: Links) -> float:
+            left = np.nan_to_num([links.selections[channel].residual for channel in channels])
+            return float(np.linalg.slogdet(left @ left.T)[1]) / 2
+
+        # The determinant of the weights is 1, but the search standardises each source.
+        change = (
+            cost(again) + np.log(np.nanstd(copy[channels], axis=(1, 2))).sum() - cost(self.links)
+        )
+        return again if change < 0.05 * len(channels) else None
+
     def _nonlinear(self, among: np.ndarray) -> np.ndarray:
         """Which of some links have clearly more evidence than a linear regression gives them."""
         links, rows = self.links, replace(self.rows, series=self.scaled)
-        found = among & links.significant & (self.plan.estimator.name != "linear")
+        found = among & links.significant & self.is_curved
         for source, target in np.argwhere(found).tolist():
             terms = sorted({*own_past(rows, target), *self._parents(target)})
             tested = [term for term in terms if rows.channel[term] == source]
@@ -222,6 +253,8 @@ class Review:
 
     def explained_by_flaws(self) -> np.ndarray:
         """The flaw behind each link or contest that is not there once the flaws are allowed for."""
+        if self.unmixed is not None:
+            return np.where(self.suspects & ~self.unmixed.significant, MIXING, "").astype("U20")
         plan, links, verdicts = self.plan, self.links, self.verdicts
         if verdicts is None:
             fails = self.suspects & links.significant
@@ -325,16 +358,11 @@ def _without(links: Links, false: np.ndarray) -> Links:
     )
 
 
-def _explained_by_clock(plan: ControlledPlan) -> np.ndarray:
-    """For each pair whose linear TE falls when the clock is regressed out, what the two share."""
-    order, transfers = min(plan.rows.max_lag, 5), []
-    for series in (plan.given, plan.series):
-        rows = LagRows.of(standardise(series), order, plan.rows.where)
-        transfers.append(pairwise_transfer(lagged_products(rows, np.ones(len(rows.times), bool))))
-    fall = 2 * len(rows.times) * (transfers[0] - np.maximum(transfers[1], 0))
-    explained = np.full(fall.shape, "", dtype="U20")
-    for source, target in np.argwhere(
-        plan.may_link & (fall > chdtri(order, 0.05) - order)
-    ).tolist():
+def _explained_by_clock(plan: ControlledPlan, lagged: np.ndarray) -> np.ndarray:
+    """For each pair that a linear search favours more in the series as given, what it shares."""
+    linear = replace(plan, estimator=Linear(), testing=replace(plan.testing, correction=None))
+    before = search_targets(linear.with_series(plan.given)).evidence
+    explained = np.full(before.shape, "", dtype="U20")
+    for source, target in np.argwhere(before > np.maximum(lagged, 0) + _NOTABLE).tolist():
         explained[source, target] = plan.clock.shared_by(source, target)
     return explained
