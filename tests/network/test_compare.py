@@ -202,3 +202,10 @@ def test_one_group_needs_calibrated_evidence_and_enough_recordings():
         te.compare_networks(group(rng, 8))
     with pytest.raises(te.InputError, match="takes 5"):
         te.compare_networks(undetected(rng, 4))
+
+
+def test_evidence_that_falls_below_chance_makes_no_difference():
+    rng = np.random.default_rng(14)
+    lowered = [each.assign(evidence=0 * each["evidence"]) for each in undetected(rng, 20)]
+    change = te.compare_networks(undetected(rng, 20), lowered, alpha=0.01)
+    assert change["p_uncorrected"].max() < 0.01 and not change["significant"].any()

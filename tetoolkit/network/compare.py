@@ -3,9 +3,11 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
+from scipy.special import stdtr
 
 from tetoolkit._runtime.errors import InputError, probability, unknown_name, whole_number
 from tetoolkit._runtime.provenance import provenance, resolve_seed
@@ -118,6 +120,11 @@ def compare_networks(
     by_item, rng = samples.reshape(len(samples), -1, *ordered), np.random.default_rng(seed)
     test = group_test(by_item, design, correction, n_permutations, rng)
 
+    if others is not None and measure == "te" and all(map(stacks.has_evidence, results + others)):
+        # The controls can move the evidence of pairs without a link, which must make no difference.
+        p_linked = np.fmin(*map(_p_linked, np.split(_above_chance(results + others), [n_first])))
+        test = replace(test, p_value=np.maximum(test.p_value, p_linked.reshape(test.t.shape)))
+
     is_tested = np.isfinite(test.p_value).reshape(template.shape)
     result = xr.Dataset(
         {
@@ -150,8 +157,17 @@ def _presence(
             "takes no measure=. Other values are biased, so compare them with a second condition."
         )
     found = stacks.measured(networks, "significant").values
-    samples = np.sqrt(stacks.evidence(networks).values) - _MEAN_ROOT_EVIDENCE
-    return samples, {"te": te.mean(axis=0), "prevalence": found.mean(axis=0)}
+    return _above_chance(networks), {"te": te.mean(axis=0), "prevalence": found.mean(axis=0)}
+
+
+def _above_chance(networks: list[xr.Dataset]) -> np.ndarray:
+    return np.sqrt(stacks.evidence(networks).values) - _MEAN_ROOT_EVIDENCE
+
+
+def _p_linked(above_chance: np.ndarray) -> np.ndarray:
+    """Student's one-sided test that a condition has the link, which is NaN for one recording."""
+    n, spread = len(above_chance), above_chance.std(axis=0) + 1e-12
+    return stdtr(n - 1, -above_chance.mean(axis=0) / spread * math.sqrt(n - 1))
 
 
 def _difference(
