@@ -2,18 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import xarray as xr
-from scipy.special import stdtr
 
 from tetoolkit._runtime.errors import InputError, probability, unknown_name, whole_number
 from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.network import stacks
 from tetoolkit.network.stacks import Result
-from tetoolkit.significance.group_tests import Design, group_test
+from tetoolkit.significance.group_tests import Design, GroupTest, group_test
 from tetoolkit.significance.intervals import difference_interval
 
 __all__ = ["compare_networks"]
@@ -117,13 +116,17 @@ def compare_networks(
             "Clusters form along time or frequency, and these results have neither. Use "
             "correction='fwer', or networks from te.windowed_network."
         )
-    by_item, rng = samples.reshape(len(samples), -1, *ordered), np.random.default_rng(seed)
-    test = group_test(by_item, design, correction, n_permutations, rng)
+    rng = np.random.default_rng(seed)
 
+    def tested(values: np.ndarray, design: Design) -> GroupTest:
+        by_item = values.reshape(len(values), -1, *ordered)
+        return group_test(by_item, design, correction, n_permutations, rng)
+
+    test = tested(samples, design)
     if others is not None and measure == "te" and all(map(stacks.has_evidence, results + others)):
-        # The controls can move the evidence of pairs without a link, which must make no difference.
-        p_linked = np.fmin(*map(_p_linked, np.split(_above_chance(results + others), [n_first])))
-        test = replace(test, p_value=np.maximum(test.p_value, p_linked.reshape(test.t.shape)))
+        # The controls can lower the evidence of pairs without a link, which is no difference.
+        p_linked = np.fmin(_p_linked(results, tested, alpha), _p_linked(others, tested, alpha))
+        test = replace(test, p_value=np.maximum(test.p_value, p_linked))
 
     is_tested = np.isfinite(test.p_value).reshape(template.shape)
     result = xr.Dataset(
@@ -157,17 +160,21 @@ def _presence(
             "takes no measure=. Other values are biased, so compare them with a second condition."
         )
     found = stacks.measured(networks, "significant").values
-    return _above_chance(networks), {"te": te.mean(axis=0), "prevalence": found.mean(axis=0)}
+    samples = np.sqrt(stacks.evidence(networks).values) - _MEAN_ROOT_EVIDENCE
+    return samples, {"te": te.mean(axis=0), "prevalence": found.mean(axis=0)}
 
 
-def _above_chance(networks: list[xr.Dataset]) -> np.ndarray:
-    return np.sqrt(stacks.evidence(networks).values) - _MEAN_ROOT_EVIDENCE
-
-
-def _p_linked(above_chance: np.ndarray) -> np.ndarray:
-    """Student's one-sided test that a condition has the link, which is NaN for one recording."""
-    n, spread = len(above_chance), above_chance.std(axis=0) + 1e-12
-    return stdtr(n - 1, -above_chance.mean(axis=0) / spread * math.sqrt(n - 1))
+def _p_linked(
+    networks: list[xr.Dataset], tested: Callable[[np.ndarray, Design], GroupTest], alpha: float
+) -> np.ndarray | float:
+    """The corrected p-value that each pair ever has more evidence than most; 0 if none can tell."""
+    design = Design(len(networks), two_sided=False)
+    if design.smallest_p > alpha / 2:
+        return 0.0
+    roots = np.sqrt(stacks.evidence(networks).values)
+    usual = min(_MEAN_ROOT_EVIDENCE, np.nanmedian(roots.mean(axis=0)))
+    p_value = tested(roots - usual, design).p_value
+    return np.fmin.reduce(p_value, axis=tuple(range(1, p_value.ndim)), keepdims=True)
 
 
 def _difference(
