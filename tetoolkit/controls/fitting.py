@@ -24,7 +24,7 @@ from tetoolkit.controls.stepwise import stepwise
 
 _MAX_STEPS = 30
 _ALL = (OWN, LINK, COVARIANCE, LEAK, NOISE, LOADING, COLOUR)
-_ROUGH, _FINE = 5.0, 1.0  # gains of a step, in nats, at which a fit ends
+_ROUGH, _FINE = 1.0, 0.2  # a fit ends when a step gains less than this, in nats for each channel
 
 
 def fit_model(spectra: Spectra, max_lag: int) -> Fit:
@@ -128,7 +128,7 @@ def _improved(fit: Fit, kinds: tuple[int, ...], tolerance: float) -> Fit:
             if damping > 100:
                 return fit
         gained, fit = fit.cost - trial.cost, trial
-        if gained < tolerance and damping <= 1e-2:
+        if gained < tolerance * fit.model.n and damping <= 1e-2:
             break
         damping = max(damping / 10, 1e-4)
     return fit

@@ -9,6 +9,7 @@ import numpy as np
 
 from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.controls.innovations import GATE, Innovations, linear_gain, own_past, residual
+from tetoolkit.controls.lead import lead_of_slow_channels
 from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
 from tetoolkit.controls.spectra import bridged
@@ -251,6 +252,11 @@ class Review:
                 found[source, target] = links.evidence[source, target] > gain + self.limit / 2
         return found
 
+    def _beside_stronger(self) -> np.ndarray:
+        """The pairs whose source drives, far more, a channel that may leak into the target."""
+        te, is_related = self.links.te, self.lag_zero[2] <= self.plan.testing.alpha
+        return 3 * te < (te[:, :, None] * is_related).max(axis=1)
+
     def explained_by_flaws(self) -> np.ndarray:
         """The flaw behind each link or contest that is not there once the flaws are allowed for."""
         if self.unmixed is not None:
@@ -265,12 +271,17 @@ class Review:
             return np.where(fails, UNDECIDED, "").astype("U20")
         doubtful = (links.significant | links.contested) & ~self._for_all(verdicts.linked, True)
         doubtful &= ~links.selected[..., verdicts.fit.model.max_lag :].any(axis=2)
-        # The model cannot see a nonlinear link, which must be found again in the separated copy.
+        # The model cannot see a nonlinear link, which must be found again in the separated copy,
+        # and given the present of the channels that could pass it on.
         stands = self._nonlinear(doubtful)
         if stands.any() and self.separated is not plan.series:
             targets = np.flatnonzero(stands.any(axis=0)).tolist()
             again = self.search(replace(plan.with_series(self.separated), targets=targets))
             stands &= again.significant
+        if (ghosts := stands & self._beside_stronger()).any():
+            targets = np.flatnonzero(ghosts.any(axis=0)).tolist()
+            again = self.search(replace(plan, targets=targets, same_time=True, shared={}))
+            stands &= ~ghosts | again.significant
         flaws = self._for_all(verdicts.flaws, "").astype("U20")
         if not self.is_dependent:  # a mixture has independent innovations only by coincidence
             stands |= np.isin(flaws, (MIXING, UNDECIDED))
@@ -336,12 +347,13 @@ class Review:
         return np.minimum(evidence, most)
 
     def ranking(self, lagged: np.ndarray) -> np.ndarray:
-        """``lagged`` evidence, which dependence at lag 0 raises towards that of a link."""
-        if not self.plan.may_link.any() or not self.is_dependent:
+        """``lagged`` evidence, raised towards that of a link by what the lags cannot resolve."""
+        if not self.plan.may_link.any():
             return lagged
-        at_once = -np.log(np.nan_to_num(self.lag_zero[1], nan=1.0).clip(1e-300))
-        room = np.maximum(self.limit - lagged, 0)
-        return lagged + room * -np.expm1(-at_once / self.limit)
+        more = lead_of_slow_channels(replace(self.rows, series=self.plan.given))
+        if self.is_dependent:
+            more = more - np.log(np.nan_to_num(self.lag_zero[1], nan=1.0).clip(1e-300))
+        return lagged - np.maximum(self.limit - lagged, 0) * np.expm1(-more / self.limit)
 
 
 def _without(links: Links, false: np.ndarray) -> Links:
