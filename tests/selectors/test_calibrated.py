@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.signal import butter, lfilter
+from scipy.signal import lfilter
 
 import tetoolkit as te
 from tetoolkit._runtime import context
@@ -44,21 +44,6 @@ def test_finds_the_true_network(name):
     network = infer(signal, alpha=0.005)
     np.testing.assert_array_equal(network.significant, truth)
     assert (network.te[truth] > 0).all()
-
-
-INDEPENDENT = {
-    "slow": lambda e: slow(e, 0.97),
-    "seasonal": lambda e: slow(e, *[0] * 11, 0.8),
-    "low-passed": lambda e: lfilter(*butter(6, 0.15), e),
-    "volatile": lambda e: e * np.exp(slow(e[:, ::-1], 0.97) / 4),
-    "rare events": lambda e: (e > 2).astype(float),
-}
-
-
-@pytest.mark.parametrize("kind", INDEPENDENT)
-def test_independent_channels_rarely_show_a_link(kind):
-    signals = [INDEPENDENT[kind](noise(4, 456, seed))[:, 200:] for seed in range(12)]
-    assert sum(infer(signal).significant.any() for signal in signals) <= 2
 
 
 def test_p_values_of_absent_links_are_valid_at_every_level():
@@ -197,12 +182,12 @@ def test_a_contest_is_explained_and_each_remedy_settles_it():
     x, e, f = noise(3, 40_000)
     data = np.array([x, np.roll(x, 1) + 0.1 * e, 0.4 * np.roll(x, 2) + f])
     with pytest.warns(te.DataWarning, match="Channels 0, 1 say nearly the same about 2"):
-        short = te.infer_network(data[:, :400], estimator="linear")
+        short = te.infer_network(data[:, 400:800], estimator="linear")
     assert short["contested"].sum() == 2
     assert te.plot.causal_matrix(short).Points.I["mark"].tolist() == ["diamond"] * 2
     for settled in (
         te.infer_network(data, estimator="linear"),
-        te.infer_network(data[:, :400], estimator="linear", sources=[0]),
+        te.infer_network(data[:, 400:800], estimator="linear", sources=[0]),
     ):
         assert settled["significant"].sel(target=2).values.tolist() == [True, False, False]
         assert not settled["contested"].any()

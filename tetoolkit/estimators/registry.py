@@ -1,6 +1,6 @@
 """The estimators that are known by name."""
 
-from tetoolkit._runtime.errors import lookup
+from tetoolkit._runtime.labels import from_label
 from tetoolkit.estimators.base import Estimator
 from tetoolkit.estimators.knn import Knn
 from tetoolkit.estimators.linear import Linear
@@ -12,7 +12,7 @@ ESTIMATORS: dict[str, type[Estimator]] = {
 
 
 def as_estimator(estimator: str | Estimator) -> Estimator:
-    """The estimator itself, or the named one with its default options."""
+    """The estimator itself, or the one behind a name or a result's label, such as "Knn(k=4)"."""
     if isinstance(estimator, Estimator):
         return estimator
-    return lookup("estimator", estimator, ESTIMATORS)()
+    return from_label("estimator", estimator, ESTIMATORS)

@@ -198,6 +198,7 @@ class Plan:
         }
         te = te_lag.sum(axis=2)
         contested &= ~significant
+        contested &= contested.sum(axis=0) > 1  # else its rivals are links, which settles it
         found_by = np.full((n, n), "", dtype="U12")
         for source, target in np.argwhere(significant).tolist():
             found_by[source, target] = selections[target].found_by.get(source, "surrogates")

@@ -1,6 +1,7 @@
 """The selectors that are known by name."""
 
 from tetoolkit._runtime.errors import lookup
+from tetoolkit._runtime.labels import from_label
 from tetoolkit.selectors.base import Selector
 from tetoolkit.selectors.baselines import Pairwise, Uniform
 from tetoolkit.selectors.calibrated import Calibrated
@@ -31,4 +32,6 @@ def as_selector(selector: str | Selector) -> Selector:
     """The selector itself, or the one of that name in any case: "mRMR" is "mrmr"."""
     if isinstance(selector, Selector):
         return selector
+    if str(selector).endswith(")"):  # a result's label, such as "Calibrated(margin=0)"
+        return from_label("selector", selector, {"calibrated": Calibrated, "criterion": Criterion})
     return lookup("selector", str(selector).lower(), SELECTORS)

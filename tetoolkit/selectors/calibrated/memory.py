@@ -9,11 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import linear
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE_CURVE, Model, whitening
-from tetoolkit.selectors.calibrated.robust import autocorrelation
+from tetoolkit.selectors.calibrated.robust import MOST_ROWS, autocorrelation
 from tetoolkit.selectors.calibrated.search import COSTLY_ROWS
 
 _DISTANT_LAGS = 40
 _LOG_P_DISTANT = math.log(0.01)
+_LEAST_MEMORY = 0.01  # a share of the residual; the robust test allows for less
 _LONG_SUMS, _RECENT_SUMS = (15, 50), (1, 2, 4, 16, 64)  # their lengths
 _ROWS_FOR_SUMS = 100_000  # in a longer record a weak memory shows in the autocorrelation
 
@@ -38,20 +39,18 @@ def with_distant_past(model: Model) -> Model:
     if model.is_exhausted or count < 1:
         return model
     memory = autocorrelation(model.residual)[:count]
-    box_pierce = model.log_p(model.energy * np.cumsum(memory**2), np.arange(1, len(memory) + 1))
-    if (
-        box_pierce.min() > _LOG_P_DISTANT
-        or memory @ memory < 1 / math.sqrt(model.sample.n_rows) / 4
-    ):
+    shares = np.cumsum(memory**2) * min(MOST_ROWS / model.sample.n_rows, 1)
+    box_pierce = model.log_p(model.energy * shares, np.arange(1, len(memory) + 1))
+    if box_pierce.min() > _LOG_P_DISTANT or memory @ memory < _LEAST_MEMORY:
         return model
     # The innovations span the same past as the values do, and average 0 before the start.
     own = range(model.present + 1, model.present + model.design.max_lag + 1)
     innovations = model.without(lambda b: b.kind != "term" or b.terms[0] not in own).residual
     padded = np.concatenate([np.zeros(count), innovations[:-1]])
-    features = model.masked(sliding_window_view(padded, len(innovations))[::-1].copy())
-    known, gram = model.coordinates(features), features @ features.T
+    features = sliding_window_view(padded, len(innovations))[::-1].copy()
+    known, gram, score = model.moments(features)
     weights = whitening(gram - known @ known.T, NEGLIGIBLE_CURVE * gram.diagonal())
-    gains = np.cumsum((weights @ (features @ model.residual)) ** 2)
+    gains = np.cumsum((weights @ score) ** 2)
     log_p = model.log_p(gains, np.arange(1, count + 1))
     # Lags just past the most significant length still help a little.
     count = math.ceil(1.5 * (log_p.argmin() + 1))

@@ -17,6 +17,7 @@ NEGLIGIBLE = 1e-11
 NEGLIGIBLE_CURVE = 1e-8
 _RIDGE = 1e-13  # more than the rounding error of the products, which so stay positive definite
 _MIN_FREEDOM = 8
+_ROWS_PER_CHUNK = 60_000
 
 
 def whitening(gram: np.ndarray, floor: np.ndarray) -> np.ndarray:
@@ -131,6 +132,12 @@ class Model:
         """All features as (feature, row), those that are switched off included."""
         return np.array(self.columns) if self.whole is None else self.whole.features
 
+    def features_at(self, rows: slice | np.ndarray) -> np.ndarray:
+        """The `features` in some rows. In a long record, that spares stacking them all."""
+        if len(self.response) <= _ROWS_PER_CHUNK:
+            return self.features[:, rows]
+        return np.array([column[rows] for column in self.columns])
+
     @cached_property
     def weights(self) -> np.ndarray:
         """The features' `whitening`: ``weights @ features`` is an orthonormal basis."""
@@ -163,7 +170,11 @@ class Model:
     @cached_property
     def residual(self) -> np.ndarray:
         """The residual in each row, and 0 outside the model's rows."""
-        return self.masked(self.response - (self.fitted @ self.weights) @ self.features)
+        coefficients, residual = self.fitted @ self.weights, self.response.copy()
+        for start in range(0, len(residual), _ROWS_PER_CHUNK):
+            rows = slice(start, start + _ROWS_PER_CHUNK)
+            residual[rows] -= coefficients @ self.features_at(rows)
+        return self.masked(residual)
 
     @property
     def is_exhausted(self) -> bool:
@@ -173,6 +184,20 @@ class Model:
     def coordinates(self, features: np.ndarray) -> np.ndarray:
         """`masked` (feature, row) values in the basis, as (feature, basis feature)."""
         return (features @ self.features.T) @ self.weights.T
+
+    def moments(
+        self, features: np.ndarray | list[int]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of (feature, row) values or of terms: their `coordinates`, products, and residual scores.
+
+        Terms cost no pass over the rows.
+        """
+        if isinstance(features, list):
+            known = (self.weights @ self.cross[:, features]).T
+            gram, score = self.sample.gram[features][:, features], self.response_cross[features]
+            return known, gram, score - known @ self.fitted
+        features = self.masked(features)
+        return self.coordinates(features), features @ features.T, features @ self.residual
 
     def explained(self, term: int) -> float:
         """The share of a term's variance that the features explain."""

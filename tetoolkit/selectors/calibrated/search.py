@@ -229,9 +229,9 @@ class Stepwise:
         self, model: Model, passing: list[tuple[Finding, float, int]]
     ) -> list[tuple[Finding, float, int]]:
         blocks = [block for finding, _, _ in passing for block in finding.blocks]
-        features = model.masked(evaluate(model.design, blocks))
-        known = model.coordinates(features)
-        gram, score = features @ features.T, features @ model.residual
+        terms = [block.terms[0] for block in blocks if block.kind == "term"]
+        is_linear = len(terms) == len(blocks)
+        known, gram, score = model.moments(terms if is_linear else evaluate(model.design, blocks))
         floor, gram = NEGLIGIBLE * gram.diagonal(), gram - known @ known.T
         chosen: list[tuple[Finding, float, int]] = []
         left, stop = model.energy, 0

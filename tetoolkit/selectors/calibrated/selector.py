@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from tetoolkit.selectors.calibrated.features import linear
 from tetoolkit.selectors.calibrated.memory import own_past
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise
-from tetoolkit.selectors.calibrated.transfer import reduced_estimate
+from tetoolkit.selectors.calibrated.transfer import gains_by_lag, reduced_estimate
 from tetoolkit.significance.corrections import adjusted
 from tetoolkit.significance.surrogates import check_reachable
 
@@ -107,10 +108,9 @@ class Calibrated(Selector):
         )
 
     def _select(self, task: Task, rng: np.random.Generator) -> Selection:
-        nonlinear = not isinstance(task.estimator, Linear)
-        design = task.once(Design, lambda: Design(task.series, task.rows, nonlinear))
-        search = self._stepwise(task, target.MEAN_SHARES if nonlinear else LINEAR_SHARES)
-        return target.select(task, search, own_past(design, task.target), self.margin, rng)
+        shares = LINEAR_SHARES if isinstance(task.estimator, Linear) else target.MEAN_SHARES
+        start = own_past(_design(task), task.target)
+        return target.select(task, self._stepwise(task, shares), start, self.margin, rng)
 
     def _stepwise(self, task: Task, shares: Mapping[str, float]) -> Stepwise:
         rows = task.rows
@@ -124,44 +124,46 @@ class Calibrated(Selector):
 
     def transfer(self, task: Task, source: list[int], given: list[int]) -> float:
         estimator, rows = task.estimator, task.rows
-        if estimator.symbolic or isinstance(estimator, Linear):
+        if estimator.symbolic:
             return super().transfer(task, source, given)
-        rng = np.random.default_rng(0)
-        design = task.once(
-            "margins", lambda: Design(task.series, rows, True, lambda v: estimator.prepare(v, rng))
-        )
-        terms = sorted([*given, *source])
-        if task.scratch.get("terms") != terms:
-            is_forced = np.ones(len(rows.lag), dtype=bool)
-            search = replace(
-                self._stepwise(task, target.MEAN_SHARES), is_open=~is_forced, is_forced=is_forced
-            )
-            model = Model.of(design, rows.term(task.target, 0), linear(terms))
-            task.scratch.update(terms=terms, model=search.refined(model, 2))
-        model = task.scratch["model"]
+        model = self._model_of(task, sorted([*given, *source]))
+        if isinstance(estimator, Linear):
+            return gains_by_lag(model, source)[-1]
         # Taking a fit off repeated values would write the other terms into them.
-        repeats = design.is_repetitive[[task.target, rows.channel[source[0]]]].any()
+        repeats = model.design.is_repetitive[[task.target, rows.channel[source[0]]]].any()
         if repeats and (value := super().transfer(task, source, given)) > 0:
             return value
         return reduced_estimate(model, source, estimator, rows.times)
 
     def transfer_by_lag(self, task: Task, source: list[int], given: list[int]) -> list[float]:
-        total = self.transfer(task, source, given)
-        if len(source) == 1:
-            return [total]
-        if "model" not in task.scratch:
+        if task.estimator.symbolic or len(source) == 1:
             return super().transfer_by_lag(task, source, given)
         # One estimate is shared among the lags as the regression's gain is.
-        model = task.scratch["model"]
-        energy = [
-            model.without(lambda b, n=n: not set(source[n:]).isdisjoint(b.terms)).energy
-            for n in range(len(source) + 1)
-        ]
-        gains = np.log(energy[0] / np.array(energy[1:])).clip(0) + 1e-12
-        return (total * gains / gains[-1]).tolist()
+        gains = np.array(gains_by_lag(self._model_of(task, sorted([*given, *source])), source))
+        return (self.transfer(task, source, given) * gains / gains[-1]).tolist()
+
+    def _model_of(self, task: Task, terms: list[int]) -> Model:
+        """The regression on just these terms, on the estimator's scale."""
+        if task.scratch.get("terms") != terms:
+            estimator, rows, rng = task.estimator, task.rows, np.random.default_rng(0)
+            if isinstance(estimator, Linear):
+                design, n_rounds = _design(task), 0
+            else:
+                margins, n_rounds = partial(estimator.prepare, rng=rng), 2
+                design = task.once("margins", lambda: Design(task.series, rows, True, margins))
+            model = Model.of(design, rows.term(task.target, 0), linear(terms))
+            if n_rounds:
+                model = self._stepwise(task, target.MEAN_SHARES).refined(model, n_rounds)
+            task.scratch.update(terms=terms, model=model)
+        return task.scratch["model"]
 
     def adjust(self, p_value: np.ndarray, testing: Testing) -> np.ndarray:
         if testing.correction in ("fdr", "none"):
             return adjusted(p_value, testing.correction)
         # Bonferroni's level is known to each search, which conditions on exactly the links.
         return np.minimum(p_value * np.count_nonzero(p_value == p_value), 1.0)
+
+
+def _design(task: Task) -> Design:
+    rescale = not isinstance(task.estimator, Linear)
+    return task.once(Design, lambda: Design(task.series, task.rows, rescale))

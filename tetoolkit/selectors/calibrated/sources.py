@@ -73,9 +73,9 @@ def _best(
             break
         log_p, gain = ratio_log_p, 0.0
         if log_p < cutoff:
-            log_p = max(
-                log_p, robust_log_p(model, evaluate(model.design, blocks), term) + correction
-            )
+            terms = [block.terms[0] for block in blocks if block.kind == "term"]
+            robust = robust_log_p(model, evaluate(model.design, blocks), term, terms)
+            log_p = max(log_p, robust + correction)
             gain = (correction - ratio_log_p) / model.freedom
         if log_p < verdict.log_p:
             verdict = Verdict(

@@ -4,6 +4,8 @@ I(Y; W | V) is unchanged when functions of V are taken off Y and W, and when V i
 part that they then still depend on. In fewer dimensions, a kNN estimate is far less biased.
 """
 
+import math
+
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator, standardise
@@ -12,6 +14,16 @@ from tetoolkit.selectors.calibrated.model import Model
 
 _MAX_GIVEN = 2
 _UNEVEN = 40.0  # a score of `binned_scores` that chance, with 11 degrees of freedom, seldom gives
+
+
+def gains_by_lag(model: Model, source: list[int]) -> list[float]:
+    """The regression's TE, in nats, of the first source term, of the first two, and so on."""
+
+    def energy(left_out: list[int]) -> float:
+        return model.without(lambda block: not set(left_out).isdisjoint(block.terms)).energy
+
+    before, *after = (energy(source[n:]) for n in range(len(source) + 1))
+    return [max(math.log(before / each) / 2, 1e-12) for each in after]
 
 
 def reduced_estimate(
@@ -42,4 +54,4 @@ def reduced_estimate(
     x, y = standardise(x[:, rows]), standardise(base.residual[None, rows])
     value = estimator.estimate(x, y, given[:, rows], times[design.places[rows]])
     # The estimate scatters by more than a weak link's size, which the regression knows better.
-    return value if value > 0 else float(np.log(base.energy / model.energy)) / 2
+    return value if value > 0 else gains_by_lag(model, source)[-1]
