@@ -14,7 +14,7 @@ from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_recording, require_rows
-from tetoolkit.estimators import Estimator, as_estimator
+from tetoolkit.estimators import Estimator, Linear, as_estimator
 from tetoolkit.measures.windows import default_window
 from tetoolkit.network.dataset import network_dataset
 from tetoolkit.network.explanations import controlled_for
@@ -59,8 +59,8 @@ def windowed_network(
     data : DataArray, Dataset, DataFrame or (channel, time) array
         The recording, with or without trials.
     window : int, optional
-        Its length in samples. By default it holds 500 rows or more over all trials, and between a
-        tenth and a third of the time. Longer windows find weaker links, and blur their time.
+        Its length in samples. By default a fifth of the time, or up to a third if it takes that to
+        hold 1,000 rows over all trials. Longer windows find weaker links, and blur their time.
     step : int, optional
         Samples from one window to the next; by default half a window. The last window ends with
         the recording.
@@ -114,7 +114,13 @@ def windowed_network(
     require_rows(int(n_rows.max()), needed, f"A window (now {window:,} samples long)")
     tested = starts[n_rows >= needed]
 
-    whole = run_network(plan) if isinstance(plan, ControlledPlan) else None
+    # The model of the recording's flaws is linear, so a linear search of the whole serves it.
+    is_controlled = isinstance(plan, ControlledPlan)
+    whole = (
+        run_network(replace(plan, estimator=Linear()).with_series(plan.series))
+        if is_controlled
+        else None
+    )
     flaws = None if whole is None else controlled_for(whole, plan)
     attrs = network_attrs(plan, recording, window=window, step=step, controlled_for=flaws)
     # Bonferroni's correction holds however much the windows overlap.
@@ -157,7 +163,8 @@ def _windows(shape: tuple[int, ...], window: Any, step: Any) -> tuple[int, int, 
     """
     _, n_trials, n_times = shape
     if window is None:
-        window = default_window(n_trials, n_times)
+        # A network tests many pairs, and so needs more rows than one pair does.
+        window = min(2 * default_window(n_trials, n_times), max(1, n_times // 3))
     window = whole_number("window, in samples,", window, 1, n_times)
     step = max(1, window // 2) if step is None else whole_number("step, in samples,", step, 1)
     if (n_times - window) // step >= MAX_WINDOWS:
