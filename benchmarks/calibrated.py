@@ -1,19 +1,19 @@
-"""False links, power and limits of the default selector: ``python -m benchmarks.calibrated``.
+"""False links, power and limits of the default, on simulations.
 
-Sweeps are stored in the folder STORES and resume from there. Delete it to start afresh.
+python -m benchmarks.calibrated [false_links] [paper] [flows] [shapes] [signals] [proxies] [limits]
 """
 
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.stats import binomtest
+from scipy.stats import binomtest, mannwhitneyu
 
 import tetoolkit as te
 from benchmarks import hard_systems
@@ -24,14 +24,12 @@ from tetoolkit.evaluation.paper.tables import published
 from tetoolkit.systems import SYSTEMS
 from tetoolkit.systems.motifs import MOTIFS
 
-SEED = 31_415  # not used in development
-STORES = Path(tempfile.gettempdir()) / "tetoolkit-calibrated"
+SEED = 27_182  # not used in development
 ALPHA, MAX_LAG = 0.05, 5
 
 
-def sweep(label: str, system: Any, n_realizations: int, **options: Any) -> xr.Dataset:
-    store = STORES / f"{label}.sqlite"
-    settings = {"seed": SEED, "store": store, "workers": 1, "progress": False} | options
+def sweep(system: Any, n_realizations: int, **options: Any) -> xr.Dataset:
+    settings = {"seed": SEED, "workers": 1, "progress": False} | options
     return te.sweep(system, n_realizations=n_realizations, **settings)
 
 
@@ -47,39 +45,37 @@ def scores(grid: xr.Dataset) -> list[str]:
 
 
 def false_links() -> None:
-    sizes = [(5, 256, 200), (5, 1024, 200), (20, 512, 50)]
-    total = sum(count for *_, count in sizes)
+    def row(name: str, system: Any, *settings: tuple[int, dict[str, int]]) -> list[Any]:
+        found = sum(int(with_false_link(sweep(system, n, **options))) for n, options in settings)
+        total = sum(count for count, _ in settings)
+        excess = binomtest(found, total, ALPHA, alternative="greater").pvalue
+        return [name, f"{found} of {total}", f"{found / total:.1%}", f"{excess:.2f}"]
 
     def rows() -> Iterator[list[Any]]:
-        kinds, found = [name for name in SYSTEMS if name.startswith("independent")], []
-        for kind in kinds:
-            grids = [
-                sweep(f"{kind}-{channels}-{n}", kind, count, n_channels=channels, n_samples=n)
-                for channels, n, count in sizes
-            ]
-            found.append([int(with_false_link(grid)) for grid in grids])
-            excess = binomtest(sum(found[-1]), total, ALPHA, alternative="greater").pvalue
-            yield [f"`{kind}`", *found[-1], f"{sum(found[-1]) / total:.1%}", f"{excess:.2f}"]
-        yield ["All", *np.sum(found, axis=0).tolist(), f"{np.mean(found) * 3 / total:.1%}", ""]
+        short, long = (120, {"n_samples": 256}), (25, {"n_samples": 1024})
+        for kind in (name for name in SYSTEMS if name.startswith("independent")):
+            yield row(f"`{kind}`", kind, short, long, (5, {"n_channels": 20}))
+        for name, system in hard_systems.INDEPENDENT.items():
+            yield row(name, system, (100, {"n_samples": 256}))
+        yield row("Four poles at 0.97", hard_systems.very_smooth, (200, {"n_samples": 200}))
 
-    header = [f"{channels} x {n:,}, of {count}" for channels, n, count in sizes]
-    print_table("Data sets with any link", ["Kind", *header, "Share", "p (above 5%)"], rows())
+    print_table("Independent channels", ["Kind", "Any link", "Share", "p (above 5%)"], rows())
 
 
 def paper() -> None:
     frames = []
     for model in "ABCDEFG":
-        options = {"n_realizations": 100, "seed": SEED, "workers": 1, "progress": False}
-        grid = STUDIES[model].run("calibrated", STORES / f"{model}.sqlite", **options)
+        options = {"n_realizations": 20, "seed": SEED, "workers": 1, "progress": False}
+        with tempfile.TemporaryDirectory() as folder:
+            grid = STUDIES[model].run("calibrated", Path(folder), **options)
         frame = grid[["f1"]].assign(false=with_false_link(grid)).to_dataframe().reset_index()
         frames.append(frame.assign(model=model))
     setting = ["model", "coupling", "n_samples"]
     best = published().groupby(setting, dropna=False)["f1"].max().rename("best").reset_index()
     rows = pd.concat(frames).astype({"coupling": float}).merge(best, on=setting)
-    rows[[*setting, "f1", "best", "false"]].to_csv(STORES / "paper.csv", index=False)
     print_table(
         "F1 (the paper's best), and data sets with a false link",
-        ["Model", "Coupling", "256 points", "512 points", "1,024 points", "False, of 300"],
+        ["Model", "Coupling", "256 points", "512 points", "1,024 points", "False, of 60"],
         (
             [
                 model,
@@ -106,17 +102,36 @@ def paper() -> None:
     )
 
 
-def rossler() -> None:
-    couplings, selectors = [0.04, 0.08, 0.15], ["calibrated", "cmi", "la1"]
-    grid = sweep("rossler", "rossler", 30, coupling=couplings, selector=selectors)
-    print_table(
-        "Rössler oscillators, 512 points: F1, and data sets with a false link",
-        ["Coupling", *(f"`{name}`" for name in selectors)],
-        (
-            [c, *(", ".join(scores(grid.sel(coupling=c, selector=s))) for s in selectors)]
-            for c in couplings
-        ),
-    )
+def auroc(evidence: np.ndarray, truth: np.ndarray) -> float:
+    """The chance that a link has more evidence than a pair without one."""
+    is_pair = ~np.eye(len(truth), dtype=bool)
+    linked, others = evidence[truth & is_pair], evidence[~truth & is_pair]
+    return float(mannwhitneyu(linked, others).statistic / len(linked) / len(others))
+
+
+def flows() -> None:
+    def row(name: str, system: Any, count: int, **options: Any) -> list[str]:
+        grid = sweep(system, count, **options)
+        truth = grid["is_link"].broadcast_like(grid["evidence"])
+        pairs = zip(
+            *(
+                each.transpose("realization", "source", "target").values
+                for each in (grid["evidence"], truth)
+            ),
+            strict=True,
+        )
+        return [name, *scores(grid), f"{np.mean([auroc(*pair) for pair in pairs]):.3f}"]
+
+    def rows() -> Iterator[list[str]]:
+        for forcing, interval, channels in product((10, 40), (0.05, 0.1), (10, 20)):
+            name = f"Lorenz-96, forcing {forcing}, {channels} channels, every {interval}"
+            options = {"forcing": forcing, "interval": interval, "n_channels": channels}
+            yield row(name, "lorenz96", 40 // channels, n_samples=1000, **options)
+        for coupling in (0.04, 0.08, 0.15):
+            yield row(f"Rössler, coupling {coupling}", "rossler", 20, coupling=coupling)
+        yield row("Ricker maps, competition 0.03", hard_systems.ricker, 20)
+
+    print_table("Flows and maps", ["System", "F1", "False link", "AUROC"], rows())
 
 
 def pcmci_f1(system: str, grid: xr.Dataset, count: int) -> list[str]:
@@ -132,55 +147,25 @@ def pcmci_f1(system: str, grid: xr.Dataset, count: int) -> list[str]:
 
 def shapes() -> None:
     def row(system: str) -> list[str]:
-        grid = sweep(system, system, 100)
-        classic = sweep(f"{system}-classic", system, 20, selector=["cmi", "la1"])
-        others = [f"{f1:.3f}" for f1 in classic["f1"].values] + pcmci_f1(system, grid, 10)
-        return [f"`{system}`", *scores(grid), *others]
+        grid = sweep(system, 30)
+        return [f"`{system}`", *scores(grid), *pcmci_f1(system, grid, 3)]
 
-    header = ["System", "F1", "False link", "`cmi`", "`la1`", "ParCorr", "ParCorr, Bonferroni"]
+    header = ["System", "F1", "False link", "ParCorr", "ParCorr, Bonferroni"]
     print_table("Many shapes, 512 points", header, map(row, [*MOTIFS, "random"]))
-
-
-def cmiknn() -> None:
-    def row(system: str) -> list[Any]:
-        signal, truth = SYSTEMS[system].draw(512, SEED)
-        start = time.process_time()
-        found = pcmci_p_values(signal, SYSTEMS[system].max_lag, "CMIknn").min(axis=2) <= ALPHA
-        np.fill_diagonal(found, False)
-        counts = (found & truth).sum(), truth.sum(), (found & ~truth).sum()
-        return [f"`{system}`", "{} of {}".format(*counts), counts[2], time.process_time() - start]
-
-    header = ["System", "Links found", "False links", "CPU s"]
-    print_table("PCMCI with CMIknn, one data set", header, map(row, ["xor"]))
-
-
-def scale() -> None:
-    def row(n_samples: int, coupling: float, correction: str) -> list[Any]:
-        label = f"scale-{n_samples}-{correction}"
-        options = {"n_samples": n_samples, "coupling": coupling, "correction": correction}
-        grid = sweep(label, "random", 5, n_channels=50, **options)
-        return [n_samples, coupling, correction, *scores(grid), int(grid["tp"]), int(grid["fp"])]
-
-    header = ["Points", "Coupling", "Correction", "F1", "False link", "True, of 500", "False"]
-    settings = [(2000, 1.0, "fwer"), (500, 0.5, "fwer"), (500, 0.5, "fdr")]
-    print_table("Random networks of 50 channels", header, (row(*each) for each in settings))
 
 
 def table_of(title: str, systems: dict[str, Callable[..., Any]], count: int) -> None:
     print_table(
         title,
         ["Data", "F1", "False link"],
-        (
-            [name, *scores(sweep(system.__name__, system, count))]
-            for name, system in systems.items()
-        ),
+        ([name, *scores(sweep(system, count))] for name, system in systems.items()),
     )
 
 
 def proxies() -> None:
     def row(name: str, system: Callable[..., Any]) -> list[str]:
-        grid = sweep(system.__name__, system, 50, n_samples=[512, 2048])
-        return [name, *(", ".join(scores(grid.sel(n_samples=n))) for n in (512, 2048))]
+        grids = sweep(system, 30), sweep(system, 15, n_samples=2048)
+        return [name, *(", ".join(scores(grid)) for grid in grids)]
 
     print_table(
         "An earlier sibling of the target: F1, and data sets with a false link",
@@ -189,14 +174,15 @@ def proxies() -> None:
     )
 
 
+def signals() -> None:
+    table_of("Awkward signals, 512 points", hard_systems.SIGNALS, 30)
+
+
+def limits() -> None:
+    table_of("Broken assumptions, 512 points", hard_systems.LIMITS, 15)
+
+
 if __name__ == "__main__":
-    STORES.mkdir(exist_ok=True)
     warnings.simplefilter("ignore", te.DataWarning)
-    parts = (false_links, paper, rossler, shapes, proxies, scale, cmiknn)
-    run_parts(
-        {part.__name__: part for part in parts}
-        | {
-            "hard": lambda: table_of("Harder data, 512 points", hard_systems.HARD, 50),
-            "limits": lambda: table_of("Broken assumptions, 512 points", hard_systems.LIMITS, 30),
-        }
-    )
+    parts = (false_links, paper, flows, shapes, signals, proxies, limits)
+    run_parts({part.__name__: part for part in parts})

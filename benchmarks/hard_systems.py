@@ -139,51 +139,8 @@ def long_with_observation_noise(n_samples: int, rng: Rng) -> Data:
     return heavy_observation_noise(8 * n_samples, rng)
 
 
-def mixing(n_samples: int, rng: Rng) -> Data:
-    sources = [
-        _slow(noise, a)
-        for noise, a in zip(_noise(n_samples, rng, 3), (0.9, 0.1, -0.5), strict=True)
-    ]
-    return _data((np.eye(3) + 0.4 * (1 - np.eye(3))) @ sources)
-
-
 def synchrony(n_samples: int, rng: Rng) -> Data:
     return _built_in("F", n_samples, rng, coupling=0.9)
-
-
-def drift(n_samples: int, rng: Rng) -> Data:
-    noise = _noise(n_samples, rng)
-    return _data(_slow(noise, 0.5) + 4 * np.sin(2 * np.pi * np.arange(noise.shape[1]) / n_samples))
-
-
-HARD = {
-    "Independent: 1/f noise": pink,
-    "Independent: a season of 12 samples": seasonal,
-    "Independent: low-passed noise": low_passed,
-    "Independent: slowly changing variance": volatile,
-    "Independent: very slow, in observation noise": slow_in_noise,
-    "One source sets two channels' skew": skew,
-    "One source sets two Poisson rates": counts,
-    "One source drives two channels; artefacts of 1,000 SD": artefacts,
-    "One source's sign drives two channels, noise 1.5": noisy_step,
-}
-PROXIES = {
-    "A copy of the source, noise 0.2, beside a weak link": near_copy,
-    "sign(a), noise 0.3": clean_step,
-    "A sawtooth of a, noise 0.6": sawtooth,
-    "sin(8a), noise 1": fast_wave,
-    "b where a > 0, noise 0.6": gate,
-    "sign(ab), noise 0.3": equal_signs,
-    "sign(a + b), noise 1": summed_step,
-}
-LIMITS = {
-    "Hidden driver: `common_driver` without it": hidden_driver,
-    "Observation noise: Model A, 50% of each SD": heavy_observation_noise,
-    "The same, eight times as long": long_with_observation_noise,
-    "Mixing: three independent sources leak 40% into one another": mixing,
-    "Synchrony: Model F at coupling 0.9": synchrony,
-    "Drift: independent channels share one slow swing of 4 noise SDs": drift,
-}
 
 
 def very_smooth(n_samples: int, rng: Rng) -> Data:
@@ -215,3 +172,36 @@ def held(n_samples: int, rng: Rng) -> Data:
 def skewed_chain(n_samples: int, rng: Rng) -> Data:
     signal, truth = _built_in("chain", n_samples, rng)
     return np.exp(2 * signal), truth
+
+
+INDEPENDENT = {
+    "1/f noise": pink,
+    "A memory of 12 samples": seasonal,
+    "Low-passed noise": low_passed,
+    "Slowly changing variance": volatile,
+    "Very slow, in observation noise": slow_in_noise,
+}
+SIGNALS = {
+    "A chain seen through exp(2v)": skewed_chain,
+    "Two wrapped phases": phases,
+    "Ten levels, each held for 50 samples": held,
+    "One source sets two channels' skew": skew,
+    "One source sets two Poisson rates": counts,
+    "One source drives two channels; artefacts of 1,000 SD": artefacts,
+    "One source's sign drives two channels, noise 1.5": noisy_step,
+}
+PROXIES = {
+    "A copy of the source, noise 0.2, beside a weak link": near_copy,
+    "sign(a), noise 0.3": clean_step,
+    "A sawtooth of a, noise 0.6": sawtooth,
+    "sin(8a), noise 1": fast_wave,
+    "b where a > 0, noise 0.6": gate,
+    "sign(ab), noise 0.3": equal_signs,
+    "sign(a + b), noise 1": summed_step,
+}
+LIMITS = {
+    "Hidden driver: `common_driver` without it": hidden_driver,
+    "Observation noise: Model A, 50% of each SD": heavy_observation_noise,
+    "The same, eight times as long": long_with_observation_noise,
+    "Synchrony: Model F at coupling 0.9": synchrony,
+}
