@@ -1,10 +1,11 @@
-"""Data on which a test should find nothing, though every series is strongly autocorrelated.
+"""False positives of the pair tests: on slow series without a link, and on flawed recordings.
 
-Run as ``python -m benchmarks.nulls``.
+Run as ``python -m benchmarks.nulls [surrogates] [flaws] [clock]``.
 """
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,14 @@ import xarray as xr
 from scipy.signal import lfilter
 
 import tetoolkit as te
-from benchmarks.harness import print_table
+from benchmarks.harness import print_table, run_parts, seconds
+from tetoolkit.controls.clock import remove_clock
+from tetoolkit.systems import FLAWS, SYSTEMS
 
 N_SAMPLES = 500
 PAIR = {"source": 0, "target": 1}
+#: The surrogates are tried alone, without the help of the controls or of a longer history.
+PLAIN = {"target_lags": 1, "controls": False}
 Rng = np.random.Generator
 
 
@@ -55,7 +60,8 @@ def _of_independent(
     def case(rng: Rng, **options: Any) -> xr.Dataset:
         dims = ("channel", "trial", "time") if len(shape) == 2 else ("channel", "time")
         data = xr.DataArray(slow(rng, options["estimator"], memory, (2, *shape)), dims=dims)
-        return test(data, **PAIR, **fixed, **options)
+        plain = {"controls": False} if test is te.mutual_information_test else PLAIN
+        return test(data, **PAIR, **plain, **fixed, **options)
 
     return case
 
@@ -63,7 +69,7 @@ def _of_independent(
 def _reverse(rng: Rng, **options: Any) -> xr.Dataset:
     target = slow(rng, options["estimator"])
     source = follower(rng, options["estimator"], np.roll(target, 1))
-    return te.transfer_entropy_test([source[1:], target[1:]], **PAIR, **options)
+    return te.transfer_entropy_test([source[1:], target[1:]], **PAIR, **PLAIN, **options)
 
 
 def _common_driver(shape: tuple) -> Callable:
@@ -71,7 +77,7 @@ def _common_driver(shape: tuple) -> Callable:
         z = slow(rng, options["estimator"], shape=shape)
         x, y = (follower(rng, options["estimator"], np.roll(z, lag, -1)) for lag in (0, 1))
         data = xr.DataArray([x, y, z], dims=("channel", "trial", "time"))[..., 1:]
-        return te.transfer_entropy_test(data, **PAIR, given=2, **options)
+        return te.transfer_entropy_test(data, **PAIR, **PLAIN, given=2, **options)
 
     return case
 
@@ -103,19 +109,74 @@ def false_positive_rate(case: str, estimator: str, n_runs: int, **options: Any) 
     return float(np.mean([run["significant"].values.any() for run in runs]))
 
 
-def main() -> None:
-    warnings.simplefilter("ignore", te.DataWarning)
+def surrogates(n_runs: int = 100) -> None:
     columns = {name: {"estimator": name} for name in ("knn", "linear", "binning", "discrete")}
-    for kind in ("shift", "permutation"):
-        columns[f"linear, plain {kind}"] = {"estimator": "linear", "surrogates": kind}
+    columns["linear, plain shift"] = {"estimator": "linear", "surrogates": "shift"}
     rows = (
-        [
-            case,
-            *(f"{false_positive_rate(case, n_runs=400, **each):.3f}" for each in columns.values()),
-        ]
+        [case, *(f"{false_positive_rate(case, n_runs=n_runs, **c):.2f}" for c in columns.values())]
         for case in CASES
     )
-    print_table("False positives at alpha = 0.05, of 400 runs", ["Test", *columns], rows)
+    print_table(f"False positives at alpha = 0.05, of {n_runs} runs", ["Test", *columns], rows)
+
+
+def _flawed(flaw: str, coupling: float | None, seed: int) -> tuple[xr.DataArray, dict, dict]:
+    """Two oscillators with a flaw, and the options for their link and for its reverse."""
+    sizes = {flaw: FLAWS[flaw].typical} if flaw in FLAWS else {}
+    n_samples = 4000 if flaw == "te.resample" else 2000
+    system = {"n_channels": 2, "n_links": 1, "n_samples": n_samples, "seed": 1000 + seed}
+    sim = te.simulate("oscillators", **system, coupling=coupling, **sizes)
+    source, target = ("x2", "x1") if sim["truth"][1, 0] else ("x1", "x2")
+    data = sim["signal"]
+    if flaw == "te.resample":
+        data = te.resample(data.assign_attrs(sampling_rate=200).drop_vars("time"), rate=100)
+    return data, {"source": source, "target": target}, {"source": target, "target": source}
+
+
+def flaws(n_runs: int = 10) -> None:
+    def found(data: xr.DataArray, **options: Any) -> bool:
+        scan = te.delay_scan(data, max_lag=3, n_surrogates=19, **options)
+        return bool(scan["significant"].any())
+
+    def counts(flaw: str) -> np.ndarray:
+        runs = []
+        for seed in range(n_runs):
+            unlinked, (linked, link, reverse) = _flawed(flaw, 0, seed)[0], _flawed(flaw, None, seed)
+            cases = (unlinked, link), (linked, reverse), (linked, link)
+            runs.append(
+                [found(data, **pair, **m) for m in methods.values() for data, pair in cases]
+            )
+        return np.sum(runs, axis=0).reshape(-1, 3)
+
+    methods: dict[str, dict] = {
+        "knn": {},
+        "linear": {"estimator": "linear"},
+        "linear, lag 1 and no controls": {"estimator": "linear", **PLAIN},
+    }
+    # The average reference of two channels leaves one channel and its negative.
+    names = ["none", *(name for name in FLAWS if name != "average_reference"), "te.resample"]
+    rows = ([name, *(" / ".join(map(str, each)) for each in counts(name))] for name in names)
+    title = f"Significant of {n_runs} runs: without a link / against the link / along the link"
+    print_table(title, ["Flaw", *methods], rows)
+
+
+def clock(n_runs: int = 5) -> None:
+    def row(n_samples: int) -> list[Any]:
+        touched, times = [], []
+        for system in sorted(set(SYSTEMS) - {"automaton"}):  # its cells are truly periodic
+            for seed in range(1000, 1000 + n_runs):
+                values = te.simulate(system, n_samples=n_samples, seed=seed)["signal"].values
+                touched += [system] * bool(remove_clock(values[:, None]))
+            times.append(1e3 * seconds(partial(remove_clock, values[:, None]), 1))
+        counts = f"{len(touched)} of {n_runs * len(times)}"
+        return [n_samples, counts, ", ".join(sorted(set(touched))), np.median(times), max(times)]
+
+    header = ["Points", "With a term", "In", "Median time (ms)", "Longest (ms)"]
+    print_table("The clock controls on clean systems", header, map(row, (512, 2000, 10_000)))
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", te.DataWarning)
+    run_parts({"surrogates": surrogates, "flaws": flaws, "clock": clock})
 
 
 if __name__ == "__main__":

@@ -25,7 +25,11 @@ from tetoolkit.estimators.embedding import has_missing
 
 _ORDER = 6  # of the autoregressions
 _SHORTEST = 48  # samples in a trial
-_MOST_ROUNDS = 24
+# These bound the work on large recordings.
+_ROUNDS = 6, 24  # the fewest and the most; between them the search has `_VALUES_IN_ALL`
+_VALUES_IN_ALL = 1 << 22
+_VALUES_PER_SCAN = 1 << 20
+_CHANNELS_TESTED = 8
 _STEP_REACH = 25  # samples within which a channel's own step must not fit clearly better
 _SHORTEST_SEASON = 11.5  # samples; a faster sinusoid is called a line
 
@@ -74,7 +78,8 @@ def remove_clock(
     """
     flat = values.reshape(len(values), -1)
     varying = np.flatnonzero(np.fmin.reduce(flat, axis=1) < np.fmax.reduce(flat, axis=1))
-    if len(varying) < 2:
+    is_graded = _is_graded(flat[:, :: 1 + flat.shape[1] // 1000][varying])
+    if len(varying) < 2 or (values.shape[1] == 1 and is_graded.sum() < 2):
         return ClockEffects(values)
     series, centre, scale = _standardised(values[varying])
     components = []
@@ -86,7 +91,7 @@ def remove_clock(
         series = evoked[0]
         note("evoked response", evoked[1])
     n_times = series.shape[-1]
-    series, terms = _without_shared_terms(series)
+    series, terms = _without_shared_terms(series, is_graded)
     for term, holders in terms:
         period = 1 / term.at if term.kind == "line" else float(term.at)
         if term.kind == "step":
@@ -109,6 +114,14 @@ def remove_clock(
     return ClockEffects(cleaned, tuple(components))
 
 
+def _is_graded(samples: np.ndarray) -> np.ndarray:
+    """Which channels are not mostly one value, like spikes, which subtraction would ruin."""
+    ordered = np.sort(samples, axis=1)  # NaN comes last
+    counts = (ordered == ordered).sum(axis=1)
+    median = ordered[np.arange(len(ordered)), counts // 2, None]
+    return (ordered == median).sum(axis=1) < 0.45 * counts
+
+
 def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Channels of mean 0 and variance 1, with the centre and scale that restore them."""
     flat = values.reshape(len(values), -1).astype(np.float64, copy=False)
@@ -119,28 +132,40 @@ def _standardised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
     return (flat / scale).reshape(values.shape), centre[..., None], scale[..., None]
 
 
-def _without_shared_terms(series: np.ndarray) -> tuple[np.ndarray, list[tuple[Term, np.ndarray]]]:
+def _without_shared_terms(
+    series: np.ndarray, eligible: np.ndarray
+) -> tuple[np.ndarray, list[tuple[Term, np.ndarray]]]:
     """The series without the terms that two or more channels hold, and each term's holders.
 
     Forward selection: the candidate with most evidence joins, and its holders are fitted again.
     """
-    if series.shape[-1] < _SHORTEST or not (order := _order(series)):
+    n_trials, n_times = series.shape[1:]
+    if n_times < _SHORTEST or eligible.sum() < 2 or not (order := _order(series)):
         return series, []
     centred = series - present_mean(series, 2)
-    residuals, refused = centred.copy(), []
+    residuals, channels = centred.copy(), np.flatnonzero(eligible)
+    # A long recording is scanned as the sums of a few groups of its channels.
+    groups = np.array_split(channels, np.clip(_VALUES_PER_SCAN // series[0].size, 2, len(channels)))
     accepted: list[tuple[Term, np.ndarray]] = []
-    for _ in range(_MOST_ROUNDS):
+    refused: list[Term] = []
+    for _ in range(np.clip(_VALUES_IN_ALL // series.size, *_ROUNDS)):
         trends = [term for term, _ in accepted if term.kind == "trend"]
-        terms = Scan(bridged(residuals), order).candidates(refused, has_trend=bool(trends))
-        if not terms:
+        sums = np.array([bridged(residuals[group]).sum(axis=0) for group in groups])
+        scores, tests = {}, {}
+        for term, gains in Scan(sums, order).candidates(refused, has_trend=bool(trends)):
+            tested = np.concatenate([groups[i] for i in np.argsort(-gains)])[:_CHANNELS_TESTED]
+            gains = _confirmed_gains(term, residuals, tested, order, trends)
+            scores[term] = float(evidence(term.kind, gains, term.size * n_trials, n_times))
+            tests[term] = tested, gains > 0
+        if not scores:
             break
-        tests = [_test(term, residuals, order, trends) for term in terms]
-        refused += [term for term, (score, _) in zip(terms, tests, strict=True) if score <= 0]
-        best = int(np.argmax([score for score, _ in tests]))
-        if tests[best][0] > 0:
-            accepted.append((terms[best], tests[best][1]))
+        refused += [term for term, score in scores.items() if score <= 0]
+        if scores[best := max(scores, key=scores.__getitem__)] > 0:
+            (tested, holders), design = tests[best], _design(best, trends, n_times)
+            for channel in np.setdiff1d(channels, tested):
+                holders[channel] = _gain(best, design, residuals[channel], order)[0] > 0
+            accepted.append((best, holders))
             refused = [term for term in refused if term.kind != "step"]
-            holders = tests[best][1]
             residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
     shared = [(term, holders) for term, holders in accepted if holders.sum() > 1]
     if not shared:
@@ -162,41 +187,50 @@ def _order(series: np.ndarray) -> int:
     return 0
 
 
-def _test(
-    term: Term, series: np.ndarray, order: int, trends: list[Term]
+def _design(term: Term, trends: list[Term], n_times: int) -> np.ndarray:
+    """A term's functions. A trend has taken part of a step, so it is fitted again with that."""
+    longest = sorted(trends, key=lambda trend: trend.size)[-1:] if term.kind == "step" else []
+    return np.vstack([each.design(n_times) for each in (term, *longest)])
+
+
+def _gain(
+    term: Term, design: np.ndarray, values: np.ndarray, order: int
 ) -> tuple[float, np.ndarray]:
-    """The evidence for a term, and which channels hold it."""
+    """The term's likelihood ratio in one channel, 0 unless significant; and the residual."""
     from scipy.special import chdtri
 
-    design, gains = term.design(series.shape[-1]), np.zeros(len(series))
-    if term.kind == "step" and trends:  # they have taken part of it, so they are fitted again
-        longest = max(trends, key=lambda trend: trend.size)
-        design = np.vstack([design, longest.design(series.shape[-1])])
-    freedom = term.size * series.shape[1]
-    enough = chdtri(freedom, LEVEL)
-    for channel, values in enumerate(series):
-        checkpoint()
-        _, before, n_rows = autoregression(values, order)
-        if n_rows < 3 * (freedom + order):
-            continue
-        residual = values - regression(values, design, term.periods, order)
-        weights, after, _ = autoregression(residual, order)
-        gain = (n_rows - freedom / 2 - order) * np.log(before / after)
-        if gain < enough:
-            continue
+    checkpoint()
+    freedom = term.size * len(values)
+    _, before, n_rows = autoregression(values, order)
+    if n_rows < 3 * (freedom + order):
+        return 0.0, values
+    residual = values - regression(values, design, term.periods, order, refits=1)
+    weights, after, _ = autoregression(residual, order)
+    gain, enough = (n_rows - freedom / 2 - order) * np.log(before / after), chdtri(freedom, LEVEL)
+    if gain > enough and term.kind == "step":
         # One large innovation can pass for a step, but it does not change the level for long.
-        if term.kind == "step" and (
-            np.nanvar(residual) > (1 - enough / n_rows) * np.nanvar(values)
-            or _steps_elsewhere(term, values, weights, after)
-        ):
+        is_brief = np.nanvar(residual) > (1 - enough / n_rows) * np.nanvar(values)
+        gain *= not (is_brief or _steps_elsewhere(term, values, weights, after))
+    return gain * (gain > enough), residual
+
+
+def _confirmed_gains(
+    term: Term, series: np.ndarray, tested: np.ndarray, order: int, trends: list[Term]
+) -> np.ndarray:
+    """Each channel's likelihood ratio for a term; 0 but for the ``tested`` ones that hold it."""
+    n_channels, n_trials, n_times = series.shape
+    design, gains = _design(term, trends, n_times), np.zeros(n_channels)
+    for channel in tested:
+        gain, residual = _gain(term, design, series[channel], order)
+        if not gain:
             continue
         # A rhythm that the channel's own nonlinear dynamics make is no function of the clock:
         # subtracting it makes the channel harder to predict, not easier.
-        if nonlinear_variance(residual, order) < nonlinear_variance(values, order):
+        if nonlinear_variance(residual, order) < nonlinear_variance(series[channel], order):
             gains[channel] = gain
-        elif evidence(term.kind, np.array([gain]), freedom, series.shape[-1]) > 0:
-            return 0.0, gains > 0
-    return float(evidence(term.kind, gains, freedom, series.shape[-1])), gains > 0
+        elif evidence(term.kind, np.array([gain]), term.size * n_trials, n_times) > 0:
+            return np.zeros(n_channels)
+    return gains
 
 
 def _steps_elsewhere(term: Term, values: np.ndarray, weights: np.ndarray, variance: float) -> bool:
@@ -217,6 +251,6 @@ def _fitted(
         held = [term for term, holders in terms if holders[channel]]
         periods = [period for term in held for period in term.periods]
         fits.append(
-            regression(series[channel], np.vstack([*map(designs.get, held)]), periods, order)
+            regression(series[channel], np.vstack([designs[term] for term in held]), periods, order)
         )
     return np.array(fits)

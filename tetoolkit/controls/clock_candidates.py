@@ -59,6 +59,10 @@ class Term:
         return 1.0 * (time >= self.at)[None]
 
 
+#: A term, and the likelihood ratio that the scan gave it in each channel.
+Candidate = tuple[Term, np.ndarray]
+
+
 def evidence(kind: str, gains: np.ndarray, freedom: float | np.ndarray, n_times: int) -> np.ndarray:
     """By how much ``(channel, ...)`` likelihood ratios exceed chance. A term passes above 0.
 
@@ -102,12 +106,12 @@ class Scan:
         weights, self.variance = filter_of(self.moments)
         self.innovations = self._whitened(weights, self.variance)
 
-    def candidates(self, refused: list[Term], has_trend: bool) -> list[Term]:
+    def candidates(self, refused: list[Term], has_trend: bool) -> list[Candidate]:
         """At most one term of each kind, none like those ``refused``."""
         terms = list(self._line(refused))
         if self.n_times >= _SAMPLES_PER_TRIAL * self.n_trials:  # epochs are too short for the rest
             terms += [*self._trend_and_step(has_trend), *self._season()]
-        return [term for term in terms if term not in refused]
+        return [(term, gains) for term, gains in terms if term not in refused]
 
     def _whitened(self, weights: np.ndarray, variance: np.ndarray) -> np.ndarray:
         white = filtered(self.series, (weights / np.sqrt(variance)[:, None])[:, None])
@@ -120,22 +124,22 @@ class Scan:
         weights, variance = filter_of(self.moments[:, None] - explained)
         return weights, self.n_rows * np.log(self.variance[:, None] / variance.clip(1e-300))
 
-    def _trend_and_step(self, has_trend: bool) -> Iterator[Term]:
+    def _trend_and_step(self, has_trend: bool) -> Iterator[Candidate]:
         most = min(self.n_times // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // self.n_times)
         degrees = _DEGREES[: max(1, _DEGREES.searchsorted(most, "right"))]
         weights, gains = self._beside(_polynomials(int(degrees[-1]), self.rows.shape[-1]), degrees)
         scores = evidence("trend", gains, degrees * self.n_trials, self.n_times)
         if scores.max() > 0:
-            yield Term("trend", degrees[scores.argmax()])
+            yield Term("trend", degrees[scores.argmax()]), gains[:, scores.argmax()]
         # A large step gives the plain autoregression a unit root, which hides it.
         weights = weights[:, min(2, len(degrees) - 1)]
         gains = step_gains(self._whitened(weights, self.variance), weights)
         time = gains.sum(axis=0).argmax()
         is_clear = evidence("step", gains[:, time], self.n_trials, self.n_times) > 0
         if is_clear or has_trend or scores.max() > 0:  # a trend can be a step in disguise
-            yield Term("step", time)
+            yield Term("step", time), gains[:, time]
 
-    def _line(self, refused: list[Term]) -> Iterator[Term]:
+    def _line(self, refused: list[Term]) -> Iterator[Candidate]:
         tapered = self.series * np.hanning(self.n_times)
         by_trial = np.abs(np.fft.rfft(tapered)) ** 2
         power = by_trial.mean(axis=1) + 1e-9
@@ -163,10 +167,10 @@ class Scan:
             basis = _orthonormal(term.design(self.rows.shape[-1]))
             gains = self._beside(basis, np.array([2]))[1][:, 0]
             if evidence("line", gains, 2 * self.n_trials, self.n_times) > 0:
-                yield term
+                yield term, gains
                 return
 
-    def _season(self) -> Iterator[Term]:
+    def _season(self) -> Iterator[Candidate]:
         n_rows = self.innovations.shape[-1]
         longest = min(n_rows // _FEWEST_CYCLES, _LONGEST_SEASON)
         if longest < 2:
@@ -184,7 +188,7 @@ class Scan:
         gains = (covariance[:, :1] + 2 * sums) * periods / n_rows
         scores = evidence("season", gains, (periods - 1) * self.n_trials, self.n_times)
         if scores.max() > 0:
-            yield Term("season", periods[scores.argmax()])
+            yield Term("season", periods[scores.argmax()]), gains[:, scores.argmax()]
 
 
 def _orthonormal(design: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tetoolkit.estimators.embedding import has_missing
 
 RIDGE = 1e-9  # added to each variance, so that an exactly predictable series can be fitted
-_REFITS = 2
 _NONLINEAR_LAGS = 3
 _NONLINEAR_ROWS = 4000
 
@@ -51,7 +50,12 @@ def filter_of(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def filtered(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The innovations of ``values`` along the last axis."""
-    return np.einsum("...k,...kt->...t", weights, lag_windows(values, weights.shape[-1] - 1))
+    order = weights.shape[-1] - 1
+    if weights.ndim > 1:
+        return np.einsum("...k,...kt->...t", weights, lag_windows(values, order))
+    return np.convolve(values.ravel(), weights[::-1])[: values.size].reshape(values.shape)[
+        ..., order:
+    ]
 
 
 def lag_products(rows: np.ndarray) -> np.ndarray:
@@ -75,7 +79,7 @@ def autoregression(series: np.ndarray, order: int) -> tuple[np.ndarray, float, i
 
 
 def regression(
-    series: np.ndarray, design: np.ndarray, periods: Sequence[int], order: int
+    series: np.ndarray, design: np.ndarray, periods: Sequence[int], order: int, refits: int = 2
 ) -> np.ndarray:
     """What a ``(function, time)`` design and seasons of some periods explain, in each trial.
 
@@ -83,7 +87,7 @@ def regression(
     least squares would leave its error in bands where a smooth signal has almost no power.
     """
     left, weights = series.copy(), np.ones(1)
-    for step in range(_REFITS + 1):
+    for step in range(refits + 1):
         if step:
             weights = autoregression(left, order)[0]
         if len(design):

@@ -20,6 +20,9 @@ _ROWS_OF_NUMBERS = 20_000
 _ROWS_PER_LAG = 10
 _LEVEL = 0.01  # of each step of the regression, over all of its candidates
 _WEAK = 0.15  # the level for a lag that the source depends on
+# Every lag costs the nearest-neighbour estimator power. It cannot see a chi-squared below about
+# this multiple of the root of the rows, so such a lag cannot mislead it either.
+_RESOLUTION = 0.5
 
 
 def choose_history(
@@ -151,9 +154,11 @@ def _by_regression(data: PreparedRecording, channel: int, source: Terms, max_lag
             p = np.array([p_values(each, left) for each in directions])
             is_clear = p * len(candidates) < _LEVEL
             passes = is_clear[:, 0] | (is_clear[:, 1:].any(axis=1) & (p[:, 0] < _WEAK))
+            explained = np.array([np.sum((each @ left[0]) ** 2) for each in directions])
+            if not is_linear:
+                passes &= explained > _RESOLUTION * np.sqrt(len(kept)) * left[0].var()
             if not passes.any():
                 break
-            explained = [np.sum((each @ left[0]) ** 2) for each in directions]
             best = int(np.argmax(np.where(passes, explained, -1)))
             basis = np.vstack([basis, directions[best]])
             chosen.append(candidates[best])

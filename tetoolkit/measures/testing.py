@@ -78,7 +78,7 @@ class SurrogateTest:
 
         with all_cores():
             values = np.array(spread(value, windows))
-            drawn = [statistics(x[None]) if self.n_surrogates else values[None]]
+            drawn = [values[None]]
             if self.n_surrogates:
                 batches = surrogate_batches(
                     *(self.surrogates, self.n_surrogates, data.estimator, x, given),
@@ -87,6 +87,7 @@ class SurrogateTest:
                     seed=data.seed,
                     gap=gap,
                 )
+                drawn = [statistics(np.concatenate([x[None], next(batches)]))]
                 drawn += map(statistics, batches)
         n_rows, scale = np.array([len(times[rows]) for rows in windows]), estimand.scale
         return Estimates(values * scale + 0.0, np.concatenate(drawn) * scale + 0.0, n_rows)

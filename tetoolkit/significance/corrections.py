@@ -4,6 +4,8 @@ Wherever a function takes ``correction``, "fwer" bounds the chance of any false 
 expected share of false results, and "none" the chance that any one test errs.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tetoolkit._runtime.errors import lookup
@@ -22,7 +24,11 @@ def _benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
     return false_discovery_control(p_values)
 
 
-CORRECTIONS = {"fwer": _holm, "fdr": _benjamini_hochberg, "none": np.copy}
+CORRECTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "fwer": _holm,
+    "fdr": _benjamini_hochberg,
+    "none": np.copy,
+}
 
 
 def adjusted(p_values: np.ndarray, correction: str) -> np.ndarray:
