@@ -10,6 +10,7 @@ import numpy as np
 from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.controls.innovations import GATE, Innovations, linear_gain, own_past, residual
 from tetoolkit.controls.lead import lead_of_slow_channels
+from tetoolkit.controls.removed import explained_by_clock
 from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
 from tetoolkit.controls.spectra import bridged
@@ -26,7 +27,6 @@ from tetoolkit.selectors.plan import Links, Plan, TargetResult
 Search = Callable[[Plan], Links]
 
 MOST_MODELLED = 40  # channels. The time to fit the model grows with their cube.
-_NOTABLE = 2.0  # a fall in -ln p
 _WEAK = 0.02  # nats
 _OF_VARIANCE = ("variance", "model-free")
 
@@ -91,8 +91,10 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
         links, lagged = settled, np.where(settled.significant, settled.evidence, lagged)
     links = replace(links, evidence=review.ranking(lagged))
     if plan.clock and like is None:
-        by_clock = _explained_by_clock(plan, lagged)
-        explained = np.where((explained == "") & ~links.significant, by_clock, explained)
+        by_clock = explained_by_clock(replace(plan.rows, series=plan.given), plan.clock)
+        explained = np.where(
+            (explained == "") & plan.may_link & ~links.significant, by_clock, explained
+        )
     return ControlledLinks(
         **vars(links),
         explained_by=explained,
@@ -368,13 +370,3 @@ def _without(links: Links, false: np.ndarray) -> Links:
         selected=links.selected & ~false[..., None],
         te_lag=np.where(false[..., None], 0.0, links.te_lag),
     )
-
-
-def _explained_by_clock(plan: ControlledPlan, lagged: np.ndarray) -> np.ndarray:
-    """For each pair that a linear search favours more in the series as given, what it shares."""
-    linear = replace(plan, estimator=Linear(), testing=replace(plan.testing, correction=None))
-    before = search_targets(linear.with_series(plan.given)).evidence
-    explained = np.full(before.shape, "", dtype="U20")
-    for source, target in np.argwhere(before > np.maximum(lagged, 0) + _NOTABLE).tolist():
-        explained[source, target] = plan.clock.shared_by(source, target)
-    return explained

@@ -28,7 +28,7 @@ def nonlinear_unmixing(series: np.ndarray) -> np.ndarray | None:
     window = np.array([lagged(series, c, range(_ORDER + 1), _ORDER) for c in range(len(series))])
     window = window[..., complete_rows(window)][..., :_MOST_ROWS]
     n = len(window)
-    if window.shape[-1] < 5 * (len(_POWERS) + n):
+    if window.shape[-1] < 5 * (len(_POWERS) + n) or not any(map(_is_curved, window)):
         return None
     weights, costs = np.eye(n), []
     for _ in range(_MOST_SWEEPS):
@@ -45,19 +45,28 @@ def nonlinear_unmixing(series: np.ndarray) -> np.ndarray | None:
     return weights if costs[0] - min(costs) > _LEAST_GAIN else None
 
 
+def _monomials(past: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    powers = np.cumprod([np.ones_like(past), *[past] * _DEGREE], axis=0)
+    return powers[exponents, np.arange(_ORDER)].prod(axis=1)
+
+
+def _is_curved(window: np.ndarray) -> bool:
+    """Whether the polynomial predicts a channel clearly better than its linear terms do."""
+    features, variances = _monomials(window[1:], _POWERS), []
+    for used in (features, features[_POWERS.sum(axis=1) <= 1]):
+        fitted = np.linalg.lstsq(used @ used.T, used @ window[0])[0]
+        variances.append((window[0] - fitted @ used).var())
+    return bool(variances[0] < 0.8 * variances[1])
+
+
 def _step(window: np.ndarray, channel: int) -> tuple[np.ndarray, float]:
     """A Gauss-Newton step for the other channels' weights, and the residual variance before it."""
     present, past = window[channel, 0], window[channel, 1:]
-    powers = np.cumprod([np.ones_like(past), *[past] * _DEGREE], axis=0)
-
-    def monomials(exponents: np.ndarray) -> np.ndarray:
-        return powers[exponents, np.arange(_ORDER)].prod(axis=1)
-
-    features = monomials(_POWERS)
+    features = _monomials(past, _POWERS)
     fitted = np.linalg.lstsq(features @ features.T, features @ present)[0]
     left = present - fitted @ features
     slopes = [
-        fitted * _POWERS[:, lag] @ monomials(np.maximum(_POWERS - unit, 0))
+        fitted * _POWERS[:, lag] @ _monomials(past, np.maximum(_POWERS - unit, 0))
         for lag, unit in enumerate(np.eye(_ORDER, dtype=int))
     ]
     effects = window[:, 0] - (window[:, 1:] * slopes).sum(axis=1)
