@@ -1,6 +1,7 @@
 """Timing, peak memory and Markdown tables, for all benchmarks."""
 
 import multiprocessing
+import os
 import resource
 import sys
 import time
@@ -22,6 +23,11 @@ def seconds(
         work()
         times.append(clock() - start)
     return min(times)
+
+
+def cpu_with_children() -> float:
+    """A clock for `seconds` that counts the CPU time of finished child processes too."""
+    return sum(os.times()[:4])
 
 
 def peak_megabytes() -> float:

@@ -19,7 +19,14 @@ from threadpoolctl import threadpool_limits
 
 import tetoolkit as te
 from benchmarks import peers
-from benchmarks.harness import SHARED, in_fresh_process, print_table, run_parts, seconds
+from benchmarks.harness import (
+    SHARED,
+    cpu_with_children,
+    in_fresh_process,
+    print_table,
+    run_parts,
+    seconds,
+)
 from benchmarks.wide import PAIR, recording
 from tetoolkit.significance import surrogates
 
@@ -39,8 +46,7 @@ def model_d_rows(n_rows: int, n_given: int) -> tuple[np.ndarray, np.ndarray, np.
 def fastest_peer(rows: tuple[np.ndarray, ...], value: float, repeat: int) -> tuple[str, float]:
     """The quickest peer and its CPU time, having checked that each gives our value."""
     times = {}
-    # Each takes minutes on a million points, so only the first is run there.
-    for name, peer in list(peers.KNN_CMI.items())[: 1 if rows[0].size > 500_000 else None]:
+    for name, peer in peers.KNN_CMI.items():
         values: list[float] = []
         times[name] = seconds(lambda: values.append(peer(*rows)), repeat)  # noqa: B023
         assert abs(values[0] - value) < 2e-3, (name, values[0], value)  # tigramite adds noise
@@ -75,7 +81,7 @@ def time_one_long_estimate(n_rows: int, n_given: int) -> tuple[float, float, flo
 
 def long() -> None:
     def rows() -> Iterator[list[Any]]:
-        for case in ((32_768, 1), (32_768, 3), (100_000, 1), (100_000, 3), (1_000_000, 1)):
+        for case in ((32_768, 1), (32_768, 3), (100_000, 1), (100_000, 3)):
             (value, cpu, wall), peak = in_fresh_process(time_one_long_estimate, *case)
             name, theirs = fastest_peer(model_d_rows(*case), value, repeat=1)
             yield [*case, cpu, wall, peak, name, theirs, theirs / cpu]
@@ -184,12 +190,13 @@ def start() -> None:
         command = [sys.executable, "-W", "ignore", "-c", code]
         subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
 
-    first = "import tetoolkit as te; te.infer_network(te.simulate('D', n_samples=256))"
+    timed = partial(seconds, clock=cpu_with_children)
+    first = "import tetoolkit as te; te.infer_network(te.simulate('D', n_samples=512))"
     with tempfile.TemporaryDirectory() as cache:
-        cold = wall_seconds(partial(run, first, NUMBA_CACHE_DIR=cache), 1)
-        warm = wall_seconds(partial(run, first, NUMBA_CACHE_DIR=cache), 5)
-    imported = wall_seconds(partial(run, "import tetoolkit"), 5)
-    floor = wall_seconds(partial(run, "import xarray, numba"), 5)
+        cold = timed(partial(run, first, NUMBA_CACHE_DIR=cache), 1)
+        warm = timed(partial(run, first, NUMBA_CACHE_DIR=cache), 3)
+    imported = timed(partial(run, "import tetoolkit"), 3)
+    floor = timed(partial(run, "import xarray, numba"), 3)
     times = {
         "import xarray, numba": floor,
         "import tetoolkit": imported,
@@ -197,7 +204,7 @@ def start() -> None:
         "The same, the first run ever": cold,
     }
     rows = [[work, taken, taken / floor] for work, taken in times.items()]
-    print_table("Start-up", ["Work", "Wall s", "Ratio"], rows)
+    print_table("Start-up", ["Work", "CPU s", "Ratio"], rows)
 
 
 def main() -> None:

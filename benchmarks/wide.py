@@ -7,7 +7,6 @@ import itertools
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,7 +19,14 @@ from threadpoolctl import threadpool_limits
 
 import tetoolkit as te
 from benchmarks import peers
-from benchmarks.harness import peak_megabytes, print_table, reset_peak, run_parts, seconds
+from benchmarks.harness import (
+    cpu_with_children,
+    peak_megabytes,
+    print_table,
+    reset_peak,
+    run_parts,
+    seconds,
+)
 from tetoolkit.estimators import ESTIMATORS
 from tetoolkit.selectors import SELECTORS
 
@@ -164,7 +170,7 @@ def commands() -> None:
     def run(*arguments: Any) -> list[Any]:
         command = [sys.executable, "-m", "tetoolkit", *map(str, arguments)]
         work = partial(subprocess.run, command, cwd=folder, check=True, capture_output=True)
-        return [f"`{' '.join(command[2:])}`", seconds(work, 1, time.perf_counter)]
+        return [f"`{' '.join(command[2:])}`", seconds(work, 1, cpu_with_children)]
 
     with tempfile.TemporaryDirectory() as folder:
         for name, size in (("3x200.csv", (3, 200)), ("20x5000.csv", (20, 5000))):
@@ -175,7 +181,7 @@ def commands() -> None:
             ["infer", "3x200.csv", "--out", "net.nc"],
             ["infer", "20x5000.csv"],
         )
-        print_table("The command line", ["Command", "Wall s"], (run(*line) for line in lines))
+        print_table("The command line", ["Command", "CPU s"], (run(*line) for line in lines))
 
 
 def main() -> None:
