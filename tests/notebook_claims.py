@@ -5,6 +5,8 @@ about the lesson's own figure is checked on that figure; a general one on severa
 """
 
 import inspect
+import runpy
+from pathlib import Path
 
 import numpy as np
 from pytest import approx
@@ -13,7 +15,8 @@ import tetoolkit as te
 
 
 def check(notebook, variables):
-    claims = globals()[notebook.partition("_")[2]]
+    studies = runpy.run_path(str(Path(__file__).with_name("study_claims.py")))
+    claims = (studies | globals())[notebook.partition("_")[2]]
     claims(*(variables[name] for name in inspect.signature(claims).parameters))
 
 
@@ -114,7 +117,10 @@ def conditioning(
     assert (wrong_lag["p"] <= 0.01).all()
 
 
-def embedding(first, second, runs, empty, flaws, sides, reach, lorenz):
+def embedding(first, second, runs, empty, flaws, sides, reach, lorenz, panels):
+    steps = {name: each.to_dataset().sel(target="x3") for name, each in panels[0].result.items()}
+    assert [each["step_source"][1] for each in steps.values()] == ["x1", "x2"]
+    assert steps["la1"]["step_lag"][1] == 5 and not steps["cmi"]["significant"].loc["x2"]
     assert first.to_series().idxmax() == ("x2", 1) and second.to_series().idxmax() == ("x4", 5)
     assert first.loc["x2", 2] > 0.15 and second.loc["x2"].max() < 0.08
     weak = runs.sel(source="x2", target="x3")
@@ -175,7 +181,7 @@ def flow(sim, local, overall, on, off, share, parts, scatter, each, windows):
         assert off < 0.05 * on and shrunk < on
 
 
-def heart_and_breath(both_ways, counts, change, strangers, again):
+def heart_and_breath(both_ways, counts, change, strangers, again, sleep):
     there, back = both_ways.loc["breath → heart"], both_ways.loc["heart → breath"]
     assert there["nats"].is_monotonic_decreasing and (there["p"] <= 0.05).all()
     assert (back["nats"] < there["nats"]).all() and (back["p"] > 0.05).all()
@@ -187,22 +193,34 @@ def heart_and_breath(both_ways, counts, change, strangers, again):
     for result in (change, again):
         difference = result["difference"].sel(target="rr")
         assert difference.loc["pressure"] > 0 > difference.loc["respiration"]
+    assert again["significant"].sel(target="rr").to_series().to_dict() == {
+        "rr": False, "pressure": False, "respiration": True,
+    }  # fmt: skip
     assert strangers <= 2
 
+    def passes(source, target, history):
+        options = {"target_lags": list(range(1, history + 1)), "estimator": "linear"}
+        test = te.transfer_entropy_test(
+            sleep, source=source, target=target, **options, controls=False
+        )
+        return bool(test["significant"])
 
-def seizure(links, pre, strength, both, change, corner, with_73, without_73):
+    assert [passes("breath", "heart", history) for history in (1, 8)] == [True, True]
+    assert [passes("heart", "breath", history) for history in (1, 8)] == [True, False]
+
+
+def seizure(links, pre, strength, plain, out_strength, change, corner, with_it, without_it):
     assert (links["ictal"] > links["pre"]).all()
     leaders = [te.centrality(network)["out_strength"].idxmax().item() for network in pre]
-    assert strength.loc["pre"].idxmax() == 73 == leaders[5] != leaders[6]
-    rise = strength.loc["ictal"] - strength.loc["pre"]
-    assert rise.loc[[2, 3, 9, 56, 75, 76]].min() > 0.08 and rise.loc[[10, 17]].max() < 0.04
-    assert all(network["significant"].sel(source=73).any() for network in both.values())
-    assert te.centrality(both["linear"])["out_strength"].idxmax() == 75
-    sent = both["linear"]["significant"].sel(source=75, drop=True)
-    assert both["knn"]["contested"].sel(source=[75, 76], target=sent).all()
+    assert max(map(leaders.count, leaders)) <= 4
+    assert strength.loc["pre"].idxmax() != 73 and strength.loc["pre"].max() < 0.06
+    rise = (strength.loc["ictal"] - strength.loc["pre"]).to_series()
+    assert set(rise.nlargest(3).index) == {2, 3, 9} and rise[[10, 17]].max() < 0.04
+    assert sum(network["significant"].sum() for network in plain) > 3 * links["pre"].sum()
+    assert 73 in out_strength(plain).to_series().nlargest(4).index
     risen = change["channel"][change["significant"] & (change["difference"] > 0)].values
-    assert len(risen) >= 3 and set(risen) - set(corner)
-    assert without_73 > with_73
+    assert len(risen) and set(risen) <= set(corner)
+    assert without_it > with_it
 
 
 def your_data(network, record, with_sun, without_sun, filtered, halves):

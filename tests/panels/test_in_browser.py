@@ -89,6 +89,17 @@ def expect_matrices(hand):
 
 
 class TestJupyterLab:
+    def test_a_reloaded_page_shows_the_last_frame(self, page, start):
+        """First, because JupyterLab takes long to restore the widgets of many panels."""
+        hand = start("Estimator lab")
+        hand.settle("dimension=1")
+        hand.nudge("Variables in Z", -1)
+        hand.settle("dimension=0")
+        reload_notebook(page, list(CELLS).index("Estimator lab"))
+        hand.settle("dimension=0")
+        study = te.estimator_accuracy(dimension=0, n_realizations=3)
+        hand.expect_column("estimates", "x", study["estimate"])
+
     def test_explorer(self, page, start):
         hand = start("Explorer")
         hand.settle("coupling=1.0,")
@@ -179,7 +190,11 @@ class TestJupyterLab:
         hand.settle("season=1.5")
         hand.panel.locator(".te-link", has_text="explained by").wait_for()
         svg = hand.save("SVG").decode()
-        assert svg.count("<svg") == 6 and ">without controls<" in svg
+        assert (
+            svg.count('<g transform="translate(') >= 5
+            and ">sensitivity<" in svg
+            and ">without controls<" in svg
+        )
         assert hand.save("PNG").startswith(b"\x89PNG")
 
     def test_flow(self, start):
@@ -194,8 +209,8 @@ class TestJupyterLab:
     def test_a_burst_of_moves_ends_on_the_last_one(self, start):
         hand = start("Search stepper")
         hand.settle("coupling=1.0,")
-        hand.nudge("Coupling c", -25)
-        hand.settle("coupling=0.75,")
+        hand.nudge("Coupling c", -12)
+        hand.settle("coupling=0.88,")
         scores = run(hand.shown_call())["left"]["step_score"].sel(target="x4").isel(step=0)
         hand.expect_column("scores left", "value", scores)
 
@@ -219,16 +234,6 @@ class TestJupyterLab:
         with page.expect_download() as download:
             hand.panel.get_by_text("↓ Links").click()
         assert pd.read_csv(download.value.path())["lags"].tolist() == [2]
-
-    def test_a_reloaded_page_shows_the_last_frame(self, page, start):
-        hand = start("Estimator lab")
-        hand.settle("dimension=1")
-        hand.nudge("Variables in Z", -1)
-        hand.settle("dimension=0")
-        reload_notebook(page, list(CELLS).index("Estimator lab"))
-        hand.settle("dimension=0")
-        study = te.estimator_accuracy(dimension=0, n_realizations=3)
-        hand.expect_column("estimates", "x", study["estimate"])
 
 
 def test_app_in_voila(page, tmp_path):
