@@ -77,6 +77,16 @@ def test_random_walks_have_no_trend():
     assert sum(bool(remove_clock(noise(4, 1, 600, memory=1, seed=s))) for s in range(40)) <= 2
 
 
+def test_very_smooth_series_have_no_trend():
+    runs = lfilter([1], np.poly([0.97] * 4), noise(40, 3, 1, 700, memory=0))[..., 500:]
+    assert sum(bool(remove_clock(values)) for values in runs) <= 3
+
+
+def test_spikes_are_left_as_they_are():
+    spikes = np.random.default_rng(0).random((3, 1, 1200)) < 0.1 * SHAPES["season"]
+    assert remove_clock(spikes).cleaned is spikes
+
+
 def test_hum_with_another_phase_in_each_epoch():
     clean, phases = noise(3, 30, 200), np.random.default_rng(1).uniform(0, 7, (30, 1))
     effects = remove_clock(clean + 2 * np.sin(1.3 * np.arange(200) + phases))

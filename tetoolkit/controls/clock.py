@@ -30,6 +30,7 @@ _ROUNDS = 6, 24  # the fewest and the most; between them the search has `_VALUES
 _VALUES_IN_ALL = 1 << 22
 _VALUES_PER_SCAN = 1 << 20
 _CHANNELS_TESTED = 8
+_SLOW = 4 * np.pi  # radians in a trial, for each degree of a trend
 _STEP_REACH = 25  # samples within which a channel's own step must not fit clearly better
 _SHORTEST_SEASON = 11.5  # samples; a faster sinusoid is called a line
 
@@ -207,6 +208,9 @@ def _gain(
     residual = values - regression(values, design, term.periods, order, refits=1)
     weights, after, _ = autoregression(residual, order)
     gain, enough = (n_rows - freedom / 2 - order) * np.log(before / after), chdtri(freedom, LEVEL)
+    if gain > enough and term.kind == "trend":
+        # Every root as slow as the trend adds to what chance gains. The evidence allows for one.
+        gain /= max(1, np.sum(np.abs(1 - np.roots(weights[::-1])) * n_rows < _SLOW * term.size))
     if gain > enough and term.kind == "step":
         # One large innovation can pass for a step, but it does not change the level for long.
         is_brief = np.nanvar(residual) > (1 - enough / n_rows) * np.nanvar(values)

@@ -12,7 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from tetoolkit.estimators.embedding import has_missing
 
-RIDGE = 1e-9  # added to each variance, so that an exactly predictable series can be fitted
+_RIDGE = 1e-9
+_ROUNDING = 1e-13  # of each variance, added so that an exactly predictable series can be fitted
 _NONLINEAR_LAGS = 3
 _NONLINEAR_ROWS = 4000
 
@@ -44,7 +45,8 @@ def lag_windows(values: np.ndarray, order: int) -> np.ndarray:
 
 def filter_of(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The least-squares filter and its innovations' variance, from ``(..., lag, lag)`` moments."""
-    last = np.linalg.inv(moments + RIDGE * np.eye(moments.shape[-1]))[..., -1]
+    floor = _ROUNDING * (1 + np.abs(moments[..., -1:, -1:]))
+    last = np.linalg.inv(moments + floor * np.eye(moments.shape[-1]))[..., -1]
     return last / last[..., -1:], 1 / last[..., -1]
 
 
@@ -86,12 +88,14 @@ def regression(
     The coefficients and the errors' filter are fitted in turn (Cochrane and Orcutt). Ordinary
     least squares would leave its error in bands where a smooth signal has almost no power.
     """
-    left, weights = series.copy(), np.ones(1)
+    left, weights, variance = series.copy(), np.ones(1), 0.0
     for step in range(refits + 1):
         if step:
-            weights = autoregression(left, order)[0]
+            weights, variance, _ = autoregression(left, order)
         if len(design):
-            left -= _least_squares(filtered(left, weights), filtered(design, weights)) @ design
+            # A filter can all but erase a slow function. A unit prior keeps its coefficient sane.
+            white = filtered(left, weights), filtered(design, weights)
+            left -= _least_squares(*white, ridge=variance) @ design
         for period in periods:
             left -= _season(left, period, weights)
     return series - left - present_mean(series - left, 1)
@@ -106,20 +110,22 @@ def _season(series: np.ndarray, period: int, weights: np.ndarray) -> np.ndarray:
     spectrum = np.fft.rfft(present_mean(white.reshape(len(series), -1, period), 1)[:, 0])
     response = np.polyval(weights, np.exp(-2j * np.pi * np.fft.rfftfreq(period)))
     spectrum[:, 0] = 0
-    spectrum *= response.conj() / (np.abs(response) ** 2 + RIDGE)
+    spectrum *= response.conj() / (np.abs(response) ** 2 + _RIDGE)
     return np.fft.irfft(spectrum, period)[:, np.arange(n_times) % period]
 
 
-def _least_squares(series: np.ndarray, design: np.ndarray) -> np.ndarray:
+def _least_squares(series: np.ndarray, design: np.ndarray, ridge: float = 0.0) -> np.ndarray:
     """The ``(trial, function)`` coefficients, beside an intercept."""
     if has_missing(series):
         trials = zip(series, ~np.isnan(series), strict=True)
-        return np.vstack([_least_squares(y[None, known], design[:, known]) for y, known in trials])
+        return np.vstack(
+            [_least_squares(y[None, known], design[:, known], ridge) for y, known in trials]
+        )
     if series.shape[1] <= len(design):
         return np.zeros((len(series), len(design)))
     design = design - design.mean(axis=1, keepdims=True)
     gram = design @ design.T
-    gram[np.diag_indices_from(gram)] += RIDGE * gram.diagonal() + 1e-18
+    gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal() + ridge + 1e-18
     return np.linalg.solve(gram, design @ series.T).T
 
 
@@ -128,8 +134,8 @@ def nonlinear_variance(series: np.ndarray, order: int) -> float:
     rows = lag_windows(series[:, :_NONLINEAR_ROWS], order).swapaxes(0, 1).reshape(order + 1, -1)
     rows = rows[:, np.flatnonzero(~np.isnan(rows).any(axis=0))[:_NONLINEAR_ROWS]]
     if not rows.size:
-        return RIDGE
+        return _RIDGE
     recent = [1.0, *rows[:-1][-_NONLINEAR_LAGS:]]
     triples = itertools.combinations_with_replacement(recent, 3)
     design = np.array([a * b * c for a, b, c in triples][1:] + list(rows[:-1][:-_NONLINEAR_LAGS]))
-    return float(np.var(rows[-1] - _least_squares(rows[-1:], design) @ design)) + RIDGE
+    return float(np.var(rows[-1] - _least_squares(rows[-1:], design) @ design)) + _RIDGE
