@@ -23,8 +23,9 @@ def test_halves_part_the_usable_rows_evenly():
 def test_for_a_mean_the_interval_is_that_of_batch_means():
     values = 5 + np.random.default_rng(0).normal(size=320)
     halves = on_halves(lambda half: values[half].mean(), np.ones(320, bool))
-    expected = stats.ttest_1samp(values.reshape(16, -1).mean(axis=1), 0).confidence_interval(0.9)
-    assert half_sample_interval(values.mean(), halves, 0.9) == pytest.approx(tuple(expected))
+    error = max(stats.sem(values.reshape(n_batches, -1).mean(axis=1)) for n_batches in (8, 16))
+    expected = stats.t.interval(0.9, 15, values.mean(), error)
+    assert half_sample_interval(values.mean(), halves, 0.9) == pytest.approx(expected)
 
 
 def gaussian(rng, strength):

@@ -1,8 +1,6 @@
 """A network beside its recording: where every further question about its links starts."""
 
-import ast
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,14 +12,13 @@ from tetoolkit._runtime.provenance import provenance
 from tetoolkit.data import Recording, as_list, as_recording, warn
 from tetoolkit.data.masks import as_where
 from tetoolkit.data.messages import listed
-from tetoolkit.estimators import ESTIMATORS, Estimator, as_estimator
+from tetoolkit.estimators import ESTIMATORS, Estimator, Knn, as_estimator
 from tetoolkit.estimators.embedding import complete_rows, lagged
 from tetoolkit.measures.estimand import Terms
 from tetoolkit.network.graphs import PAIR, channels, check_network, pair_values
 from tetoolkit.network.inference import plan_network
 from tetoolkit.selectors import SELECTORS, Selector, as_selector
 from tetoolkit.selectors.base import Testing
-from tetoolkit.selectors.calibrated import Calibrated
 from tetoolkit.selectors.plan import Plan
 
 
@@ -63,12 +60,12 @@ class FittedNetwork:
                 "This needs a network of single channels, and this one links groups. Infer one "
                 "without groups=."
             )
-        label = network.attrs.get("selector", "")
-        known = SELECTORS.get(label)
-        if selector is not None:
-            known = as_selector(selector)
-        elif label.startswith("Calibrated("):
-            known = Calibrated(**_options(label))
+        try:
+            known = as_selector(selector or network.attrs.get("selector", ""))
+        except InputError:
+            if selector is not None:
+                raise
+            known = None
         return cls(network, as_recording(data, channels=channels(network)), known, estimator)
 
     @cached_property
@@ -77,14 +74,14 @@ class FittedNetwork:
         if self.given_estimator is not None:
             return as_estimator(self.given_estimator)
         label = self.network.attrs.get("estimator", "knn")
-        name, options = label.partition("(")[0], _options(label)
-        if name.lower() not in ESTIMATORS:
+        if label.partition("(")[0].lower() not in ESTIMATORS:
             raise InputError(
-                f"The network's estimator {name!r} is your own. Pass it as estimator=."
+                f"The network's estimator {label!r} is your own. Pass it as estimator=."
             )
-        if name.lower() == "knn" and "found_by" not in self.network:  # from the first release
-            options.setdefault("margins", "raw")
-        return ESTIMATORS[name.lower()](**options)
+        estimator = as_estimator(label)
+        if isinstance(estimator, Knn) and "found_by" not in self.network:  # the first release's
+            return replace(estimator, margins="raw")
+        return estimator
 
     @cached_property
     def series(self) -> np.ndarray:
@@ -181,8 +178,3 @@ class FittedNetwork:
         coords = {side: self.network[side].values for side in PAIR}
         attrs = provenance(**settings, sampling_rate=self.recording.sampling_rate)
         return xr.Dataset(variables, coords, attrs)
-
-
-def _options(label: str) -> dict[str, Any]:
-    """The options in a label such as "Knn(k=4, margins='raw')"."""
-    return {key: ast.literal_eval(value) for key, value in re.findall(r"(\w+)=([^,)]+)", label)}

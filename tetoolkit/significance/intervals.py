@@ -16,6 +16,7 @@ from tetoolkit.estimators.embedding import complete_rows
 from tetoolkit.estimators.linear import Linear
 
 N_BLOCKS = 16
+_MOST_ROWS = 4096  # from which the error of a nearest-neighbour estimate is taken
 
 Interval = tuple[np.ndarray, np.ndarray]
 
@@ -52,7 +53,9 @@ def half_sample_interval(
     It never reaches below 0, and is NaN if a half has no value. For a ``plug_in`` estimate it
     allows for the bias and the skew, and so may lie below a heavily biased ``value``.
     """
-    error = np.sqrt(np.mean((halves[:, 0] - halves[:, 1]) ** 2, axis=0)) / 2
+    squares = (halves[:, 0] - halves[:, 1]) ** 2
+    # Every second split keeps pairs of blocks together, and so sees more of a long memory.
+    error = np.sqrt(np.maximum(squares.mean(axis=0), squares[1::2].mean(axis=0))) / 2
     reach = stdtrit(len(halves), (1 + level) / 2) * np.stack([-error, error])
     if plug_in:
         # The estimate is a scaled non-central chi-square. Less half its bias, its root is close
@@ -78,7 +81,7 @@ def cmi_interval(
 ) -> tuple[float, float]:
     """The interval, in nats, of ``value`` = I(x; y | given). Arrays are (variable, row).
 
-    It costs about as much as 15 estimates.
+    It costs at most as much as 15 estimates.
     """
     clock = np.arange(x.shape[-1]) if times is None else times
 
@@ -86,7 +89,12 @@ def cmi_interval(
         some_x, some_y, some_given = (part.compress(half, axis=-1) for part in (x, y, given))
         return estimator.estimate(some_x, some_y, some_given, clock[half])
 
-    halves = on_halves(estimate, complete_rows(x, y, given))
+    usable = complete_rows(x, y, given)
+    n_rows = max(1, np.count_nonzero(usable))
+    share = 1.0 if is_plug_in(estimator) else min(1.0, _MOST_ROWS / n_rows)
+    # Of a long series the start of each block is enough, since the variance falls as 1 / rows.
+    usable &= (np.cumsum(usable) - 1) * N_BLOCKS / n_rows % 1 < share
+    halves = on_halves(estimate, usable) * np.sqrt(share)
     low, high = half_sample_interval(value, halves, level, plug_in=is_plug_in(estimator))
     return float(low), float(high)
 
