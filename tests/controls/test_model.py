@@ -66,7 +66,7 @@ def test_the_fit_recovers_a_link_a_leak_and_noise():
     y = lfilter([1], [1, -0.5], 0.4 * np.roll(x, 3) + e[1])
     z = lfilter([1], [1, 0.6], e[2])
     signal = np.array([x + 0.8 * e[3], y, z + 0.3 * y])
-    verdicts = Verdicts.of(signal[:, None], 3, 1.0)
+    verdicts = Verdicts.of(standardise(signal[:, None]), 3, 1.0)
     fit, ratio = verdicts.fit, signal.std(axis=1)[:, None] / signal.std(axis=1)
     assert np.argwhere(verdicts.linked).tolist() == [[0, 1]]
     delays = len(fit.model.delays)

@@ -11,6 +11,7 @@ from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows, complete_rows
 
 GATE = 0.001  # the chance that a control is applied to a recording that needs none
+_MOST_POINTS = 50_000
 _MEMORY = 5  # the lags of the innovations' autocorrelation that enter a standard error
 _FLOOR = 1e-3  # for the eigenvalues of a correlation matrix
 
@@ -48,6 +49,13 @@ def f_test(rows: LagRows, target: int, tested: list[int], given: list[int]) -> f
     return float(fdtrc(len(tested), free, np.expm1(2 * gain / free) * free / len(tested)))
 
 
+def first_points(rows: LagRows) -> LagRows:
+    """The start of a very long record, which is enough for a test that needs no great power."""
+    part = np.s_[: max(1, _MOST_POINTS // rows.series.shape[2]), :_MOST_POINTS]
+    where = None if rows.where is None else rows.where[part]
+    return LagRows.of(rows.series[:, *part], rows.max_lag, where)
+
+
 def own_past(rows: LagRows, channel: int) -> list[int]:
     """The terms of a channel's own past."""
     return [rows.term(channel, lag) for lag in range(1, rows.max_lag + 1)]
@@ -61,9 +69,11 @@ class Innovations:
     present: np.ndarray  # (channel, row)
 
     @classmethod
-    def of(cls, residuals: np.ndarray) -> "Innovations":
-        """From ``(channel, row)`` residuals, with NaN where there is none."""
-        values = standardise(residuals)
+    def of(cls, residuals: Sequence[np.ndarray] | np.ndarray) -> "Innovations":
+        """From each channel's residuals over the rows, with NaN where there is none."""
+        values = np.empty((len(residuals), len(residuals[0])), np.float32)
+        for row, each in zip(values, residuals, strict=True):
+            row[:] = standardise(each[None])
         present = ~np.isnan(values)
         values[~present] = 0.0
         return cls(values, present)
@@ -95,7 +105,7 @@ class Innovations:
         """The rows of each pair, less what volatility and autocorrelation (Bartlett 1946) take."""
         values, lags = self.values, range(1, _MEMORY + 1)
         memory = np.array([np.einsum("ct,ct->c", values[:, k:], values[:, :-k]) for k in lags])
-        memory /= self.counts.diagonal()
+        memory = memory / self.counts.diagonal()
         return self.counts / self.dispersion / np.maximum(1 + 2 * memory.T @ memory, 1)
 
     def p_values(self, correlation: np.ndarray, n_given: int = 0) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.controls.innovations import GATE, Innovations, linear_gain, own_past, residual
@@ -63,7 +64,6 @@ class ControlledLinks(Links):
     simultaneous: np.ndarray
     simultaneous_p_value: np.ndarray
     simultaneous_correlation: np.ndarray
-    series: np.ndarray  # without the clock, and without leaks and factors where any were fitted
     review: "Review"
 
 
@@ -102,7 +102,6 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
         simultaneous=review.simultaneous(),
         simultaneous_p_value=review.lag_zero[2],
         simultaneous_correlation=review.lag_zero[0],
-        series=review.separated,
         review=review,
     )
 
@@ -136,9 +135,10 @@ class Review:
     @cached_property
     def scaled(self) -> np.ndarray:
         """The series on the scales of the search, which unwraps angles and may take logarithms."""
-        return standardise(
-            np.array([scale(values, self.is_curved).values for values in self.plan.series])
-        )
+        scaled = np.empty(self.plan.series.shape)
+        for channel, values in enumerate(self.plan.series):
+            scaled[channel] = standardise(scale(values, self.is_curved).values[None])
+        return scaled
 
     @cached_property
     def limit(self) -> float:
@@ -160,14 +160,14 @@ class Review:
     @cached_property
     def innovations(self) -> Innovations:
         """Those of `channels`: the search's own residuals, unless they hold values at lag 0."""
-        residuals = np.empty((len(self.channels), len(self.rows.times)))
-        for row, channel in zip(residuals, self.channels.tolist(), strict=True):
+        residuals = []
+        for channel in self.channels.tolist():
             selection, parents = self.links.selections.get(channel), self._parents(channel)
             if selection and selection.residual.size and parents == selection.terms:
-                row[:] = selection.residual
+                residuals.append(selection.residual)
             else:
                 terms = sorted({*own_past(self.rows, channel), *parents})
-                row[:] = residual(self.rows, channel, terms)
+                residuals.append(residual(self.rows, channel, terms))
         return Innovations.of(residuals)
 
     @property
@@ -198,7 +198,8 @@ class Review:
         lags = np.flatnonzero(links.selected[links.significant].any(axis=0)) + 1
         longest = int(lags[lags < LONGEST_DELAY].max(initial=1))
         dispersion = np.median(self.innovations.dispersion[np.triu_indices(n, 1)])
-        series, like = self.scaled[self.channels], self.whole and self.whole.model
+        series = self.scaled if n == len(self.scaled) else self.scaled[self.channels]
+        like = self.whole and self.whole.model
         return Verdicts.of(series, longest, dispersion, self.rows.where, like)
 
     @property
@@ -254,6 +255,15 @@ class Review:
                 found[source, target] = links.evidence[source, target] > gain + self.limit / 2
         return found
 
+    @cached_property
+    def confirmed(self) -> np.ndarray:
+        """The model's links. A pair that is correlated at lag 0 must also show an arrow of time."""
+        assert self.verdicts is not None
+        level = self.plan.testing.alpha / max(self.links.significant.sum(), 1)
+        is_related = self.innovations.p_values(self.innovations.correlation) <= 10 * GATE
+        is_symmetric = is_related & (self.verdicts.asymmetry < -ndtri(level / 2))
+        return self._for_all(self.verdicts.linked & ~is_symmetric, True)
+
     def _beside_stronger(self) -> np.ndarray:
         """The pairs whose source drives, far more, a channel that may leak into the target."""
         te, is_related = self.links.te, self.lag_zero[2] <= self.plan.testing.alpha
@@ -271,7 +281,7 @@ class Review:
                 fails &= without_arrow(rows, links.selected, plan.testing.alpha / fails.sum())
                 fails &= ~self._nonlinear(fails)
             return np.where(fails, UNDECIDED, "").astype("U20")
-        doubtful = (links.significant | links.contested) & ~self._for_all(verdicts.linked, True)
+        doubtful = (links.significant | links.contested) & ~self.confirmed
         doubtful &= ~links.selected[..., verdicts.fit.model.max_lag :].any(axis=2)
         # The model cannot see a nonlinear link, which must be found again in the separated copy,
         # and given the present of the channels that could pass it on.
@@ -284,7 +294,9 @@ class Review:
             targets = np.flatnonzero(ghosts.any(axis=0)).tolist()
             again = self.search(replace(plan, targets=targets, same_time=True, shared={}))
             stands &= ~ghosts | again.significant
-        flaws = self._for_all(verdicts.flaws, "").astype("U20")
+        flaws = self._for_all(np.where(verdicts.linked, UNDECIDED, verdicts.flaws), "").astype(
+            "U20"
+        )
         if not self.is_dependent:  # a mixture has independent innovations only by coincidence
             stands |= np.isin(flaws, (MIXING, UNDECIDED))
         return np.where(doubtful & ~stands, flaws, "")
@@ -296,7 +308,7 @@ class Review:
         """
         if self.verdicts is None:
             return None
-        linked = self._for_all(self.verdicts.linked, False)
+        linked = self.confirmed & self._for_all(self.verdicts.linked, False)
         is_referenced = len(self.verdicts.fit.model.contrasts) < len(self.channels)
         if not (linked & ~links.significant & (self.links.contested | is_referenced)).any():
             return None

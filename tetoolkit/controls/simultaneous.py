@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tetoolkit.controls.innovations import Innovations, f_test, own_past, residual
+from tetoolkit.controls.innovations import Innovations, f_test, first_points, own_past, residual
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows
 from tetoolkit.selectors.base import Testing
@@ -51,6 +51,7 @@ def acts_on(
     If it does, its present screens off its past from the effect. The effect's present does the
     opposite: as a collider, it makes the effect's past depend on the cause (Runge 2020).
     """
+    rows = first_points(rows)
 
     def of_past(first: int, second: int) -> float:
         others = [term for term in parents[second] if rows.channel[term] != first]

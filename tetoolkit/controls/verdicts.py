@@ -10,7 +10,6 @@ from scipy.special import ndtr
 from tetoolkit.controls.fitting import fit_model, refit
 from tetoolkit.controls.model import COVARIANCE, LINK, NOISE, STEPS, Fit
 from tetoolkit.controls.spectra import Spectra
-from tetoolkit.estimators.base import standardise
 
 MIXING, COMMON, UNDECIDED = "mixing", "common signal", "mixing or feedback"
 SENSOR_NOISE, FILTERING, VOLATILITY = "sensor noise", "filtering", "shared volatility"
@@ -35,13 +34,13 @@ class Verdicts:
         where: np.ndarray | None = None,
         like: "Verdicts | None" = None,
     ) -> "Verdicts | None":
-        """Fit a ``(channel, trial, time)`` array, whose rows count 1 / ``dispersion`` each.
+        """Fit a standardised ``(channel, trial, time)`` array; a row counts 1 / ``dispersion``.
 
         With less than one Fourier coefficient in each band there is no fit.
         """
         max_lag = min(max(longest_lag + 1, _SHORTEST_RANGE), LONGEST_DELAY)
         max_lag = max_lag if like is None else like.fit.model.max_lag
-        spectra = Spectra.of(standardise(series), max(32, 4 * max_lag), where)
+        spectra = Spectra.of(series, max(32, 4 * max_lag), where)
         spectra = replace(spectra, count=spectra.count / dispersion)
         if spectra.count < 1 or not spectra.matrices.diagonal(0, 1, 2).all():
             return None
@@ -64,6 +63,24 @@ class Verdicts:
     def linked(self) -> np.ndarray:
         """Which pairs the model links, or leaves plainly unexplained."""
         return self._delays.any(axis=0) | (self._scores > _PLAIN)
+
+    @cached_property
+    def asymmetry(self) -> np.ndarray:
+        """Each pair's largest normal score for a lag at which it looks different backwards.
+
+        It comes from the imaginary part of the coherency, plain or partial, which no instantaneous
+        mixture has (Nolte et al., Clinical Neurophysiology 115, 2292, 2004).
+        """
+        fit, spectra, scores = self.fit, self.fit.model.spectra, []
+        sines, contrasts = fit.model.delays[STEPS::STEPS].imag, fit.model.contrasts
+        partial = contrasts.T @ (fit.excess + fit.precision) @ contrasts
+        for matrices in (spectra.matrices, partial):
+            spread = np.sqrt(matrices.diagonal(0, 1, 2).real)
+            coherency = matrices / spread[:, :, None] / spread[:, None]
+            lagged = coherency.imag / np.sqrt(np.maximum(1 - coherency.real**2, 1e-9))
+            weights = sines * np.sqrt(2 * spectra.count / (sines**2).sum(axis=1, keepdims=True))
+            scores.append(np.abs(np.tensordot(weights, lagged, 1)).max(axis=0))
+        return np.maximum(*scores)
 
     @cached_property
     def _leaks(self) -> np.ndarray:
