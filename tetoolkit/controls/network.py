@@ -89,12 +89,12 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
     links = _without(links, explained != "")
     if (settled := review.settled(links)) is not None:
         links, lagged = settled, np.where(settled.significant, settled.evidence, lagged)
-    links = replace(links, evidence=review.ranking(lagged))
+    removed = np.where(explained != "", review.links.evidence - lagged, 0)
     if plan.clock and like is None:
-        by_clock = explained_by_clock(replace(plan.rows, series=plan.given), plan.clock)
-        explained = np.where(
-            (explained == "") & plan.may_link & ~links.significant, by_clock, explained
-        )
+        by_clock, fall = explained_by_clock(replace(plan.rows, series=plan.given), plan.clock)
+        is_open = (explained == "") & plan.may_link & ~links.significant
+        explained, removed = np.where(is_open, by_clock, explained), removed + fall
+    links = replace(links, evidence=review.ranking(lagged, removed))
     return ControlledLinks(
         **vars(links),
         explained_by=explained,
@@ -176,6 +176,16 @@ class Review:
         return self.innovations.are_dependent or (
             self.whole is not None and self.whole.is_dependent
         )
+
+    @cached_property
+    def may_be_mixed(self) -> np.ndarray:
+        """The pairs of which a channel is correlated with any other at lag 0."""
+        p_value = self.innovations.p_values(self.innovations.correlation) + np.eye(
+            len(self.channels)
+        )
+        has_partner = (p_value.min(axis=0) * len(p_value) <= 10 * GATE) & self.is_dependent
+        pairs = self._for_all(has_partner[:, None] | has_partner, False)
+        return pairs if self.whole is None else pairs | self.whole.may_be_mixed
 
     @cached_property
     def suspects(self) -> np.ndarray:
@@ -261,7 +271,7 @@ class Review:
         assert self.verdicts is not None
         level = self.plan.testing.alpha / max(self.links.significant.sum(), 1)
         is_related = self.innovations.p_values(self.innovations.correlation) <= 10 * GATE
-        is_symmetric = is_related & (self.verdicts.asymmetry < -ndtri(level / 2))
+        is_symmetric = is_related & (self.verdicts.asymmetry < -ndtri(level / 4))
         return self._for_all(self.verdicts.linked & ~is_symmetric, True)
 
     def _beside_stronger(self) -> np.ndarray:
@@ -297,8 +307,8 @@ class Review:
         flaws = self._for_all(np.where(verdicts.linked, UNDECIDED, verdicts.flaws), "").astype(
             "U20"
         )
-        if not self.is_dependent:  # a mixture has independent innovations only by coincidence
-            stands |= np.isin(flaws, (MIXING, UNDECIDED))
+        # Mixed channels have independent innovations only by coincidence.
+        stands |= np.isin(flaws, (MIXING, UNDECIDED)) & ~self.may_be_mixed
         return np.where(doubtful & ~stands, flaws, "")
 
     def settled(self, links: Links) -> Links | None:
@@ -360,11 +370,17 @@ class Review:
             most = np.where((is_lowered | is_explained) & (of_model < np.inf), of_model, most)
         return np.minimum(evidence, most)
 
-    def ranking(self, lagged: np.ndarray) -> np.ndarray:
-        """``lagged`` evidence, raised towards that of a link by what the lags cannot resolve."""
+    def ranking(self, lagged: np.ndarray, removed: np.ndarray | float) -> np.ndarray:
+        """``lagged`` evidence, raised towards that of a link by what the data cannot resolve.
+
+        That is dependence at lag 0, the lead of a slow channel, and the evidence that the controls
+        have ``removed``, since a flaw may hide a true link.
+        """
         if not self.plan.may_link.any():
             return lagged
-        more = lead_of_slow_channels(replace(self.rows, series=self.plan.given))
+        more = np.log1p(np.maximum(removed, 0)) + lead_of_slow_channels(
+            replace(self.rows, series=self.plan.given)
+        )
         if self.is_dependent:
             more = more - np.log(np.nan_to_num(self.lag_zero[1], nan=1.0).clip(1e-300))
         return lagged - np.maximum(self.limit - lagged, 0) * np.expm1(-more / self.limit)

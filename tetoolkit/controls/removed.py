@@ -13,13 +13,13 @@ _RUNNERS_UP = 4  # sources that count alone, since channels with one rhythm stan
 _PENALTY = 3.0  # nats; far less than a link needs, so that no link goes unmarked
 
 
-def explained_by_clock(given: LagRows, clock: ClockEffects) -> np.ndarray:
-    """For each pair that a linear regression selects only in the ``given`` rows, what it shares."""
+def explained_by_clock(given: LagRows, clock: ClockEffects) -> tuple[np.ndarray, np.ndarray]:
+    """What each pair shares if its linear dependence falls without the clock, and that fall."""
     before, after = (_selected(series, given) for series in (given.series, clock.cleaned))
     explained = np.full(before.shape, "", dtype="U20")
     for source, target in np.argwhere(before > after + _PENALTY).tolist():
         explained[source, target] = clock.shared_by(source, target)
-    return explained
+    return explained, np.maximum(before - after, 0)
 
 
 def _selected(series: np.ndarray, like: LagRows) -> np.ndarray:

@@ -16,7 +16,7 @@ _RIDGE = 1e-9
 
 
 def without_arrow(rows: LagRows, selected: np.ndarray, level: float) -> np.ndarray:
-    """Which links of a ``(source, target, lag)`` mask show no arrow of time at ``level``.
+    """Which links of a ``(source, target, lag)`` mask show no arrow of time.
 
     A link shows one if it is stronger forwards, given the target's other sources. Half of a
     two-way pair also does if its coefficients differ backwards and it keeps half of its strength.
@@ -29,7 +29,7 @@ def without_arrow(rows: LagRows, selected: np.ndarray, level: float) -> np.ndarr
         checkpoint()
         sources = np.flatnonzero(is_link[:, target])
         used = np.vstack([selected[sources, target], selected[target, sources]]).any(axis=0)
-        order = min(max(np.flatnonzero(used)[-1] + 1, 3), _LONGEST, rows.max_lag)
+        order = min(max(np.flatnonzero(used).max(initial=0) + 1, 3), _LONGEST, rows.max_lag)
         products = _left_out_products(rows, [target, *sources], order)
         kept = np.arange(len(sources) if products is not None else 0)
         while products is not None and kept.size:  # backward elimination

@@ -66,21 +66,25 @@ class Verdicts:
 
     @cached_property
     def asymmetry(self) -> np.ndarray:
-        """Each pair's largest normal score for a lag at which it looks different backwards.
+        """Each link's normal score for looking different backwards, at the lags that it has.
 
         It comes from the imaginary part of the coherency, plain or partial, which no instantaneous
         mixture has (Nolte et al., Clinical Neurophysiology 115, 2292, 2004).
         """
         fit, spectra, scores = self.fit, self.fit.model.spectra, []
         sines, contrasts = fit.model.delays[STEPS::STEPS].imag, fit.model.contrasts
-        partial = contrasts.T @ (fit.excess + fit.precision) @ contrasts
+        whitening = contrasts.T @ fit.precision.real @ contrasts
+        partial = whitening @ spectra.matrices @ whitening
         for matrices in (spectra.matrices, partial):
             spread = np.sqrt(matrices.diagonal(0, 1, 2).real)
             coherency = matrices / spread[:, :, None] / spread[:, None]
             lagged = coherency.imag / np.sqrt(np.maximum(1 - coherency.real**2, 1e-9))
             weights = sines * np.sqrt(2 * spectra.count / (sines**2).sum(axis=1, keepdims=True))
-            scores.append(np.abs(np.tensordot(weights, lagged, 1)).max(axis=0))
-        return np.maximum(*scores)
+            scores.append(np.abs(np.tensordot(weights, lagged, 1)))
+        lags, delays = np.arange(1, len(sines) + 1), np.arange(len(self._delays)) / STEPS
+        is_near = np.abs(lags[:, None] - np.maximum(delays, 1)) < 1
+        is_tried = np.tensordot(is_near, self._delays, 1) | ~self._delays.any(axis=0)
+        return (np.maximum(*scores) * is_tried).max(axis=0)
 
     @cached_property
     def _leaks(self) -> np.ndarray:
