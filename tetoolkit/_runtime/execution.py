@@ -33,7 +33,6 @@ def run_jobs(
     progress: bool | None = None,
     label: str = "",
     python_seconds: float = 0.0,
-    processes: bool = False,
 ) -> Generator[tuple[int, R], None, None]:
     """Yield ``(index, function(job))`` for each job, as they finish.
 
