@@ -17,6 +17,7 @@ class Identity(PasswordIdentityProvider):
     def set_login_cookie(self, handler: Any, user: Any) -> None:
         """Log a browser in. Reading the XSRF token makes Tornado send its cookie."""
         super().set_login_cookie(handler, user)
+        handler.current_user = user  # which Tornado asks for before Jupyter has set it
         _ = handler.xsrf_token
 
 

@@ -310,8 +310,9 @@ class YourData(Panel):
             return
         content = (shown, repr(settings), frame.status)
         cell = details.cell if details else self._picked
-        self._matrix.show_once(content, partial(_matrix, network), shown, cell)
-        self._graph.show_once(content, partial(_graph, network), shown)
+        small = pairs.with_short_names(network)
+        self._matrix.show_once(content, partial(_matrix, small), shown, cell)
+        self._graph.show_once(content, partial(_graph, small), shown)
         self._links.show_once(content, partial(pairs.link_list, network))
         if details is not None or frame.result is None or frame.progress == 1:
             self._link.show(details)

@@ -38,6 +38,7 @@ def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any)
             te, low, high = (text.number(interval[n].item(), ".3f") for n in ("te", "low", "high"))
             words += f" TE {te} nats, 95% interval {low} to {high}."
             plots["response"] = plot.network_response(network_response(data, column), **ends)
+            plots["response"].opts(xlabel="source", ylabel="target")
             plots["spectrum"] = plot.network_spectrum(network_spectrum(data, column), **ends)
     return Details(cell, text.caption(pairs.name(network, cell), words), plots)
 

@@ -15,8 +15,14 @@ KEY = (
     f'<span style="color:{style.EXPLAINED}">△</span> explained, '
     f'<span style="color:{style.SIMULTANEOUS}">■</span> same sample'
 )
-_LONGEST_NAME = 16
+_LONGEST_NAME = 9
 _LINKS_LISTED = 6
+
+
+def with_short_names(network: xr.Dataset) -> xr.Dataset:
+    """A network whose channels' names leave room for a small plot."""
+    short = captions.shortened(list(captions.names(network, "source")), _LONGEST_NAME)
+    return network.assign_coords(source=short, target=short)
 
 
 def name(network: xr.Dataset, cell: Cell) -> str:
