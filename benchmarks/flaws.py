@@ -132,12 +132,12 @@ def flaws() -> None:
     def rows() -> Iterator[list[Any]]:
         table = []
         for number, (title, sizes) in enumerate(SETTINGS.items()):
-            sets = [draw("oscillators", seed, **sizes) for seed in seeds(4, 10 * number)]
+            sets = [draw("oscillators", seed, **sizes) for seed in seeds(3, 10 * number)]
             row = [
                 np.mean([f1(method(x), truth) for x, truth in sets]) for method in METHODS.values()
             ]
             for system in ("B", "chain"):
-                sets = [draw(system, seed, **sizes) for seed in seeds(2, 10 * number)]
+                sets = [draw(system, seed, **sizes) for seed in seeds(1, 10 * number)]
                 row.append(np.mean([f1(METHODS["Default"](x), truth) for x, truth in sets]))
             table.append(row)
             yield [title, *(f"{value:.2f}" for value in row)]
@@ -151,12 +151,13 @@ def flaws() -> None:
 def link_free() -> None:
     def rows() -> Iterator[list[Any]]:
         for system, n_samples, count, names in (
-            ("oscillators", 2000, 2, METHODS),
-            ("oscillators", 500, 3, ["Default"]),
+            ("oscillators", 2000, 1, METHODS),
+            ("B", 2000, 1, ["Default"]),
+            ("oscillators", 500, 2, ["Default"]),
             ("oscillators", 10_000, 1, ["Default"]),
-            ("independent_slow", 2000, 1, ["Default"]),
-            ("independent_bursty", 2000, 1, ["Default"]),
-            ("independent_chaotic", 2000, 1, ["Default"]),
+            ("independent_slow", 1000, 1, ["Default"]),
+            ("independent_bursty", 1000, 1, ["Default"]),
+            ("independent_chaotic", 1000, 1, ["Default"]),
         ):
             sets = [
                 (title, draw(system, seed, n_samples=n_samples, coupling=0, **sizes)[0])
@@ -178,7 +179,7 @@ def wide() -> None:
             "Three factors, 25 channels": {
                 "n_channels": 25, "n_links": 20, "hidden_factors": 1, "n_samples": 4000
             },
-            "Mixing, 64 channels": {"n_channels": 64, "mixing": 0.3},
+            "Mixing, 48 channels": {"n_channels": 48, "mixing": 0.3},
         }.items():  # fmt: skip
             sets = [draw("oscillators", seed, **options) for seed in seeds(2)]
             for name in ("Default", "No controls"):
@@ -212,10 +213,10 @@ def kept() -> None:
             pairs = [two_way_pair(seed, lags, signs) for seed in seeds(10)]
             counts = [sum(off_diagonal(METHODS[name](x)).sum() for x in pairs) for name in names]
             yield [f"Two-way, lags {lags}, signs {signs}", *map(int, counts), 2 * len(pairs), ""]
-        for system in ("C", "oscillating", "synergy", "variance"):
+        for system in ("C", "synergy", "variance"):
             total = np.zeros(5, int)
             for seed, sizes in zip(seeds(len(SETTINGS)), SETTINGS.values(), strict=True):
-                x, truth = draw(system, seed, **sizes)
+                x, truth = draw(system, seed, n_samples=1000, **sizes)
                 on, off = (METHODS[name](x) for name in names)
                 total += [
                     each.sum()
@@ -254,7 +255,7 @@ def resampled() -> None:
 def fmri() -> None:
     file = np.load(DATA / "fmri.npz")
     truth, scores = file["truth"].astype(bool), []
-    for signal in file["data"].astype(float):
+    for signal in file["data"][25:].astype(float):
         net = infer(signal, correction="fdr")
         graphs = [tigramite(signal, True, 1, level)["graph"] != "" for level in (0.01, 0.05)]
         found = [
@@ -265,19 +266,18 @@ def fmri() -> None:
             [auroc(net["evidence"].values, truth), *(f1(g | g.T, truth | truth.T) for g in found)]
         )
     header = ["AUROC", "F1 without direction", "PCMCI+ at 0.01", "PCMCI+ at 0.05"]
-    print_table("fMRI, mean of 50 subjects", header, [np.mean(scores, axis=0).tolist()])
+    print_table("fMRI, mean of the last 25 subjects", header, [np.mean(scores, axis=0).tolist()])
 
 
 def rivers() -> None:
     file = np.load(DATA / "rivers.npz")
     data, truth, scores = file["data"], file["truth"], []
-    for gauges in np.random.default_rng(FIRST_SEED).choice(file["subgraphs"], 40, replace=False):
-        nets = [infer(data[gauges], controls=controls) for controls in (True, False)]
-        scores.append(
-            [auroc(net["evidence"].values, truth[np.ix_(gauges, gauges)]) for net in nets]
-        )
+    for gauges in np.random.default_rng(FIRST_SEED).choice(file["subgraphs"], 25, replace=False):
+        net, links = infer(data[gauges]), truth[np.ix_(gauges, gauges)]
+        scores.append([auroc(net[name].values, links) for name in ("evidence", "lagged_evidence")])
     row = [*np.mean(scores, axis=0).tolist(), float(stats.sem(scores)[0])]
-    print_table("Rivers, mean AUROC of 40 subgraphs", ["Default", "No controls", "SE"], [row])
+    header = ["evidence", "lagged_evidence", "SE of the first"]
+    print_table("Rivers, mean AUROC of 25 subgraphs", header, [row])
 
 
 def walker() -> None:

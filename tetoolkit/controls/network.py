@@ -267,11 +267,12 @@ class Review:
 
     @cached_property
     def confirmed(self) -> np.ndarray:
-        """The model's links. A pair that is correlated at lag 0 must also show an arrow of time."""
+        """The model's links. A weak one may be its misfit, and so needs an arrow of time too."""
         assert self.verdicts is not None
         level = self.plan.testing.alpha / max(self.links.significant.sum(), 1)
         is_related = self.innovations.p_values(self.innovations.correlation) <= 10 * GATE
         is_symmetric = is_related & (self.verdicts.asymmetry < -ndtri(level / 4))
+        is_symmetric &= self._among(self.links.te) < _WEAK
         return self._for_all(self.verdicts.linked & ~is_symmetric, True)
 
     def _beside_stronger(self) -> np.ndarray:
