@@ -132,6 +132,10 @@ class Selector(ABC):
         present = rows.pick([rows.term(task.target, 0)])
         return task.estimator.estimate(rows.pick(source), present, rows.pick(given), rows.times)
 
+    def raw_transfer(self, task: Task, source: list[int], given: list[int]) -> float:
+        """`transfer` before anything takes the place of a negative estimate, for its interval."""
+        return self.transfer(task, source, given)
+
     def transfer_by_lag(self, task: Task, source: list[int], given: list[int]) -> list[float]:
         """The `transfer` of the first source term, of the first two, and so on."""
         return [self.transfer(task, source[: n + 1], given) for n in range(len(source))]

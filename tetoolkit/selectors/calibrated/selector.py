@@ -123,6 +123,13 @@ class Calibrated(Selector):
         return Stepwise(shares, is_open, is_own, *levels, most, self.max_features + rows.max_lag)
 
     def transfer(self, task: Task, source: list[int], given: list[int]) -> float:
+        value = self.raw_transfer(task, source, given)
+        if value > 0 or task.estimator.symbolic:
+            return value
+        # The estimate scatters by more than a weak link's size, which the regression knows better.
+        return gains_by_lag(self._model_of(task, sorted([*given, *source])), source)[-1]
+
+    def raw_transfer(self, task: Task, source: list[int], given: list[int]) -> float:
         estimator, rows = task.estimator, task.rows
         if estimator.symbolic:
             return super().transfer(task, source, given)

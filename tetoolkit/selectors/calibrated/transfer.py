@@ -29,7 +29,7 @@ def gains_by_lag(model: Model, source: list[int]) -> list[float]:
 def reduced_estimate(
     model: Model, source: list[int], estimator: Estimator, times: np.ndarray
 ) -> float:
-    """I(source terms; target | the model's other terms). It is never negative."""
+    """I(source terms; target | the model's other terms)."""
     design, rows = model.design, np.flatnonzero(model.sample.mask)
     base = model.without(lambda block: not set(source).isdisjoint(block.terms))
     blocks = [block for block in model.blocks if block not in base.blocks]
@@ -52,6 +52,4 @@ def reduced_estimate(
         # On the scale of the source, what V tells of it counts in a distance only as it matters.
         given = np.vstack([given, expected[-1] / ((values - expected)[-1, rows].std() + 1e-12)])
     x, y = standardise(x[:, rows]), standardise(base.residual[None, rows])
-    value = estimator.estimate(x, y, given[:, rows], times[design.places[rows]])
-    # The estimate scatters by more than a weak link's size, which the regression knows better.
-    return value if value > 0 else gains_by_lag(model, source)[-1]
+    return estimator.estimate(x, y, given[:, rows], times[design.places[rows]])
