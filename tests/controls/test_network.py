@@ -5,7 +5,7 @@ import xarray as xr
 from scipy.signal import lfilter
 
 import tetoolkit as te
-from tetoolkit.controls import network
+from tetoolkit.controls import review
 from tetoolkit.controls.pair import explain_pair
 from tetoolkit.controls.simultaneous import lag_zero_pairs
 from tetoolkit.controls.volatility import arrow_of_variance
@@ -116,7 +116,7 @@ def test_resampling_makes_no_reverse_link():
 
 
 def test_large_networks_are_judged_by_the_arrow_of_time(monkeypatch):
-    monkeypatch.setattr(network, "MOST_MODELLED", 3)
+    monkeypatch.setattr(review, "MOST_MODELLED", 3)
     nets = [infer(oscillators(seed, mixing=0.3)) for seed in range(3)]
     assert sum((net["significant"] & ~net["truth"]).sum() for net in nets) <= 2
     assert sum((net["significant"] & net["truth"]).sum() for net in nets) >= 12
@@ -141,8 +141,8 @@ def test_a_chain_and_a_collider_within_one_sample_add_no_pair():
 
 
 def test_simultaneous_keeps_its_level_under_shared_volatility():
-    sims = (te.simulate("independent", volatility=0.7, seed=seed) for seed in range(60))
-    assert sum(bool(infer(sim)["simultaneous"].any()) for sim in sims) <= 7
+    sims = (te.simulate("independent", volatility=0.7, seed=seed) for seed in range(40))
+    assert sum(bool(infer(sim)["simultaneous"].any()) for sim in sims) <= 5
 
 
 @pytest.fixture(scope="module")

@@ -115,10 +115,15 @@ class Innovations:
         return 2 * stdtr(free, -np.abs(t))
 
     @cached_property
+    def pairwise(self) -> np.ndarray:
+        """The p-value of each pair's plain correlation; 1 on the diagonal."""
+        return np.maximum(self.p_values(self.correlation), np.eye(len(self.values)))
+
+    @cached_property
     def are_dependent(self) -> bool:
         """Whether one pair is clearly correlated, or all of them together are."""
         pairs = np.triu_indices(len(self.values), 1)
-        p_values = self.p_values(self.correlation)[pairs]
+        p_values = self.pairwise[pairs]
         # Shared bursts are a sign too, so the sum of squares does not allow for volatility.
         squares = (self.effective_rows * self.dispersion * self.correlation**2)[pairs]
         return min(p_values.min() * len(p_values), chdtrc(len(squares), squares.sum())) <= GATE

@@ -40,7 +40,7 @@ def explain_pair(
     others = [rows.term(1, lag) for lag in target_lags] + past[rows.channel[past] > 1].tolist()
     forward = f_test(rows, 1, tested, others)
     backward = f_test(rows, 0, own_past(rows, 1), past[rows.channel[past] != 1].tolist())
-    is_suspect = innovations.p_values(innovations.correlation)[0, 1] <= GATE or backward < forward
+    is_suspect = innovations.pairwise[0, 1] <= GATE or backward < forward
     if forward > alpha or not is_suspect:
         return ""
     verdicts = Verdicts.of(series, max(source_lags), innovations.dispersion[0, 1])

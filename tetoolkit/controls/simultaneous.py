@@ -21,18 +21,19 @@ def direct_dependence(
     correlation, precision, n = innovations.correlation, innovations.precision, len(tested)
     partial = -_scaled(precision)
     few, many = np.abs(correlation), np.abs(partial)
-    for other in range(n if n > 3 else 0):
+    correction = testing.correction or "fwer"
+    first = adjusted(np.where(np.triu(tested, 1), innovations.pairwise, np.nan), correction)
+    # Only a channel that is correlated with another can come between two.
+    for other in np.unique(np.argwhere(first <= testing.alpha)) if n > 3 else ():
         for least, matrix in ((few, correlation), (many, precision)):
             reduced = matrix - np.outer(matrix[other], matrix[other]) / matrix[other, other]
             reduced = np.abs(_scaled(reduced))
             reduced[other] = reduced[:, other] = 1.0
             np.minimum(least, reduced, out=least)
-    alone, given = innovations.p_values(correlation), innovations.p_values(few, int(n > 3))
+    given = innovations.p_values(few, int(n > 3))
     if innovations.counts.max() > 4 * n:
         given = np.maximum(given, innovations.p_values(many, n - 2))
 
-    correction, once = testing.correction or "fwer", np.triu(tested, 1)
-    first = adjusted(np.where(once, alone, np.nan), correction)
     second = adjusted(np.where(first <= testing.alpha, given, np.nan), correction)
     p_value = np.fmax(first, second)
     return np.where(tested, partial, np.nan), given, np.fmin(p_value, p_value.T)
@@ -74,6 +75,6 @@ def lag_zero_pairs(
     left = [residual(rows, c, past if is_affordable else own_past(rows, c)) for c in range(n)]
     innovations = Innovations.of(np.array(left))
     correlation = innovations.correlation
-    found = np.triu(innovations.p_values(correlation) * n * (n - 1) / 2 <= alpha, 1)
+    found = np.triu(innovations.pairwise * n * (n - 1) / 2 <= alpha, 1)
     pairs = [(i, j, float(correlation[i, j])) for i, j in np.argwhere(found).tolist()]
     return sorted(pairs, key=lambda pair: -abs(pair[2]))

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from tetoolkit.controls.network import ControlledLinks, ControlledPlan
+from tetoolkit.controls.network import ControlledLinks
+from tetoolkit.controls.searched import ControlledPlan
 from tetoolkit.data.messages import counted
 from tetoolkit.selectors.plan import Links, Plan
 

@@ -10,7 +10,8 @@ from tetoolkit._runtime.cores import count_workers
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
-from tetoolkit.controls.network import ControlledPlan, run_network
+from tetoolkit.controls.network import run_network
+from tetoolkit.controls.searched import ControlledPlan
 from tetoolkit.data import Recording, as_lags, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
 from tetoolkit.data.recording import take

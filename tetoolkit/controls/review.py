@@ -1,0 +1,226 @@
+"""Which of a search's links a flaw of the recording accounts for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from tetoolkit.controls.innovations import GATE, linear_gain, own_past
+from tetoolkit.controls.lead import lead_of_slow_channels
+from tetoolkit.controls.reversal import without_arrow
+from tetoolkit.controls.searched import Searched
+from tetoolkit.controls.spectra import bridged
+from tetoolkit.controls.unmixing import nonlinear_unmixing
+from tetoolkit.controls.verdicts import LONGEST_DELAY, MIXING, UNDECIDED, Verdicts
+from tetoolkit.controls.volatility import arrow_of_variance
+from tetoolkit.selectors.plan import Links, Plan
+
+Search = Callable[[Plan], Links]
+
+MOST_MODELLED = 40  # channels. The time to fit the model grows with their cube.
+_WEAK = 0.02  # nats
+_OF_VARIANCE = ("variance", "model-free")
+
+
+@dataclass(frozen=True)
+class Review(Searched):
+    """The controls that follow a search."""
+
+    search: Search
+    whole: "Review | None"  # where this is of a part of a recording
+
+    @property
+    def is_dependent(self) -> bool:
+        """Whether innovations are correlated at lag 0, as under mixing or a common signal."""
+        return self.innovations.are_dependent or (
+            self.whole is not None and self.whole.is_dependent
+        )
+
+    @cached_property
+    def may_be_mixed(self) -> np.ndarray:
+        """The pairs of which a channel is correlated with any other at lag 0."""
+        p_value = self.innovations.pairwise
+        has_partner = (p_value.min(axis=0) * len(p_value) <= 10 * GATE) & self.is_dependent
+        pairs = self._for_all(has_partner[:, None] | has_partner, False)
+        return pairs if self.whole is None else pairs | self.whole.may_be_mixed
+
+    @cached_property
+    def suspects(self) -> np.ndarray:
+        """The links and contests that a flaw may have made: none, or all if there is a sign of one.
+
+        Sensor noise and filters may leave the innovations independent, but they put a weak link
+        against a true one.
+        """
+        found, te = self.links.significant, self.links.te
+        candidates = found | self.links.contested
+        is_opposed = found & found.T & (te < np.maximum(te.T / 4, _WEAK))
+        return candidates & (candidates.any() and (is_opposed.any() or self.is_dependent))
+
+    @cached_property
+    def model(self) -> Verdicts | None:
+        """The model of flaws, given few channels and enough rows. A part starts from the whole."""
+        n, links = len(self.channels), self.links
+        if n > MOST_MODELLED:
+            return None
+        lags = np.flatnonzero(links.selected[links.significant].any(axis=0)) + 1
+        longest = int(lags[lags < LONGEST_DELAY].max(initial=1))
+        dispersion = np.median(self.innovations.dispersion[np.triu_indices(n, 1)])
+        series = self.scaled if n == len(self.scaled) else self.scaled[self.channels]
+        like = self.whole and self.whole.model
+        return Verdicts.of(series, longest, dispersion, self.rows.where, like)
+
+    @property
+    def verdicts(self) -> Verdicts | None:
+        """The model, where one is needed."""
+        return self.model if self.suspects.any() and self.unmixed is None else None
+
+    def _transformed(self, weights: np.ndarray) -> np.ndarray:
+        copy = self.scaled.copy()
+        values = copy[self.channels]
+        copy[self.channels] = np.tensordot(weights, bridged(values), 1) + 0 * values  # NaN stays
+        return copy
+
+    @cached_property
+    def separated(self) -> np.ndarray:
+        """A copy of the series without the model's leaks and factors."""
+        weights = self.verdicts and self.verdicts.separation()
+        return self.plan.series if weights is None else self._transformed(weights)
+
+    @cached_property
+    def unmixed(self) -> Links | None:
+        """The links among unmixed nonlinear sources, if those fit as well as the channels do."""
+        plan, channels = self.plan, self.channels.tolist()
+        is_possible = len(channels) <= MOST_MODELLED and set(channels) <= set(plan.targets)
+        if not (is_possible and self.is_curved and self.suspects.any() and self.is_dependent):
+            return None
+        if (weights := nonlinear_unmixing(self.scaled[channels])) is None:
+            return None
+        copy = self._transformed(weights)
+        again = self.search(plan.with_series(copy))
+
+        def cost(links: Links) -> float:
+            left = np.nan_to_num([links.selections[channel].residual for channel in channels])
+            return float(np.linalg.slogdet(left @ left.T)[1]) / 2
+
+        # The determinant of the weights is 1, but the search standardises each source.
+        change = (
+            cost(again) + np.log(np.nanstd(copy[channels], axis=(1, 2))).sum() - cost(self.links)
+        )
+        return again if change < 0.05 * len(channels) else None
+
+    def _nonlinear(self, among: np.ndarray) -> np.ndarray:
+        """Which of some links have clearly more evidence than a linear regression gives them."""
+        links, rows = self.links, replace(self.rows, series=self.scaled)
+        found = among & links.significant & self.is_curved
+        for source, target in np.argwhere(found).tolist():
+            terms = sorted({*own_past(rows, target), *self._parents(target)})
+            tested = [term for term in terms if rows.channel[term] == source]
+            gain, free = linear_gain(rows, target, tested, [t for t in terms if t not in tested])
+            if links.found_by[source, target] == "linear":  # which a mostly curved link can be too
+                found[source, target] = links.te[source, target] > 2 * gain / max(free, 1) + _WEAK
+            else:
+                found[source, target] = links.evidence[source, target] > gain + self.limit / 2
+        return found
+
+    @cached_property
+    def confirmed(self) -> np.ndarray:
+        """The model's links. A weak one may be its misfit, and so needs an arrow of time too."""
+        assert self.verdicts is not None
+        level = self.plan.testing.alpha / max(self.links.significant.sum(), 1)
+        is_related = self.innovations.pairwise <= 10 * GATE
+        is_symmetric = is_related & (self.verdicts.asymmetry < -ndtri(level / 4))
+        is_symmetric &= self._among(self.links.te) < _WEAK
+        return self._for_all(self.verdicts.linked & ~is_symmetric, True)
+
+    def _beside_stronger(self) -> np.ndarray:
+        """The pairs whose source drives, far more, a channel that may leak into the target."""
+        te, p_value = self._among(self.links.te), self._among(self.lag_zero[2])
+        strongest = (te[:, :, None] * (p_value <= self.plan.testing.alpha)).max(axis=1)
+        return self._for_all(3 * te < strongest, False)
+
+    def explained_by_flaws(self) -> np.ndarray:
+        """The flaw behind each link or contest that is not there once the flaws are allowed for."""
+        if self.unmixed is not None:
+            return np.where(self.suspects & ~self.unmixed.significant, MIXING, "").astype("U20")
+        plan, links, verdicts = self.plan, self.links, self.verdicts
+        if verdicts is None:
+            fails = self.suspects & links.significant
+            if fails.any():
+                rows = replace(self.rows, series=self.scaled)
+                fails &= without_arrow(rows, links.selected, plan.testing.alpha / fails.sum())
+                fails &= ~self._nonlinear(fails)
+            return np.where(fails, UNDECIDED, "").astype("U20")
+        doubtful = (links.significant | links.contested) & ~self.confirmed
+        doubtful &= ~links.selected[..., verdicts.fit.model.max_lag :].any(axis=2)
+        # The model cannot see a nonlinear link, which must be found again in the separated copy,
+        # and given the present of the channels that could pass it on.
+        stands = self._nonlinear(doubtful)
+        if stands.any() and self.separated is not plan.series:
+            targets = np.flatnonzero(stands.any(axis=0)).tolist()
+            again = self.search(replace(plan.with_series(self.separated), targets=targets))
+            stands &= again.significant
+        if (ghosts := stands & self._beside_stronger()).any():
+            targets = np.flatnonzero(ghosts.any(axis=0)).tolist()
+            again = self.search(replace(plan, targets=targets, same_time=True, shared={}))
+            stands &= ~ghosts | again.significant
+        flaws = self._for_all(np.where(verdicts.linked, UNDECIDED, verdicts.flaws), "").astype(
+            "U20"
+        )
+        # Mixed channels have independent innovations only by coincidence.
+        stands |= np.isin(flaws, (MIXING, UNDECIDED)) & ~self.may_be_mixed
+        return np.where(doubtful & ~stands, flaws, "")
+
+    def settled(self, links: Links) -> Links | None:
+        """A search among the model's sources alone, if it chooses between contested ones.
+
+        Under an average reference each channel is a sum of the others, so all sources are.
+        """
+        if self.verdicts is None:
+            return None
+        linked = self.confirmed & self._for_all(self.verdicts.linked, False)
+        is_referenced = len(self.verdicts.fit.model.contrasts) < len(self.channels)
+        if not (linked & ~links.significant & (self.links.contested | is_referenced)).any():
+            return None
+        return self.search(
+            replace(self.plan, ruled_out=~(linked | links.significant | links.contested))
+        )
+
+    def of_shared_volatility(self) -> np.ndarray:
+        """The links through the variance whose channels are loud together, with no arrow."""
+        fails, rows = self._among(np.isin(self.links.found_by, _OF_VARIANCE)), self.rows
+        if fails.any():
+            sizes = self.innovations.magnitudes()
+            fails &= sizes.pairwise <= 10 * GATE
+        for i, j in np.argwhere(fails).tolist():
+            source, target = self.channels[[i, j]].tolist()
+            lags = (np.flatnonzero(self.links.selected[source, target]) + 1).tolist()
+            values = rows.pick([rows.term(source, 0)])[0]
+            p_value = arrow_of_variance(values, self.innovations.with_gaps(j), lags)
+            fails[i, j] = p_value * self.plan.may_link.sum() > self.plan.testing.alpha
+        return self._for_all(fails, False)
+
+    def lagged_evidence(self, is_explained: np.ndarray) -> np.ndarray:
+        """The search's -ln p, less what the flaws account for."""
+        evidence, most = self.links.evidence, np.where(is_explained, 0.0, np.inf)
+        if self.verdicts is not None:
+            is_lowered = self._for_all(self.verdicts.flaws != "", False) & ~self.links.significant
+            of_model = self._for_all(self.verdicts.evidence, np.inf)
+            most = np.where((is_lowered | is_explained) & (of_model < np.inf), of_model, most)
+        return np.minimum(evidence, most)
+
+    def ranking(self, lagged: np.ndarray, removed: np.ndarray | float) -> np.ndarray:
+        """``lagged`` evidence, raised towards that of a link by what the data cannot resolve.
+
+        That is dependence at lag 0, the lead of a slow channel, and the evidence that the controls
+        have ``removed``, since a flaw may hide a true link.
+        """
+        if not self.plan.may_link.any():
+            return lagged
+        more = np.log1p(np.maximum(removed, 0)) + lead_of_slow_channels(
+            replace(self.rows, series=self.plan.given)
+        )
+        if self.is_dependent:
+            more = more - np.log(np.nan_to_num(self.lag_zero[1], nan=1.0).clip(1e-300))
+        return lagged - np.maximum(self.limit - lagged, 0) * np.expm1(-more / self.limit)
