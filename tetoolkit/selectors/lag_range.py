@@ -55,9 +55,11 @@ def _longest_delay(series: np.ndarray, max_lag: int, longest: int) -> int:
     level, delays = math.log(_LEVEL / match.size), [0]
     for target, model in enumerate(models):
         own = match[:, target]
+        # What a linear model misses of a nonlinear target shows in its own distant past as well.
+        least = max(_LEAST_SHARE, -level / n_rows, own[:, target].max() ** 2)
         own[:, [target, *_settled(model)]] = 0
         at, source, kind = np.unravel_index(own.argmax(), own.shape)
-        if not model.is_exhausted and own.max() ** 2 > max(_LEAST_SHARE, -level / n_rows):
+        if not model.is_exhausted and own.max() ** 2 > least:
             feature = np.pad(features[source, kind], (lags[at], 0))[None, :n_rows]
             delays += [lags[at]] * (robust_log_p(model, feature, starts[source].present) < level)
     return max(delays)

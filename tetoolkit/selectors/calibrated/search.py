@@ -12,7 +12,7 @@ from tetoolkit.selectors.base import Step
 from tetoolkit.selectors.calibrated import candidates
 from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
 from tetoolkit.selectors.calibrated.candidates import Finding, Offer
-from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
+from tetoolkit.selectors.calibrated.features import COUPLING_SIZE, Block, evaluate, linear
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening
 
 #: A term that would cost more of the rows than this must be far more significant to enter.
@@ -133,6 +133,9 @@ class Stepwise:
     def _refinements(self, model: Model) -> list[Finding]:
         """The finer features that matter."""
         room, least = self._room(model), _least_evidence(model)
+        kinds = {block.kind for block in model.blocks}
+        if "state" in kinds and "coupling" not in kinds:  # keep room for a flow's driver
+            room -= COUPLING_SIZE
         offers = candidates.refinement_offers(model, self.shares) if room > 0 else []
         findings = self._block_findings(model, [o for o in offers if o.block.size <= room])
         return [f for f in findings if f.log_p + f.blocks[0].size / 2 - f.correction < -least]
