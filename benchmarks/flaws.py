@@ -132,19 +132,18 @@ def flaws() -> None:
     def rows() -> Iterator[list[Any]]:
         table = []
         for number, (title, sizes) in enumerate(SETTINGS.items()):
-            sets = [draw("oscillators", seed, **sizes) for seed in seeds(3, 10 * number)]
+            sets = [draw("oscillators", seed, **sizes) for seed in seeds(2, 10 * number)]
             row = [
                 np.mean([f1(method(x), truth) for x, truth in sets]) for method in METHODS.values()
             ]
-            for system in ("B", "chain"):
-                sets = [draw(system, seed, **sizes) for seed in seeds(1, 10 * number)]
-                row.append(np.mean([f1(METHODS["Default"](x), truth) for x, truth in sets]))
+            signal, truth = draw("B", FIRST_SEED + number, **sizes)
+            row.append(f1(METHODS["Default"](signal), truth))
             table.append(row)
             yield [title, *(f"{value:.2f}" for value in row)]
         for title, values in (("Mean", np.mean(table, axis=0)), ("Least", np.min(table, axis=0))):
             yield [title, *(f"{value:.2f}" for value in values)]
 
-    header = ["Flaw", *METHODS, "Default, Model B", "Default, chain"]
+    header = ["Flaw", *METHODS, "Default, Model B"]
     print_table("F1 on six oscillators with five links, 2,000 points", header, rows())
 
 
@@ -152,12 +151,10 @@ def link_free() -> None:
     def rows() -> Iterator[list[Any]]:
         for system, n_samples, count, names in (
             ("oscillators", 2000, 1, METHODS),
-            ("B", 2000, 1, ["Default"]),
             ("oscillators", 500, 2, ["Default"]),
             ("oscillators", 10_000, 1, ["Default"]),
-            ("independent_slow", 1000, 1, ["Default"]),
             ("independent_bursty", 1000, 1, ["Default"]),
-            ("independent_chaotic", 1000, 1, ["Default"]),
+            ("independent_chaotic", 500, 1, ["Default"]),
         ):
             sets = [
                 (title, draw(system, seed, n_samples=n_samples, coupling=0, **sizes)[0])

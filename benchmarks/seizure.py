@@ -1,7 +1,7 @@
 """The seizure analysis of Zhang (2018): 16 segments of 76 contacts, by three selectors.
 
 Each network is stored when it is finished, so the same command resumes. The tables are those of
-docs/seizure.md.
+docs/validation/seizure.md.
 """
 
 import argparse
@@ -26,6 +26,7 @@ DRIVER, RELAY = 73, 50
 RESECTED = [1, 2, 3, 4, 9, 10, 11, 17]
 GRID = range(1, 65)
 KEPT = ["te", "significant", "p_value", "selected"]
+OF_CONTROLS = ["explained_by", "simultaneous"]
 
 
 def network(store: Path, selector: str, phase: str, number: int) -> xr.Dataset:
@@ -37,7 +38,8 @@ def network(store: Path, selector: str, phase: str, number: int) -> xr.Dataset:
             te.infer_network(data[:3], max_lag=2, selector=selector)  # compiles the kernels
             start = time.process_time()
             result = te.infer_network(data, max_lag=8, selector=selector, workers=1)
-        te.save(result[KEPT].assign(cpu_seconds=time.process_time() - start), path)
+        kept = result[KEPT].assign(cpu_seconds=time.process_time() - start)
+        te.save(kept.merge(result[[name for name in OF_CONTROLS if name in result]]), path)
     return xr.load_dataset(path)
 
 
@@ -135,6 +137,17 @@ def method_claims(result: xr.Dataset) -> Iterator[tuple[str, object]]:
         f"Their share (by chance {neighbours().sum() / (76 * 75):.1%})",
         f"{near.sum() / links.sum():.1%}",
     )
+    if "explained_by" in result:
+        for title, pairs in (
+            ("Links that look the same backwards", result["explained_by"] == "mixing or feedback"),
+            ("Ordered pairs within one sample", result["simultaneous"]),
+        ):
+            counts, share = (
+                pairs.sum(["source", "target"]),
+                (pairs & neighbours()).sum() / pairs.sum(),
+            )
+            yield f"{title}: pre, ictal", "{:.0f}, {:.0f}".format(*counts.mean("seizure").values)
+            yield f"{title}: between neighbours", f"{share:.1%}"
     yield "CPU seconds for a segment", f"{result['cpu_seconds'].mean():.0f}"
 
 
@@ -201,7 +214,8 @@ def main() -> None:
         table = pd.DataFrame({name: dict(claim(each)) for name, each in results.items()})
         print_table(str(claim.__doc__), ["", *table], table.itertuples())
 
-    plots = figures(xr.concat(results.values(), pd.Index(results, name="selector")))
+    common = [each.drop_vars(OF_CONTROLS, errors="ignore") for each in results.values()]
+    plots = figures(xr.concat(common, pd.Index(results, name="selector")))
     for name, plot in plots.items():
         print(te.plot.save(plot, arguments.store / f"{name}.html", overwrite=True))
     if arguments.images:

@@ -208,3 +208,10 @@ def test_only_a_true_link_through_the_variance_has_an_arrow_of_time():
     gain = np.exp(0.1 * autoregression(gain, 0.99))
     assert arrow_of_variance(gain * x, gain * y, [2]) > 0.01
     assert arrow_of_variance(gain * x, gain * y * (1 + np.abs(np.roll(x, 2))), [2]) < 1e-4
+
+
+def test_a_window_is_not_blamed_for_the_symmetry_of_the_whole_record():
+    sim = te.simulate("reversing", coupling=1.5, n_samples=768)
+    nets = te.windowed_network(sim, window=128, step=128, max_lag=1, estimator="linear", workers=1)
+    found = nets["significant"].values
+    assert found[0, 1].tolist() == (~found[1, 0]).tolist() == [False, True] * 3

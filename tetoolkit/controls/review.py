@@ -43,8 +43,7 @@ class Review(Searched):
         """The pairs of which a channel is correlated with any other at lag 0."""
         p_value = self.innovations.pairwise
         has_partner = (p_value.min(axis=0) * len(p_value) <= 10 * GATE) & self.is_dependent
-        pairs = self._for_all(has_partner[:, None] | has_partner, False)
-        return pairs if self.whole is None else pairs | self.whole.may_be_mixed
+        return self._for_all(has_partner[:, None] | has_partner, False)
 
     @cached_property
     def suspects(self) -> np.ndarray:
@@ -146,7 +145,9 @@ class Review(Searched):
             return np.where(self.suspects & ~self.unmixed.significant, MIXING, "").astype("U20")
         plan, links, verdicts = self.plan, self.links, self.verdicts
         if verdicts is None:
-            fails = self.suspects & links.significant
+            fails = (
+                self.suspects & links.significant & (self.may_be_mixed | (not self.is_dependent))
+            )
             if fails.any():
                 rows = replace(self.rows, series=self.scaled)
                 fails &= without_arrow(rows, links.selected, plan.testing.alpha / fails.sum())
