@@ -14,6 +14,8 @@ from tetoolkit.estimators.embedding import has_missing
 from tetoolkit.selectors.base import Selector, Testing
 from tetoolkit.selectors.plan import Links, Plan
 
+_LONGEST_AUTO = 30
+
 
 def require_pair(recording: Recording, sources: list[int], targets: list[int]) -> None:
     """Refuse a search with no pair of different channels in it."""
@@ -82,7 +84,7 @@ def too_empty(
     return set(short)
 
 
-def review(network: xr.Dataset, links: Links, plan: Plan) -> None:
+def review(network: xr.Dataset, links: Links, plan: Plan, is_range_chosen: bool) -> None:
     """Warn of searches that ran out of rows, undersampling, contests and lags at the limit."""
     names, rows = network.variables["target"].values.tolist(), plan.rows
     usable = network.variables["target_rows"].values
@@ -104,7 +106,10 @@ def review(network: xr.Dataset, links: Links, plan: Plan) -> None:
             warn_undersampled(*min(loads, key=lambda load: int(load[0]) / load[1]))
     if (links.contested.sum(axis=0) > 1).any():
         _warn_of_contests(links, names)
-    if len(plan.lags) == rows.max_lag > 1:
+    # The automatic choice has already looked beyond its range, unless that is its longest.
+    if len(plan.lags) == rows.max_lag > 1 and (
+        not is_range_chosen or rows.max_lag >= _LONGEST_AUTO
+    ):
         _hint_at_limit(network, links, names)
 
 

@@ -198,7 +198,7 @@ def infer_network(
         network["where"] = "sample", plan.rows.where.flatten()
     if plan.allowed is not None:
         network["allowed"] = ("source", "target"), plan.allowed
-    checks.review(network, links, plan)
+    checks.review(network, links, plan, is_range_chosen=isinstance(max_lag, str))
     return network if regions is None else regions.network(network, links, plan, controls)
 
 
@@ -213,6 +213,8 @@ def network_attrs(plan: Plan, recording: Recording, **more: Any) -> dict[str, An
         "same_time": plan.same_time,
         "seed": plan.seed,
     }
+    if plan.selector.name == "calibrated":
+        settings["correction"] = plan.testing.correction or "fwer"
     return provenance(**settings | more, **recording.provenance(plan.estimator))
 
 
