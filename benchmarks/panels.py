@@ -1,17 +1,20 @@
 """The panels in real JupyterLab: the explorer's latency and frame rate, then memory and threads.
 
-The server and its kernel are held to one core. Times are taken in the browser.
+The server and its kernel are held to one core. Times are taken in the browser. The part ``cpu``
+needs none, and counts processor time, which a busy machine disturbs less.
 """
 
 import itertools
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 
-from benchmarks.harness import print_table
+import tetoolkit as te
+from benchmarks.harness import print_table, run_parts
 from tests.browser import open_page
 from tests.panels.jupyter import Hand, open_notebook, run_cell, serve, write_notebook
 
@@ -56,8 +59,8 @@ def time_a_move(page: Any, hand: Hand, direction: int) -> tuple[float, float, fl
     moved = dict(log)["move"]
     fresh = itertools.dropwhile(lambda entry: entry[0] != "signals", log)
     times: dict[str, list[float]] = {}
-    for name, time in fresh:
-        times.setdefault(name, []).append((time - moved) / 1000)
+    for name, painted in fresh:
+        times.setdefault(name, []).append((painted - moved) / 1000)
     matrices = [each for name, each in times.items() if name.startswith("matrix")]
     updates = np.sort(np.concatenate(matrices))
     updates = updates[np.isfinite(updates)]
@@ -112,7 +115,24 @@ def memory_and_threads(page: Any, kernel: psutil.Process) -> None:
     )
 
 
-def main() -> None:
+def processor_time() -> None:
+    """What the kernel spends between a move and each matrix, in computing and in drawing."""
+    panel = te.panels.explorer(n_realizations=1).wait()
+    panel._worker.submit = lambda run: None  # this thread does the worker's part
+    moves = []
+    for move in range(TIMED_MOVES):
+        start, times = time.process_time(), []
+        panel.set(coupling=0.99 - move / 100)
+        for frame in panel._run.frames:
+            panel._draw(frame, panel._run.settings)
+            times.append(time.process_time() - start)
+        moves.append(times)
+    names = ["Signals", "First matrix", "Second matrix", "Third matrix, ROC and scores"]
+    rows = zip(names, np.median(moves, axis=0), strict=True)
+    print_table("The kernel's processor time after a move", ["", "Median (s)"], map(list, rows))
+
+
+def in_browser() -> None:
     with tempfile.TemporaryDirectory() as name, open_page() as page:
         folder = Path(name)
         cells = [f"import tetoolkit as te\nte.panels.{call}" for call, _ in PANELS.values()]
@@ -124,6 +144,10 @@ def main() -> None:
             explorer_speed(page)
             kernel = next(each for each in server.children() if "ipykernel" in str(each.cmdline()))
             memory_and_threads(page, kernel)
+
+
+def main() -> None:
+    run_parts({"cpu": processor_time, "browser": in_browser})
 
 
 if __name__ == "__main__":

@@ -251,9 +251,9 @@ def test_app_in_voila(page, tmp_path):
         assert hand.overflowing() == []
         assert "import tetoolkit" not in page.inner_text("body")
 
-        page.get_by_role("tab", name="Flow in time").click()
-        Hand(page, "Flow in time").settle()
-        until(lambda: hand.sources("flow"))
+        page.get_by_role("tab", name="Synergy").click()
+        Hand(page, "Synergy").settle()
+        until(lambda: hand.sources("parts"))
         assert page.errors == []
         assert psutil.Process(server.pid).children()
         page.goto("about:blank")

@@ -32,7 +32,8 @@ class Contents(AsyncLargeFileManager):
         model = await super().get(path, *args, **options)
         if model["type"] != "notebook" or not model["content"]:
             return model
-        if not await self.parent.session_manager.session_exists(path=model["path"]):
+        server: Any = self.parent
+        if not await server.session_manager.session_exists(path=model["path"]):
             for cell in model["content"].get("cells", ()):
                 for output in cell.get("outputs", ()):
                     if "text/plain" in output.get("data", ()):

@@ -68,6 +68,7 @@ class Panel(widgets.VBox):
         self.controls = {**inputs, **(options or {})}
         self._status, self._messages, self._code = (widgets.HTML() for _ in range(3))
         self._main = layout.box("te-main", *main)
+        self._is_adjusting = self._is_stopped = False
         self._stop_button = widgets.Button(description="Stop")
         self._stop_button.on_click(lambda _: self.resume() if self._is_stopped else self.stop())
         actions = [*[self._stop_button] * can_stop, *actions]
@@ -91,7 +92,6 @@ class Panel(widgets.VBox):
         self._drawn: Frame | None = None
         self._picked: Cell | None = None
         self._must_redraw = self._is_paint_due = self._is_parked = False
-        self._is_adjusting = self._is_stopped = False
         self._painted_at = 0.0
         self._lock = threading.RLock()  # JupyterLab calls observers from a thread of its own
         self._context = contextvars.copy_context()  # holds ipykernel's parent message

@@ -87,9 +87,10 @@ class Canvas(widgets.Box):
 
     def _fitted(self, plot: Any) -> Any:
         # HoloViews finds new ranges only with shared axes, and if some element is framewise.
+        # Matrices set their own limits, so they are spared that work.
         plot.traverse(specs=[hv.Element])[0].opts(framewise=True, backend="bokeh")
         return plot.opts(
-            shared_axes=True,
+            shared_axes=self._on_click is None,
             responsive=True,
             frame_width=None,
             frame_height=None,
@@ -166,7 +167,7 @@ def _holds_data(window: RangesUpdate | None, plot: Any) -> bool:
     if window is None:
         return True
 
-    def overlaps(extent: tuple[Any, Any], *ends: float) -> bool:
+    def overlaps(extent: tuple[Any, Any], *ends: Any) -> bool:
         low, high = (convert_datetime_type(at) if is_datetime_type(at) else at for at in extent)
         return isinstance(low, str) or (low <= max(ends) and high >= min(ends))
 

@@ -300,9 +300,7 @@ class YourData(Panel):
         if isinstance(self.origin, Origin):
             self._reading.value = self.origin.description()
         self._findings.show(findings)
-        self._signals.show_once(
-            (shown, repr(settings)), partial(_signals, part), shown
-        )
+        self._signals.show_once((shown, repr(settings)), partial(_signals, part), shown)
         for each in (self._reading, self._findings, self._signals):
             layout.reveal(each, True)
         layout.reveal(self._results, network is not None)

@@ -196,8 +196,9 @@ class Flow(Panel):
             yield Frame(result, status, data=(data, options["sources"]))
             return
         local = normalized_transfer_entropy(data, **options)
+        options["prior"] = 0
         with noting([]):  # this plot is there to show thin counts, so it needs no warning of them
-            plain = normalized_transfer_entropy(data, **options | {"prior": 0})
+            plain = normalized_transfer_entropy(data, **options)
         yield Frame(local, f"{local.attrs['n_rows']:,} usable rows", data=(data, plain))
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
@@ -226,10 +227,13 @@ class Flow(Panel):
         parts = hv.Layout([above, courses.opts(show_legend=False)])
         self._canvas.show(parts, ("windows", self._origin, *pair))
         found = network["significant"].sum("time").values
+        reasons = network.get("explained_by", xr.full_like(network["te"], "", dtype=object))
+        explained = (reasons != "").sum("time").values
         rows = [
-            [_direction(pair, i), f"{found[i, 1 - i]} of {network.sizes['time']}"] for i in (0, 1)
+            [_direction(pair, i), str(found[i, 1 - i]), str(explained[i, 1 - i])] for i in (0, 1)
         ]
-        self._totals.show(text.table(["TE is 0 where a link is not significant", "windows"], rows))
+        header = ["Windows (TE is 0 without a link)", "with a link", "explained by a flaw"]
+        self._totals.show(text.table(header, rows))
 
 
 def _direction(pair: list[Any], first: int) -> str:

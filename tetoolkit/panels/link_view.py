@@ -33,8 +33,8 @@ def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any)
         }
         column = network.isel(target=[cell[1]])
         with suppress(InputError), noting([]):
-            options = {"stability": False, "workers": 1, "progress": False}
-            interval = network_intervals(data, column, **options, **method).sel(ends)
+            method |= {"stability": False, "workers": 1, "progress": False}
+            interval = network_intervals(data, column, **method).sel(ends)
             te, low, high = (text.number(interval[n].item(), ".3f") for n in ("te", "low", "high"))
             words += f" TE {te} nats, 95% interval {low} to {high}."
             plots["response"] = plot.network_response(network_response(data, column), **ends)

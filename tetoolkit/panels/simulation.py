@@ -87,7 +87,7 @@ class Simulation:
         """The first flaw that was given a value starts the menu, and is no longer held."""
         free = [name for name in FLAWS if name not in taken]
         first = next((name for name in (*self._held, _FIRST_FLAW) if name in free), free[0])
-        size = self._held.pop(first, 0.0)
+        size: Any = self._held.pop(first, 0.0)
         titles = {name: FLAWS[name].title for name in free if name not in self._held}
         self.flaw = controls.choice("Flaw", first, titles).add_class("te-flaw")
         slider = controls.slider("Size of the flaw", size, *FLAWS[first].slider[1:])

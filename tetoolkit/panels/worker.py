@@ -122,4 +122,9 @@ def publish(frame: Frame) -> None:
 
 def noting(notes: list[str]) -> AbstractContextManager[None]:
     """Collect the data warnings of a ``with`` block in ``notes``, each once."""
-    return on_warning(lambda message: message in notes or notes.append(message))
+
+    def note(message: str) -> None:
+        if message not in notes:
+            notes.append(message)
+
+    return on_warning(note)
