@@ -155,7 +155,7 @@ def spikes() -> None:
     start = time.process_time()
     counts = te.bin_events(file["spike_times"], channels=file["spike_channels"], width=0.005)
     binned = time.process_time()
-    net = te.infer_network(counts, workers=1)
+    net = te.infer_network(counts, estimator="linear", workers=1)
     found, true = net["significant"].values, file["truth"] != 0
     signs = net["sign"].values[found & true]
     row = [int((found & true).sum()), int((found & ~true).sum())]

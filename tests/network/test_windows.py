@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.signal import lfilter
 
 import tetoolkit as te
 
@@ -66,9 +67,20 @@ def test_windows_take_regions_and_feed_the_group_test():
     [
         ({"window": 0.2}, "in samples"),
         ({"window": 3, "step": 9}, "needs at least"),
-        ({"step": 1}, "limit"),
+        ({"window": 100, "step": 1}, "limit"),
     ],
 )
 def test_bad_windows_are_refused(options, message):
     with pytest.raises(te.InputError, match=message):
         te.windowed_network(np.random.default_rng(3).normal(size=(2, 12_000)), **options, **QUICK)
+
+
+def test_a_link_that_reverses_is_not_taken_for_mixing_and_mixing_makes_no_link():
+    options = {"window": 64, "step": 64, **QUICK, "max_lag": 1}
+    result = te.windowed_network(te.simulate("reversing", coupling=1.5, n_samples=768), **options)
+    counts = result["significant"].sum("time").values
+    assert min(counts[0, 1], counts[1, 0]) >= 3 and (result["explained_by"] == "").all()
+    slow, fast = np.random.default_rng(4).normal(size=(2, 2400))
+    mixed = [[1, 0.4], [0.4, 1]] @ np.array([lfilter([1], [1, -0.9], slow), fast])
+    result = te.windowed_network(mixed, **options | {"window": 400, "step": 400})
+    assert not result["significant"].any() and (result["explained_by"] != "").any()

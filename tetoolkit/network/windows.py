@@ -12,9 +12,11 @@ from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.controls.network import ControlledPlan, run_network
+from tetoolkit.controls.innovations import Innovations, own_past, residual
+from tetoolkit.controls.network import ControlledLinks, ControlledPlan, run_network
 from tetoolkit.data import Recording, as_recording, require_rows
 from tetoolkit.estimators import Estimator, Linear, as_estimator
+from tetoolkit.estimators.base import standardise
 from tetoolkit.measures.windows import default_window
 from tetoolkit.network.dataset import network_dataset
 from tetoolkit.network.explanations import controlled_for
@@ -114,14 +116,10 @@ def windowed_network(
     require_rows(int(n_rows.max()), needed, f"A window (now {window:,} samples long)")
     tested = starts[n_rows >= needed]
 
-    # The model of the recording's flaws is linear, so a linear search of the whole serves it.
-    is_controlled = isinstance(plan, ControlledPlan)
-    whole = (
-        run_network(replace(plan, estimator=Linear()).with_series(plan.series))
-        if is_controlled
-        else None
-    )
+    whole = _whole_recording(plan, window)
     flaws = None if whole is None else controlled_for(whole, plan)
+    if whole is None and isinstance(plan, ControlledPlan) and plan.clock:
+        flaws = str(plan.clock)
     attrs = network_attrs(plan, recording, window=window, step=step, controlled_for=flaws)
     # Bonferroni's correction holds however much the windows overlap.
     n_tests = 1 if correction == "none" else len(tested)
@@ -185,6 +183,37 @@ def _rows_in_windows(plan: Plan, starts: np.ndarray, window: int) -> np.ndarray:
     return so_far[starts + window] - so_far[starts]
 
 
+def _in_window(plan: Plan, start: int, window: int) -> Plan:
+    inside = np.zeros(plan.series.shape[-1], dtype=bool)
+    inside[start : start + window] = True
+    return plan.within(inside)
+
+
+def _whole_recording(plan: Plan, window: int) -> Links | None:
+    """The network from which windows take the recording's flaws, if they should.
+
+    One model of a link that changes leaves residuals that are correlated, as under mixing. Mixing
+    stays when each window has its own coefficients.
+    """
+    if not isinstance(plan, ControlledPlan):
+        return None
+    # The model of flaws is linear, so a linear search serves it.
+    whole = run_network(replace(plan, estimator=Linear()).with_series(plan.series))
+    assert isinstance(whole, ControlledLinks)
+    if not whole.review.is_dependent:
+        return whole
+    standardised = replace(plan, rows=replace(plan.rows, series=standardise(plan.series)))
+    starts = range(0, plan.series.shape[-1], window)
+    parts = [_in_window(standardised, start, window).rows for start in starts]
+    residuals = []
+    for channel in whole.review.channels.tolist():
+        selected = whole.selections[channel].terms if channel in whole.selections else []
+        terms = sorted({*own_past(plan.rows, channel), *selected})
+        residuals.append(np.concatenate([residual(rows, channel, terms) for rows in parts]))
+    is_testable = np.isfinite(residuals).mean() > 0.5
+    return None if is_testable and not Innovations.of(residuals).are_dependent else whole
+
+
 def _window_network(
     plan: Plan,
     whole: Links | None,
@@ -194,12 +223,10 @@ def _window_network(
     window: int,
     start: int,
 ) -> xr.Dataset:
-    inside = np.zeros(plan.series.shape[-1], dtype=bool)
-    inside[start : start + window] = True
-    plan = plan.within(inside)
+    plan = _in_window(plan, start, window)
     links = run_network(plan, like=whole)
     unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
     network = network_dataset(links, plan.rows, recording.channels, attrs, None, unordered)
     if regions is not None:
-        network = regions.network(network, links, plan, whole is not None)
+        network = regions.network(network, links, plan, isinstance(plan, ControlledPlan))
     return network.drop_dims("step", errors="ignore")
