@@ -105,6 +105,14 @@ def test_a_question_about_a_column_is_answered_by_its_flags(pair, capsys):
     assert capsys.readouterr().out.startswith("3 channels")
 
 
+def test_a_question_about_the_header_is_answered_by_its_flag(pair, capsys):
+    pair.iloc[:, -2:].set_axis([["x", "y"], ["NTU", "Grad"]], axis=1).to_csv("u.csv", index=False)
+    assert run("u.csv --check") == 2
+    assert "--header-row 'first'" in capsys.readouterr().err
+    assert run("u.csv --check --header-row first") == 0
+    assert "'x', 'y'" in capsys.readouterr().out
+
+
 def test_links_and_the_reading_are_printed_before_a_save_fails(pair, capsys, monkeypatch):
     def full_disk(*_, **__):
         raise OSError("No space left on device")

@@ -205,3 +205,16 @@ def test_mne_objects_and_files(tmp_path):
 )
 def test_real_recordings(shared, name, shape):
     assert te.load(shared / "data" / name).shape == shape
+
+
+@pytest.mark.parametrize(
+    ("beside", "shape"),
+    [
+        ({"aal": np.array([f"area {i}" for i in range(30)], object)}, (30, 12)),
+        ({"scan_times": 2.0 * np.arange(12)}, (30, 12)),
+        ({"stim_times": np.arange(12.0) ** 2}, (12, 30)),
+    ],
+)
+def test_labels_and_times_under_other_names(tmp_path, beside, shape):
+    savemat(tmp_path / "a.mat", {"ts": np.random.default_rng(0).normal(size=(12, 30)), **beside})
+    assert te.load(tmp_path / "a.mat").shape == shape

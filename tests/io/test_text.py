@@ -394,3 +394,39 @@ def test_faults_are_named(read, cause):
 )
 def test_names_that_resemble_units(read, header, names):
     assert read(f"{header}\n{BODY}")["channel"].values.tolist() == names.split()
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "x,y,z\nmg/L,NTU,µS/cm",
+        "x,y,z\n,NTU,",
+        "x,y,z\nmV,mV",
+        "x,y,z\n-----,-----,-----",
+        "x,y,z\n\nmV,mV,mV",
+        "x,y,z\nsecond,Volt,Volt",
+        "# x,y,z\n# m/s,degT,hPa",
+        "Date,2024-01-01,Monday\nx,y,z",
+        "Device,Nexus,left\n\nx,y,z",
+        "Name: Anna,Age: young,Hand: left\nx,y,z",
+    ],
+)
+def test_the_names_among_rows_of_units_and_settings(read, header):
+    data = read(f"{header}\n{BODY}")
+    assert data["channel"].values.tolist() == ["x", "y", "z"]
+    np.testing.assert_allclose(data, VALUES)
+
+
+@pytest.mark.parametrize("units", ["TT.MM.JJJJ,NTU,Grad,мм", "20d,14n,14n,14n"])
+def test_the_row_that_heads_the_clock_holds_the_names(read, units):
+    data = read(with_first("Datum", DAYS).replace("\n", f"\n{units}\n", 1))
+    assert data["channel"].values.tolist() == list(FRAME)
+
+
+def test_two_rows_that_could_each_hold_the_names_are_asked_about(read):
+    text = f"{HEADER}\nNTU,Grad,мм\n{BODY}"
+    with pytest.raises(te.InputError, match=r"header='first'.*header='last'"):
+        read(text)
+    assert read(text, header="first")["channel"].values.tolist() == list(FRAME)
+    assert read(text, header="last")["channel"].values.tolist() == ["NTU", "Grad", "мм"]
+    np.testing.assert_allclose(read(text, header="first"), VALUES)

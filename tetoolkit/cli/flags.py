@@ -14,6 +14,8 @@ def with_flags(message: str, usage: str) -> str:
 
     def as_flag(match: re.Match[str]) -> str:
         name, value = match[1].replace("_", "-"), match[2]
+        if name == "header" and not value:  # it is followed by the row's name
+            name = "header-row"
         if not re.search(rf"--{name}\b(?!-)", usage):
             return match[0]
         if value.startswith(("True", "False")):

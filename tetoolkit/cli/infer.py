@@ -110,6 +110,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             if name in ("time", "trial"):
                 none: dict[str, Any] = {"dest": name, "action": "store_false", "default": None}
                 group.add_argument(f"--no-{name}", help=f"there is no {name} column", **none)
+            if name == "header":
+                text = "which of several rows holds the names"
+                group.add_argument("--header-row", dest=name, choices=("first", "last"), help=text)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -1,5 +1,6 @@
 """MATLAB and NumPy files: named arrays, among which is a recording."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,12 +14,16 @@ from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit._runtime.limits import check_size
 from tetoolkit.data.messages import listed
 from tetoolkit.data.reading.contents import unequal_lengths
+from tetoolkit.data.reading.headings import LIKELY_TIME, MENTIONS_TIME, TIME, is_called
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 
-_RATES = {"fs", "srate", "fsample", "sfreq", "sampling_rate", "samplingrate", "samplerate"}
-_LABELS = {"label", "labels", "channels", "channel", "ch_names", "channel_names", "names"}
-_TIMES = {"time", "times", "t"}
+_RATE = re.compile(r"fs|sr|srate|fsample|sfreq|sampl(e|ing)(rate|freq(uency)?)(hz)?")
+_LABELS = re.compile(
+    r"(ch|chan|channel|roi|region|elec|electrode|var|col)?(label|name)s?|channels?"
+)
+_NO_LABELS = re.compile(r".*(unit|type|file|cond|event|trial|subj|date|time).*")
+_TIMES = re.compile(r"t(t|vec|vector|axis)?")
 
 
 def read_matlab(path: Path, options: Options) -> Any:
@@ -56,11 +61,8 @@ def _flattened(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 
 def _recording(entries: dict[str, Any], options: Options) -> Any:
     """The one matrix, list of matrices or set of vectors, with any labels, times and rate."""
-
-    def called(names: set[str]) -> list[Any]:
-        return [value for name, value in entries.items() if _last(name) in names]
-
-    rates = [float(np.ravel(v)[0]) for v in called(_RATES) if _is_numeric(v) and np.size(v) == 1]
+    rates = [v for n, v in entries.items() if is_called(_last(n), _RATE) and _is_numeric(v)]
+    rates = [float(np.ravel(rate)[0]) for rate in rates if np.size(rate) == 1]
     attrs = {"sampling_rate": rates[0]} if rates else {}
     if options.variable is not None:
         data = lookup("variable", options.variable, entries)
@@ -75,11 +77,9 @@ def _recording(entries: dict[str, Any], options: Options) -> Any:
     if not _is_trials(data) and (not isinstance(data, np.ndarray) or data.ndim == 0):
         raise InputError(f"The variable {options.variable!r} is not an array. Choose another.")
     matrices = data if _is_trials(data) else [np.atleast_2d(data)]
-    labels = [np.char.strip(text) for text in map(_as_text, called(_LABELS)) if len(text)]
-    # The times are one vector, or one for each trial.
-    times = [v if isinstance(v, list) else [v] for v in called(_TIMES)]
-    times = [[np.ravel(each) for each in v if _is_numeric(each)] for v in times]
-    times = [v for v in times if len(v) == len(matrices)]
+    known_first = sorted(entries, key=lambda name: not is_called(_last(name), _LABELS))
+    labels = [found for name in known_first if (found := _as_labels(name, entries[name]))]
+    times = [t for item in entries.items() if len(t := _as_times(*item)) == len(matrices)]
     dims = options.dims or _dims(matrices, labels, [v[0] for v in times])
     if len(dims) != matrices[0].ndim:
         raise InputError(f"The data has shape {matrices[0].shape}. Name each axis in dims=.")
@@ -91,7 +91,7 @@ def _recording(entries: dict[str, Any], options: Options) -> Any:
 
 
 def _dims(
-    matrices: list[np.ndarray], labels: list[np.ndarray], times: list[np.ndarray]
+    matrices: list[np.ndarray], labels: list[list], times: list[np.ndarray]
 ) -> tuple[str, ...]:
     """Two axes, as the labels, the times or unequal trials show. Otherwise time is the longer."""
     shape = matrices[0].shape
@@ -111,9 +111,7 @@ def _dims(
     )
 
 
-def _labelled(
-    array: xr.DataArray, labels: list[np.ndarray], times: list[np.ndarray]
-) -> xr.DataArray | Table:
+def _labelled(array: xr.DataArray, labels: list[list], times: list) -> xr.DataArray | Table:
     """``array`` with the labels and the times that fit it."""
     n_channels = array.sizes["channel"]
     check_size(n_channels, array.size // max(n_channels, 1))
@@ -133,7 +131,8 @@ def _labelled(
 
 def _only_candidate(entries: dict[str, Any]) -> Any:
     """The one large matrix or, without one, the longest vectors as channels."""
-    arrays = {name: v for name, v in entries.items() if _last(name) not in _LABELS}
+    arrays = {n: v for n, v in entries.items() if not is_called(_last(n), _LABELS)}
+    arrays = {name: value for name, value in arrays.items() if not _as_labels(name, value)}
     sizes = {
         name: sum(trial.size for trial in value) if _is_trials(value) else value.size
         for name, value in arrays.items()
@@ -150,11 +149,13 @@ def _only_candidate(entries: dict[str, Any]) -> Any:
     large = [name for name, size in sizes.items() if 10 * size > max(sizes.values())]
     vectors = [n for n in large if not _is_trials(arrays[n]) and np.squeeze(arrays[n]).ndim == 1]
     matrices = [name for name in large if name not in vectors]
-    rivals = [name for name in large if _last(name) not in _TIMES]
-    if len(rivals) == 1 and (matrices or len(large) == 1):
-        return arrays[rivals[0]]
+    rivals = [name for name in large if not _as_times(name, arrays[name])]
+    if len(large) == 1 or (len(rivals) == 1 and matrices):
+        return arrays[(rivals or large)[0]]
+    rivals = rivals or large
     if not matrices and len({sizes[name] for name in vectors}) == 1:
-        return pd.DataFrame({_short(name, vectors): np.ravel(arrays[name]) for name in vectors})
+        frame = pd.DataFrame({name: np.ravel(arrays[name]) for name in vectors})
+        return frame.rename(columns=_last) if frame.columns.map(_last).is_unique else frame
     raise InputError(
         f"The variables {listed(rivals)} could each be the recording. Choose one, as in "
         f"variable={rivals[0]!r}."
@@ -162,11 +163,7 @@ def _only_candidate(entries: dict[str, Any]) -> Any:
 
 
 def _last(name: str) -> str:
-    return name.rpartition(".")[2].lower()
-
-
-def _short(name: str, among: list[str]) -> str:
-    return name.rpartition(".")[2] if len(set(map(_last, among))) == len(among) else name
+    return name.rpartition(".")[2]
 
 
 def _is_numeric(value: Any) -> bool:
@@ -178,6 +175,22 @@ def _is_trials(value: Any) -> bool:
     return is_list and all(_is_numeric(trial) and np.ndim(trial) == 2 for trial in value)
 
 
-def _as_text(value: Any) -> np.ndarray:
-    items = list(value) if isinstance(value, list) else np.ravel(value).tolist()
-    return np.array(items if all(isinstance(item, str) for item in items) else [], dtype=str)
+def _as_labels(name: str, value: Any) -> list[str]:
+    """The names in a list of text, if it is called so or if nothing says that it is not."""
+    items = value if isinstance(value, list) else np.ravel(value)
+    if is_called(_last(name), _NO_LABELS) or not all(isinstance(item, str) for item in items):
+        return []
+    names = [item.strip() for item in items]
+    return names if is_called(_last(name), _LABELS) or 1 < len(set(names)) == len(names) else []
+
+
+def _as_times(name: str, value: Any) -> list[np.ndarray]:
+    """The times of the samples, as one vector or one for each trial, if ``value`` holds them."""
+    vectors = [
+        np.squeeze(v) for v in (value if isinstance(value, list) else [value]) if _is_numeric(v)
+    ]
+    if any(vector.ndim != 1 for vector in vectors):
+        return []
+    is_even = all(len(v) > 4 and np.ptp(np.diff(v)) < 0.1 * np.diff(v).mean() for v in vectors)
+    patterns = (_TIMES, TIME, LIKELY_TIME, MENTIONS_TIME) if is_even else (_TIMES, TIME)
+    return vectors if is_called(_last(name).lower(), *patterns) else []

@@ -1,6 +1,7 @@
 """From the fields of a text table or a worksheet to named columns of numbers, dates or text."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,7 @@ from tetoolkit.data.reading import headings
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.data.reading.values import as_numbers
-from tetoolkit.data.recording import as_list
-from tetoolkit.data.time.stamps import STAMP
+from tetoolkit.data.time.stamps import STAMP, first_text
 from tetoolkit.io.layout import Layout, Row, is_value, is_word
 from tetoolkit.io.numerals import NUMBER, plain_number
 
@@ -45,10 +45,10 @@ def from_grid(grid: pd.DataFrame, mark: str, options: Options, unit: str) -> Tab
     if runs_across(as_text(grid), len(grid), options):
         is_title = grid.notna().sum(axis=1) <= 1
         grid, unit = grid[~is_title].T.set_axis(range(1, grid.shape[1] + 1)), "column"
-    layout = Layout.of(as_text(grid), options.header, mark)
+    layout = Layout.of(as_text(grid), grid.index, options.header, mark)
     body = grid.iloc[layout.start :]
     is_empty = body.isna().all(axis=1)
-    return from_body(body[~is_empty], layout, mark, options, unit, body.index[is_empty])
+    return from_body(body[~is_empty], layout, mark, unit, body.index[is_empty])
 
 
 def as_text(grid: pd.DataFrame) -> list[Row]:
@@ -58,13 +58,7 @@ def as_text(grid: pd.DataFrame) -> list[Row]:
 
 
 def from_body(
-    body: pd.DataFrame,
-    layout: Layout,
-    mark: str,
-    options: Options,
-    unit: str,
-    empty: Sequence[int],
-    blank: Sequence[int] = (),
+    body: pd.DataFrame, layout: Layout, mark: str, unit: str, empty: Any, blank: Any = ()
 ) -> Table:
     """The table in the rows below a header.
 
@@ -86,13 +80,9 @@ def from_body(
         )
     # Programs save their row index in a first column without a name.
     labels = [names[j] or (n if n > 1 or not layout.names else "") for n, j in enumerate(kept, 1)]
-    columns = [_tidied(column, mark, options) for _, column in body.items()]
+    columns = [_tidied(column, mark) for _, column in body.items()]
     frame = pd.concat(columns, axis=1).set_axis(labels, axis=1).reset_index(drop=True)
-    units: dict[Hashable, str] = {
-        label: layout.units[j]
-        for label, j in zip(labels, kept, strict=True)
-        if j < len(layout.units)
-    }
+    units: Any = {n: layout.units[j] for n, j in zip(labels, kept, strict=True) if layout.units[j:]}
     lines = body.index.to_numpy()
     n_empty, n_blank = (np.diff(np.searchsorted(each, lines)) for each in (empty, blank))
     # A blank line after every row is only spacing.
@@ -115,18 +105,14 @@ def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
     raise InputError("The file holds no data below its header.")
 
 
-def _tidied(column: pd.Series, mark: str, options: Options) -> pd.Series:
+def _tidied(column: pd.Series, mark: str) -> pd.Series:
     """A column with its missing values as NaN, and as numbers if all the rest are."""
     if column.dtype.kind in "biuf":
         return column
-    first = str(next(iter(column.head(HEAD).dropna()), "")).strip()
-    if STAMP.match(first) and not NUMBER.fullmatch(first):
+    if STAMP.match(first := first_text(column)) and not NUMBER.fullmatch(first):
         return column.astype(object)
-    words = [code for code in as_list(options.missing) if isinstance(code, str)]
     positions, distinct = pd.factorize(column)
-    plain = [
-        np.nan if str(f).strip() in words else plain_number(f, mark) for f in distinct.tolist()
-    ]
+    plain = [plain_number(field, mark) for field in distinct.tolist()]
     fields = pd.Series(np.array([*plain, np.nan], object)[positions], column.index, object)
     try:
         numbers, symbols = as_numbers(fields.to_numpy(), column.name, str)

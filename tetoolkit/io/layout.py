@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.reading.calendar import PARTS
-from tetoolkit.data.reading.headings import TIME, is_called, key
+from tetoolkit.data.reading.headings import COUNTER, LIKELY_TIME, TIME, is_called, key
 from tetoolkit.data.reading.values import MISSING
 from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, STAMP
 from tetoolkit.io.numerals import NUMBER, plain_number
@@ -23,7 +25,8 @@ _SYMBOL = (
 )
 # Symbols with their powers and quotients, anything in brackets, and what loggers write there.
 _UNIT = re.compile(
-    rf"({_SYMBOL}(\^?-?[\d²³])?([ /*.·]|$))+|[(\[].*[)\]]|(?i:\w+/\w+|percent|utc|gmt|a\.u\.|-|"
+    rf"({_SYMBOL}(\^?-?[\d²³])?([ /*.·]|$))+|\w+/{_SYMBOL}\d?|{_SYMBOL}/\w+|"
+    r"[(\[].*[)\]]|[-=_]+|(?i:percent|utc|gmt|a\.u\.|"
     r"[ymdhs]{2,4}([-/:. ][ymdhs]{2,4})+)|TS|RN|Smp|Avg|Tot|Max|Min|Std|WVc"
 )
 _BODY_ROWS = 50
@@ -38,8 +41,8 @@ class Layout:
     units: Row = ()
 
     @classmethod
-    def of(cls, rows: Sequence[Row], header: bool | None, mark: str) -> "Layout":
-        """Skip titles and notes. ``header`` says whether there are names."""
+    def of(cls, rows: Sequence[Row], lines: Any, header: bool | str | None, mark: str) -> "Layout":
+        """Skip titles and notes. ``lines`` number the rows, and ``header`` is `load`'s option."""
         filled = [i for i, row in enumerate(rows) if any(row)]
         if not filled:
             raise InputError("The file holds no data.")
@@ -64,7 +67,11 @@ class Layout:
         at = next((k for k in range(len(filled)) if all(map(is_data, filled[k : k + 3]))), None)
         if at is None:
             raise InputError("The file holds no table of numbers. Check the file and separator=.")
-        above = [i for i in filled[:at] if not is_data(i) and (is_full(i) or _are_units(rows[i]))]
+        above: list[int] = []
+        for i in filterfalse(is_data, filled[:at]):
+            is_sparse_units = i - 1 in above and not rows[i][0] and not any(map(is_value, rows[i]))
+            if is_full(i) or is_sparse_units or _are_units(rows[i]):
+                above.append(i)
         if not above and at and sum(map(is_word, rows[filled[at - 1]])) > 1:
             above = [filled[at - 1]]  # too few names are a fault, which must not pass for a title
         if header is False or not above:
@@ -80,27 +87,63 @@ class Layout:
         heads_stamps = is_word(rows[last][0]) and all(map(STAMP.match, columns[0]))
         if has_fractions and not (header or heads_stamps or is_called(rows[last][0], TIME)):
             return cls(None, last)
-        return cls._headed(rows, above[: above.index(last) + 1])
+        above = above[: above.index(last) + 1]
+        block, below = [rows[i] for i in above], rows[last + 1] if last + 1 < len(rows) else []
+        if block[1:] and below and is_word(below[0]) and not any(below[1:]):  # pandas's index name
+            return cls([below[0], *_with_groups(block)[1:]], last + 2)
+        return cls.headed(block, [lines[i] for i in above], max(used) + 1, header, last + 1)
 
     @classmethod
-    def _headed(cls, rows: Sequence[Row], header: list[int]) -> "Layout":
-        """The names among the ``header`` rows: the last that holds no units, with its groups."""
-        at, start = len(header) - 1, header[-1] + 1
-        while at and _are_units(rows[header[at]], rows[header[at - 1]]):
-            at -= 1
-        named = [name for name in rows[header[at]] if name]
-        if len(set(named)) < len(named) or len(named) < sum(map(bool, rows[header[-1]])):
-            at = len(header) - 1  # a title or groups, above names that resemble units
-        names, groups = rows[header[at]], rows[header[at] - 1] if header[at] - 1 in header else []
-        named = [name for name in names if name]
-        if len(set(named)) < len(named) and len(groups) == len(names):
-            names = [f"{name} {group}".strip() for name, group in zip(names, groups, strict=True)]
-        if at + 1 < len(header):
-            return cls(names, start, rows[header[at + 1]])
-        below = rows[start] if start < len(rows) else []
-        if groups and below and is_word(below[0]) and not any(below[1:]):  # pandas's index name
-            return cls([below[0], *names[1:]], start + 1)
-        return cls(names, start)
+    def headed(cls, block: list[Row], lines: Any, width: int, header: Any, start: int) -> "Layout":
+        """The names in a ``block`` of rows, below titles and groups and above units."""
+        top = last = len(block) - 1
+        # A blank line or a setting such as "Rate,250" ends the header, unless units follow it.
+        while top and (
+            _are_units(block[top], block[top - 1])
+            or (lines[top] - lines[top - 1] == 1 and not any(map(is_value, block[top - 1])))
+        ):
+            top -= 1
+        width = min(width, max(map(len, block[top:])))  # R does not name its row names
+        fitting = [i for i in range(top, last) if _could_be_names(block[i], width)] + [last]
+        chosen = {"first": fitting[:1], "last": [last]}.get(header, fitting)
+        at = _row_of_names(block, chosen, width) + 1
+        return cls(_with_groups(block[:at]), start, block[at] if block[at:] else ())
+
+
+def _row_of_names(block: list[Row], fitting: list[int], width: int) -> int:
+    """Of the ``fitting`` rows that hold no units, the only one or the one that heads a clock."""
+    units = [i for i in fitting[1:] if _are_units(block[i], block[i - 1])]
+    fitting = [i for i in fitting if i not in units and all(block[i][1:width])] or fitting[:1]
+    for i in reversed(fitting):
+        if any(is_called(field, TIME, LIKELY_TIME, COUNTER) for field in block[i]):
+            return i
+    upper, lower = block[fitting[0]], block[fitting[-1]]
+    if upper[0] and not lower[0]:
+        return fitting[0]
+    # pandas leaves the first field of each row of names empty.
+    if len(fitting) == 1 or width == 1 or not upper[0] or _has_repeats(lower):
+        return fitting[-1]
+    raise InputError(
+        f"The rows {', '.join(upper[:4])!r} and {', '.join(lower[:4])!r} could each be the names. "
+        "Load the file with header='first' if the lower holds units, or with header='last' if not."
+    )
+
+
+def _could_be_names(row: Row, width: int) -> bool:
+    """Whether a row has another name for each column, and is no setting such as "Rate: 250"."""
+    is_whole = len(row) >= width and all(row[1:width]) and not any(row[width:])
+    return is_whole and not _has_repeats(row) and not re.search(": |=", " ".join(row))
+
+
+def _has_repeats(row: Row) -> bool:
+    return len(set(filter(None, row))) < sum(map(bool, row))
+
+
+def _with_groups(block: list[Row]) -> Row:
+    """The last row's names, joined with those above if they repeat."""
+    if len(block) < 2 or not _has_repeats(block[-1]) or len(block[-2]) != len(block[-1]):
+        return block[-1]
+    return [f"{name} {group}".strip() for group, name in zip(*block[-2:], strict=True)]
 
 
 def is_value(field: str) -> bool:
@@ -114,11 +157,15 @@ def is_word(field: str) -> bool:
 
 
 def _are_units(row: Row, upper: Row = ()) -> bool:
-    """Whether most fields are units, or the one below the heading of the time is."""
-    is_unit = [bool(_UNIT.fullmatch(field)) for field in row]
-    under_time = any(u and is_called(name, TIME) for u, name in zip(is_unit, upper, strict=False))
-    names_time = any(is_called(field, TIME) or key(field) in PARTS for field in row)
-    return under_time or (2 * sum(is_unit) > sum(map(bool, row)) and not names_time)
+    """Whether half the fields are units, or the one below the heading of the time is."""
+    units = {j: field for j, field in enumerate(row) if _UNIT.fullmatch(field)}
+    clocks = [j for j, name in enumerate(upper) if is_called(name, TIME, LIKELY_TIME)]
+    if any(j in units for j in clocks) and not all(map(_UNIT.fullmatch, upper)):
+        return True
+    if any(is_called(f, TIME) or (key(f) in PARTS and not _has_repeats(row)) for f in row):
+        return False
+    # A single letter is as often a name, so those must be more than half.
+    return 2 * len(units) + any(len(unit) > 1 for unit in units.values()) > sum(map(bool, row))
 
 
 def _counts_columns(row: Row) -> bool:

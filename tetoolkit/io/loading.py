@@ -30,7 +30,7 @@ def load(
     time: Hashable | None = None,
     trial: Hashable | Sequence[Hashable] | None = None,
     pivot: Hashable | None = None,
-    header: bool | None = None,
+    header: bool | str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
@@ -63,8 +63,8 @@ def load(
         ``trial`` can list several, such as ``["mouse", "dose"]``. False says that there is none.
     pivot : str, optional
         In a long table, the column that says which channel each row belongs to.
-    header : bool, optional
-        Whether a table has a row of names.
+    header : bool, "first" or "last", optional
+        Whether a table has a row of names or, of several rows that could hold them, which does.
     separator, decimal : str, optional
         What separates the fields (" " for any blanks), and the decimal mark.
     day_first : bool, optional
@@ -90,21 +90,7 @@ def load(
     >>> data["channel"].values.tolist(), data.attrs["sampling_rate"]
     (['x', 'y'], 2.0)
     """
-    options = Options(
-        sampling_rate=sampling_rate,
-        channels=channels,
-        variable=variable,
-        dims=dims,
-        time=time,
-        trial=trial,
-        pivot=pivot,
-        header=header,
-        separator=separator,
-        decimal=decimal,
-        day_first=day_first,
-        encoding=encoding,
-        missing=missing,
-    )
+    options = Options(**{name: value for name, value in locals().items() if name != "path"})
     if not (paths := _paths(path)):
         data = xr.DataArray(path, dims=dims) if dims and isinstance(path, np.ndarray) else path
         return read(data, options).to_xarray(skipped=False)
@@ -119,10 +105,8 @@ def load(
             raise InputError(f"{each.name or each}: {error}") from error.__cause__
     data, stems = signals[0], [each.stem for each in paths]
     if len(paths) > 1:
-        trials = (
-            dict(zip(stems, signals, strict=True)) if len(set(stems)) == len(stems) else signals
-        )
-        data = as_recording(trials).to_xarray(skipped=False)
+        labels = stems if len(set(stems)) == len(stems) else range(len(stems))
+        data = as_recording(dict(zip(labels, signals, strict=True))).to_xarray(skipped=False)
     return data.assign_attrs(file=", ".join(each.name for each in paths))
 
 

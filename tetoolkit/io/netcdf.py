@@ -33,26 +33,17 @@ def read_netcdf(path: Path, options: Options) -> xr.Dataset | xr.DataArray:
 
 def is_result(content: Any) -> bool:
     """Whether this package wrote ``content``, other than as a plain recording."""
-    if (
-        not isinstance(content, xr.Dataset | xr.DataArray)
-        or "tetoolkit_version" not in content.attrs
-    ):
+    if "tetoolkit_version" not in getattr(content, "attrs", {}):
         return False
-    return isinstance(content, xr.Dataset) or {*content.dims, "trial"} != {
-        "channel",
-        "trial",
-        "time",
-    }
+    return isinstance(content, xr.Dataset) or set(content.dims) - {"trial"} != {"channel", "time"}
 
 
 def write_netcdf(result: xr.Dataset | xr.DataArray, path: Path) -> None:
     """Write ``result`` with the versions of the package and the format."""
     versions = {"tetoolkit_version": __version__, "format_version": FORMAT_VERSION}
     stamped = result.drop_encoding().assign_attrs({**versions, **result.attrs})
-    if (
-        isinstance(stamped, xr.DataArray) and stamped.dtype == object
-    ):  # symbols, perhaps with numbers
-        stamped = stamped.astype(str)
+    if isinstance(stamped, xr.DataArray) and stamped.dtype == object:
+        stamped = stamped.astype(str)  # symbols, perhaps with numbers
     variables = stamped.data_vars if isinstance(stamped, xr.Dataset) else {}
     # The steps of a large network are mostly padding, which compresses to nothing.
     encoding = {

@@ -50,9 +50,10 @@ def decimal_mark(fields: Iterable[str], default: str | None) -> str:
 
 
 def plain_number(field: Any, mark: str) -> Any:
-    """A number's text as Python spells it. Any other field is returned as it is."""
-    if not isinstance(field, str) or not NUMBER.fullmatch(text := field.strip()):
-        return field
+    """A number's text as Python spells it. Any other field only loses its outer blanks."""
+    text = field.strip() if isinstance(field, str) else field
+    if not isinstance(text, str) or not NUMBER.fullmatch(text):
+        return text
     hundredths = "e-2" if text.endswith("%") else ""
     text = _SYMBOL.sub("", text).replace("−", "-")
     if _GROUPED[mark].fullmatch(text):

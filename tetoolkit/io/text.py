@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import compress, repeat
+from itertools import compress, islice, repeat, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -46,13 +46,15 @@ def read_text(path: Path, options: Options) -> Table:
     if runs_across(head, len(lines), options):
         grid = pd.DataFrame(_split(lines, separator), index=numbers).replace("", np.nan)
         return from_grid(grid, mark, options, "line")
-    layout = Layout.of(head, options.header, mark)
+    layout = Layout.of(head, numbers, options.header, mark)
     width = Counter(map(len, _split(sample, separator))).most_common(1)[0][0]
     if layout.names is None and options.header is not False:
-        # NumPy's savetxt writes the names as a comment, just above the data.
-        names = _split([comments.get(numbers[layout.start] - 1, "")], separator)[0]
-        if len(names) == width and any(map(is_word, names)):
-            layout = replace(layout, names=names)
+        # NumPy's savetxt writes the names as a comment just above the data, and loggers add units.
+        above = (comments.get(n, "") for n in range(numbers[layout.start] - 1, 0, -1))
+        rows = _split(islice(above, 3), separator)
+        block = [*takewhile(lambda row: len(row) == width and any(map(is_word, row)), rows)][::-1]
+        if block:
+            layout = Layout.headed(block, range(len(block)), width, options.header, layout.start)
     layout = _fitted(layout, head[layout.start :], width, separator)
     width = max(width, len(layout.names or []))
     lines, numbers = lines[layout.start :], numbers[layout.start :]
@@ -65,16 +67,13 @@ def read_text(path: Path, options: Options) -> Table:
     # A row that is commented out is an empty one, and so is a blank line in a single column.
     # A comment such as "trial 2" counts as a blank line.
     empty = [n for n, text in comments.items() if _NUMBERS_ONLY.fullmatch(text)]
-    remarks = [
-        n
-        for n, text in comments.items()
-        if not is_called(text.strip(" 0123456789:"), TRIAL, LIKELY_TRIAL)
-    ]
+    words = {n: text.strip(" 0123456789:") for n, text in comments.items()}
+    remarks = [n for n, word in words.items() if not is_called(word, TRIAL, LIKELY_TRIAL)]
     blank = np.setdiff1d(np.arange(numbers[-1]), np.append(numbers, remarks), True)
     if width == 1 and len(blank) < len(lines) - 1:
         empty, blank = [*empty, *blank], blank[:0]
     empty = sorted([*empty, *body.index[is_empty]])
-    return from_body(body[~is_empty], layout, mark, options, "line", empty, blank.tolist())
+    return from_body(body[~is_empty], layout, mark, "line", empty, blank)
 
 
 def _is_one_column(lines: list[str], sample: list[str], options: Options) -> bool:
@@ -163,10 +162,8 @@ def _fitted(layout: Layout, rows: list[Row], width: int, separator: str) -> Layo
     if layout.names is None or not rows:
         return layout
     n_names = len(layout.names)
-    if n_names == width:
-        return layout
     n_used = max(j + 1 for row in rows for j, field in enumerate(row[:width]) if field or not j)
-    if n_names >= n_used and separator != " ":
+    if n_names == width or (n_names >= n_used and separator != " "):
         return layout
     firsts = [row[0] for row in rows]
     if n_names == width - 1 and len(set(firsts)) == len(firsts) and separator != ",":

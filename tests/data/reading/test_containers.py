@@ -26,6 +26,7 @@ TRIALS = {
     "sorted by time": JOINED.assign(trial=LABELS, time=np.arange(60) % 15).sort_values(
         ["time", "trial"]
     ),
+    "time by another name": xr.DataArray(VALUES, dims=("channel", "trial", "valid_time")),
     "Dataset": xr.Dataset(
         {"x": (("trial", "time"), VALUES[0]), "y": (("time", "trial"), VALUES[1].T)}
     ),

@@ -58,7 +58,16 @@ def test_a_code_among_its_like_is_a_value(read, values, code):
     assert read(holding(values, [code]))[0, 5] == code
 
 
-@pytest.mark.parametrize(("values", "codes"), [(15 * NOISE, [-99]), (900 * NOISE, [-999] * 30)])
+@pytest.mark.parametrize(
+    ("values", "codes"),
+    [
+        (15 * NOISE, [-99]),
+        (900 * NOISE, [-999] * 30),
+        (NOISE, [-777] * 2),
+        (abs(NOISE), [-9] * 3),
+        (RNG.integers(1, 6, 200), [99] * 3),
+    ],
+)
 def test_a_code_that_may_be_a_value_is_asked_about(read, values, codes):
     with pytest.raises(te.InputError, match=rf"missing={codes[0]}.*missing=\[\]"):
         read(holding(values, codes))

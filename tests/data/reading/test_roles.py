@@ -63,6 +63,8 @@ CLOCKS = {
     "year and month": ({"Year": MONTHS.year, "Month": MONTHS.strftime("%B")}, MONTHS),
     "year and week": (WEEKS.isocalendar()[["year", "week"]].reset_index(drop=True), WEEKS),
     "YEAR,MO,DY": ({"YEAR": DAYS.year, "MO": DAYS.month, "DY": DAYS.day}, DAYS),
+    "in Spanish": ({"año": DAYS.year, "mes": DAYS.month, "día": DAYS.day}, DAYS),
+    "a few days": ({"YYYYMMDD": HOURS.strftime("%Y%m%d").astype(int), "HH": HOURS.hour}, HOURS),
     "year and its day": ({"YEAR": DAYS.year, "DOY": DAYS.day_of_year}, DAYS),
     "date and hour": ({"date": HOURS.strftime("%Y-%m-%d"), "hour": HOURS.hour}, HOURS),
     "date and its parts": ({"date": DAYS, "year": DAYS.year, "month": DAYS.month}, DAYS),
@@ -111,9 +113,14 @@ def test_a_falling_column_that_may_be_a_clock_is_asked_about(read, columns):
         np.testing.assert_array_equal(read(beside(columns)[::-1], time=name), VALUES)
 
 
+def test_rows_that_were_logged_twice_do_not_hide_a_falling_clock(read):
+    with pytest.raises(te.InputError, match="time='made'"):
+        read(FRAME.assign(made=np.sort(np.r_[RISING[3:], RISING[9:12]])[::-1]))
+
+
 def test_row_numbers_do_not_hide_a_falling_clock(read):
-    with pytest.raises(te.InputError, match="time='Anno'"):
-        read(beside({"rank": COUNT, "Anno": 2020 - COUNT}))
+    with pytest.raises(te.InputError, match="time='Rok'"):
+        read(beside({"rank": COUNT, "Rok": 2020 - COUNT}))
 
 
 def test_an_amount_of_time_is_asked_about(read):
@@ -159,6 +166,22 @@ def test_a_step_may_be_trials_or_a_channel(read, name, clock):
     np.testing.assert_array_equal(read(frame, trial=False), [COUNT // 30, *VALUES])
     np.testing.assert_array_equal(read(frame, trial=name), VALUES.reshape(2, 2, 30))
     assert read(frame, channels=[name, "x"]).shape == (2, N)
+
+
+@pytest.mark.parametrize("length", [2, 3])
+def test_short_trials_under_any_heading_are_asked_about(read, length):
+    frame = beside({"essai": COUNT // length})
+    with pytest.raises(te.InputError, match="trial='essai'"):
+        read(frame)
+    np.testing.assert_array_equal(read(frame, trial="essai"), VALUES.reshape(2, -1, length))
+
+
+def test_labels_in_merged_cells_hold_for_the_rows_below(read):
+    labels = np.where(COUNT % 20 == 0, COUNT // 20, np.nan)
+    np.testing.assert_array_equal(read(beside({"subject": labels})), VALUES.reshape(2, 3, 20))
+    with pytest.raises(te.InputError, match="trial='VP'"):
+        read(beside({"VP": labels}))
+    np.testing.assert_array_equal(read(beside({"date": DAYS, "dose": labels}))[0], labels)
 
 
 @pytest.mark.parametrize("labels", [["left", "right"], [1, 2]])

@@ -7,17 +7,17 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from tetoolkit.data.reading.headings import is_called, key
+from tetoolkit.data.reading.headings import YEAR, is_called, key
 
 #: The parts of a date, with their headings, their largest values and the next finer parts.
 PARTS = {
-    "year": ("year|yr|yy|yyyy|jahr", 9999, ["month", "quarter", "week", "day_of_year"]),
-    "month": ("month|mon|mo|mm|mn|monat", 12, ["day"]),
-    "quarter": ("quarter|qtr|q", 4, []),
-    "week": ("(iso)?week|wk", 53, []),
-    "day": ("day|dy|dd|da|tag|dayofmonth", 31, ["hour"]),
+    "year": (YEAR, 9999, ["month", "quarter", "week", "day_of_year"]),
+    "month": ("month|mon|mo|mm|mn|monat|m[eê]se?|mois|maand", 12, ["day"]),
+    "quarter": ("quarter|qtr|q|quartal|trimestre", 4, []),
+    "week": ("(iso)?week|wk|kw|woche|semaine|semana", 53, []),
+    "day": ("day|dy|dd|da|tag|dag|d[ií]a|jour|giorno|dayofmonth", 31, ["hour"]),
     "day_of_year": ("day|doy|dayofyear|jday|julianday", 366, ["hour"]),
-    "hour": ("hour(ofday|ending)?|hr|hh|h|he|hhmm|time|stunde", 24, ["minute"]),
+    "hour": ("hour(ofday|ending)?|h[rhe]?|hhmm|time|stunde|h?ora|heure|uur", 24, ["minute"]),
     "minute": ("minute|min|mm|mn|mi", 59, ["second"]),
     "second": ("second|sec|ss", 60, []),
 }

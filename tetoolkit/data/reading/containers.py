@@ -10,8 +10,8 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.messages import listed
-from tetoolkit.data.reading import headings
 from tetoolkit.data.reading.contents import Contents, checked, unequal_lengths
+from tetoolkit.data.reading.headings import TIME, is_called
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.data.reading.stacking import stack_trials
@@ -99,16 +99,15 @@ def _matrix(data: Any, name: str, kind: str) -> np.ndarray:
 def _opened(data: Any, options: Options) -> Contents:
     if isinstance(data, Table):
         return from_table(data, options)
-    if isinstance(data, xr.Dataset):
-        return _from_dataset(data)
-    if isinstance(data, xr.DataArray):
-        return _from_data_array(data)
+    if isinstance(data, xr.Dataset | xr.DataArray):
+        clocks = [dim for dim in data.dims if is_called(dim, TIME) or dim == "valid_time"]
+        if len(clocks) == 1 and "time" not in (*data.dims, *data.coords):
+            data = data.rename({clocks[0]: "time"})
+        return _from_dataset(data) if isinstance(data, xr.Dataset) else _from_data_array(data)
     has_fields = isinstance(data, np.ndarray) and data.dtype.names
     if isinstance(data, pd.DataFrame | pd.Series) or has_fields:
         frame = pd.DataFrame(data)
-        is_timed = frame.index.dtype.kind in "fmM" or headings.is_called(
-            frame.index.name, headings.TIME
-        )
+        is_timed = frame.index.dtype.kind in "fmM" or is_called(frame.index.name, TIME)
         if frame.shape[1] > len(frame) > 0 and frame.columns.dtype.kind in "iufmM" and not is_timed:
             raise InputError(
                 f"The table has shape {frame.shape} and looks transposed: its columns are read as "
@@ -122,9 +121,8 @@ def _opened(data: Any, options: Options) -> Contents:
         data = dict(enumerate(data))
     if isinstance(data, Mapping):
         if data and _is_trial(next(iter(data.values()))):
-            return stack_trials(
-                [_opened(each, options) for each in data.values()], list(data), options
-            )
+            parts = [_opened(each, options) for each in data.values()]
+            return stack_trials(parts, list(data), options)
         if len({np.shape(series) for series in data.values()}) > 1:
             raise unequal_lengths(data.values())
         return from_frame(pd.DataFrame(dict(data)), options)
@@ -149,7 +147,7 @@ def _from_dataset(data: xr.Dataset) -> Contents:
             "Pass a recording, or rename its dimension, as in data.rename(sample='time')."
         )
     places = [d for d, n in data.sizes.items() if n == 1 and d not in ("channel", "trial", "time")]
-    data = data.squeeze(places) if places else data  # such as one latitude and longitude
+    data = data.squeeze(places)  # such as one latitude and longitude
     if len(series) == 1 and data.variables[series[0]].ndim > 1:
         array = data[series[0]]
     else:

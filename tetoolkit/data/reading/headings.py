@@ -8,12 +8,17 @@ from tetoolkit.data.time.stamps import SECONDS_PER_UNIT
 _ID = "s?(id|n|no|nr|num|number|index|idx|name|code|label)?"
 _UNIT = "|".join([*SECONDS_PER_UNIT, "years?|yrs?|months?|weeks?|samples|utc|gmt|local"])
 
+YEAR = "year|yr|yy|yyyy|jahr|a[nñ]n?o|ann[eé]e|jaar"
+#: Numbers under these headings can be a spreadsheet's days, or dates such as 20240131.
+DATE = re.compile(r"(date|datum|fecha|yyyymm).*")
 #: Nothing but a clock is called so.
-TIME = re.compile(rf"(time|date|zeit|datum)(time|stamp|point)*s?(in)?({_UNIT})?")
+TIME = re.compile(
+    rf"(time|date|(uhr)?zeit|datum|fecha|tiempo|tijd)(time|stamp|point)*s?(in)?({_UNIT})?"
+)
 #: A channel can be called so too, so the column must advance as well.
 LIKELY_TIME = re.compile(
     rf"(t|ts|elapsed|clock|epoch|unix)(in)?({_UNIT})?|(year|month|week|day|hour|minute|second)s?"
-    r"|yr|period|ms|secs?|millis|utc|m?jd|doy"
+    rf"|{YEAR}|period|ms|secs?|millis|utc|m?jd|doy"
 )
 MENTIONS_TIME = re.compile(r".*(time|stamp|elapsed).*|(date|decimal).*")
 #: The row index that a program saved with a table.

@@ -19,7 +19,7 @@ class Options:
     time: Hashable | None = None
     trial: Any = None
     pivot: Hashable | None = None
-    header: bool | None = None
+    header: bool | str | None = None
     separator: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
@@ -34,6 +34,8 @@ class Options:
                 "dims must list 'channel', 'time' and, for three axes, 'trial' in the file's "
                 f"order, such as ('time', 'channel'), not {self.dims!r}."
             )
+        if isinstance(self.header, str) and self.header not in ("first", "last"):
+            raise InputError(f"header must be True, False, 'first' or 'last', not {self.header!r}.")
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.separator is not None and len(self.separator) != 1:

@@ -19,7 +19,6 @@ from tetoolkit.data.reading.time_columns import TimeColumns
 from tetoolkit.data.recording import as_list
 from tetoolkit.data.time.stamps import MONTH, Stamps, read_stamps
 
-_ROWS_PER_LABEL = 4
 _FEWEST_REPEATS = 0.25  # of the rows; fewer repeated stamps are a fault, not a long table
 _PART_OF_YEAR = re.compile(rf"(?i)[QMWH]\d\d?|{MONTH}|spring|summer|winter|djf|jja|mon(day)?|am")
 
@@ -77,9 +76,8 @@ def find_roles(table: Table, options: Options) -> Roles:
     rest = [name for name in free if name not in clock]
     if stamps is not None and not pivot and search.repeats(stamps.values) >= _FEWEST_REPEATS:
         for name in rest:
-            if _are_labels(frame[name]) and not search.repeats(
-                stamps.values, labels_of(frame, [name])
-            ):
+            are_few = frame[name].notna().all() and frame[name].nunique() <= len(frame) / 4
+            if are_few and not search.repeats(stamps.values, labels_of(frame, [name])):
                 return _long_table(frame, roles, name)
     elif options.trial is None and not pivot:
         has_clock = stamps is not None and not is_called(clock[0], headings.ROW_INDEX)
@@ -98,24 +96,22 @@ def labels_of(frame: pd.DataFrame, names: list[Hashable]) -> pd.Series:
     """One label for each row, such as "S01/rest". Stray blanks make no new label."""
     columns = []
     for column in (frame[name] for name in names):
+        present = column.notna().to_numpy()
+        if present[0] and not (present[1:] & present[:-1]).any():
+            column = column.ffill()  # merged cells, or a label on each first row only
         if column.dtype.kind == "O":
             tidy = {v: " ".join(v.split()) if isinstance(v, str) else v for v in column.unique()}
             column = column.astype(object).map(tidy)
         columns.append(column)
     if len(columns) == 1:
         return columns[0]
-    joined = columns[0].astype(str).str.cat([each.astype(str) for each in columns[1:]], sep="/")
-    return joined.mask(frame[names].isna().any(axis=1))
+    first, *others = (column.astype(str).mask(column.isna()) for column in columns)
+    return first.str.cat(others, sep="/")
 
 
 def group_numbers(frame: pd.DataFrame, names: list[Hashable]) -> np.ndarray:
     """For each row, the number of its combination of labels."""
     return pd.factorize(labels_of(frame, names))[0] if names else np.zeros(len(frame), np.int8)
-
-
-def value_columns(frame: pd.DataFrame, names: list[Hashable]) -> list[Hashable]:
-    """Those of a long table's columns that hold numbers or, without any, all of them."""
-    return [name for name in names if frame[name].dtype.kind in "biuf"] or names
 
 
 def _trial_columns(frame: pd.DataFrame, names: list[Hashable]) -> list[Hashable]:
@@ -141,11 +137,6 @@ def _run_lengths(groups: np.ndarray) -> np.ndarray | None:
     return np.diff(starts, append=len(groups)) if len(starts) == groups.max() + 1 else None
 
 
-def _are_labels(column: pd.Series) -> bool:
-    """Whether every row has one of a few values."""
-    return bool(column.notna().all() and _ROWS_PER_LABEL * column.nunique() <= len(column))
-
-
 def _long_table(frame: pd.DataFrame, roles: Roles, name: Hashable) -> Roles:
     """The roles where the stamps come again for each label in ``name``."""
     as_trials = [*roles.trials, name]
@@ -156,7 +147,7 @@ def _long_table(frame: pd.DataFrame, roles: Roles, name: Hashable) -> Roles:
         frame[name].dtype.kind == "O"
         and not any(_PART_OF_YEAR.fullmatch(str(label)) for label in frame[name].unique())
     )
-    if are_names and len(value_columns(frame, others)) == 1:
+    if are_names and len([n for n in others if frame[n].dtype.kind in "biuf"] or others) == 1:
         return replace(roles, pivot=name)
     raise InputError(
         f"The time stamps come again for each {name!r}. Load the data with "
@@ -172,11 +163,13 @@ def _refuse_unnamed_trials(
     """Ask about a column of whole numbers or text in which each value has one run of rows."""
     in_runs = []
     for name in names:
-        head = pd.factorize(frame[name].array[:100])[0]
-        is_text = frame[name].dtype.kind == "O"
-        if 2 * (head[1:] != head[:-1]).sum() > len(head) or not _are_labels(frame[name]):
+        # Only the leftmost can be labels in merged cells; others are rare measurements or notes.
+        is_leftmost = name == frame.columns[len(roles.trials)]
+        column = labels_of(frame, [name]) if is_leftmost else frame[name]
+        head, is_text = pd.factorize(column.array[:100])[0], column.dtype.kind == "O"
+        if 1.5 * (head[1:] != head[:-1]).sum() > len(head) or column.hasnans:
             continue
-        if frame[name].nunique() == 1 or (not is_text and (frame[name].astype(float) % 1).any()):
+        if column.nunique() == 1 or (not is_text and (column.astype(float) % 1).any()):
             continue
         groups = group_numbers(frame, [*roles.trials, name])
         splits = groups.max() > group_numbers(frame, roles.trials).max()
@@ -184,7 +177,7 @@ def _refuse_unnamed_trials(
         if (are_unused and has_clock) or ((is_text or are_unused) and not splits):
             continue
         lengths = _run_lengths(groups)
-        if lengths is not None and np.median(lengths) >= _ROWS_PER_LABEL:
+        if lengths is not None and np.median(lengths) >= (2 if len(lengths) > 9 else 4):
             in_runs.append(name)
     if in_runs and (are_unused or len(in_runs) < len(names)):
         name, as_trials = in_runs[0], [*roles.trials, in_runs[0]]

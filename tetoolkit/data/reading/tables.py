@@ -46,7 +46,7 @@ def from_table(table: Table, options: Options) -> Contents:
     notes = _notes(roles)
     channels = _channels(table, roles, options, notes)
     for name in [*roles.trials, *as_list(roles.pivot)]:
-        if (absent := frame[name].isna().to_numpy()).any():
+        if (absent := labels_of(frame, [name]).isna().to_numpy()).any():
             place = table.place(int(absent.argmax()))
             raise InputError(f"The column {name!r} has no label at {place}. Fill it in.")
     stamps, trials = roles.stamps, labels_of(frame, roles.trials) if roles.trials else None
@@ -74,12 +74,9 @@ def from_table(table: Table, options: Options) -> Contents:
     if trials is None:
         return parts[0].noting(*notes)
     contents = stack_trials(parts, pd.Index(groups).tolist(), options).noting(*notes)
-    firsts = [rows[0] for rows in groups.values()]
-    return (
-        contents
-        if conditions is None
-        else replace(contents, conditions=conditions.iloc[firsts].tolist())
-    )
+    if conditions is None:
+        return contents
+    return replace(contents, conditions=[conditions.iloc[[r[0]]].item() for r in groups.values()])
 
 
 def _notes(roles: Roles) -> list[str]:

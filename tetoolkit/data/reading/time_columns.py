@@ -9,14 +9,8 @@ import pandas as pd
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.reading import calendar, headings
 from tetoolkit.data.reading.headings import is_called, key
-from tetoolkit.data.time.stamps import (
-    SECONDS_PER_UNIT,
-    STAMP,
-    Stamps,
-    full_years,
-    numbered_dates,
-    unix_unit,
-)
+from tetoolkit.data.time import stamps as spelling
+from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, STAMP, Stamps, first_text
 
 _FEWEST_STEPS = 10  # that show a column to be a clock, where its heading does not
 _FALLING = "falls from row to row", ", with the newest row first"
@@ -65,7 +59,7 @@ class TimeColumns:
         """Ask where the heading of a falling or an irregular column leaves room for doubt."""
         if is_called(name, headings.TIME) or not len(steps):
             return
-        if (steps < 0).all() and not is_called(name, headings.LIKELY_TIME):
+        if steps.any() and steps.max() <= 0 and not is_called(name, headings.LIKELY_TIME):
             raise _ask(name, *_FALLING)
         is_amount = is_called(name, headings.MENTIONS_TIME) or key(name) in SECONDS_PER_UNIT
         low, high = np.quantile(steps, [0.1, 0.8])
@@ -96,9 +90,10 @@ class TimeColumns:
         return steps[~np.isnan(steps)]
 
     def _is_monotonic(self, name: Hashable) -> bool:
+        """Whether a column runs one way. A few rows may be logged twice."""
         for n_rows in (100, None):  # the first rows rule out most channels
             steps = self._column_steps(name, n_rows)
-            if not ((steps > 0).all() or (steps < 0).all()):
+            if ((steps > 0).any() and (steps < 0).any()) or 4 * (steps == 0).sum() > len(steps):
                 return False
         return len(steps) > 1
 
@@ -110,10 +105,9 @@ class TimeColumns:
     def _as_dates(self, name: Hashable) -> pd.Series | None:
         column = self.columns[name]
         if column.dtype.kind in "iuf":
-            return numbered_dates(column, key(name).startswith(("date", "datum")))
-        first = str(next(iter(column.head(1000).dropna()), "")).strip()
+            return spelling.numbered_dates(column, is_called(name, headings.DATE))
         is_dated = column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype)
-        return column if is_dated or STAMP.match(first) else None
+        return column if is_dated or STAMP.match(first_text(column)) else None
 
     def _is_counter(self, name: Hashable) -> bool:
         if not is_called(name, headings.ROW_INDEX, headings.COUNTER, headings.LIKELY_COUNTER):
@@ -159,11 +153,11 @@ class TimeColumns:
             is_unnamed_first = leads and not (has_name or counters or found)
             if leads and (is_even or (keeps_time and not has_name)):
                 found.insert(0, name)
-            elif steps[0] < 0 and (leads or is_steady):
+            elif steps.sum() < 0:
                 raise _ask(name, *_FALLING)
             elif (keeps_time and not is_even) or (is_steady and is_unnamed_first):
                 raise _ask(name, "rises as steadily as a clock")
-            elif unix_unit(self._numbers(name)):
+            elif spelling.unix_unit(self._numbers(name)):
                 raise _ask(name, "resembles Unix time")
         return found
 
@@ -181,16 +175,11 @@ class TimeColumns:
                     times = self.read(column, "hh:mm").values % day + is_late * day
                     return Stamps(dates + times), [name, other]
             part = "day"
-        elif (
-            name not in dated
-            and (years := calendar.as_part(self.columns[name], "year")) is not None
-        ):
-            dates, part = (
-                (full_years(years).to_numpy(int) - 1970).astype("M8[Y]").astype("M8[s]"),
-                "year",
-            )
-        else:
+        elif name in dated or (years := calendar.as_part(self.columns[name], "year")) is None:
             return stamps, [name]
+        else:
+            since_1970 = spelling.full_years(years).to_numpy(int) - 1970
+            dates, part = since_1970.astype("M8[Y]").astype("M8[s]"), "year"
         dates, finer = calendar.refined(dates, part, self.columns, self.repeats)
         return Stamps(dates) if finer else stamps, [name, *finer]
 
@@ -208,8 +197,7 @@ class TimeColumns:
 
 
 def _is_time_of_day(column: pd.Series) -> bool:
-    first = str(next(iter(column.head(1000).dropna()), ""))
-    return column.dtype.kind == "m" or ":" in first.strip()[:3]
+    return column.dtype.kind == "m" or ":" in first_text(column)[:3]
 
 
 def _ask(name: Hashable, sign: str, how: str = "") -> InputError:

@@ -20,6 +20,10 @@ _NINES = [99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9
 _LIMITS = [-32768, -32767, 32767, 65535, -(2**31), 1 - 2**31, 2**31 - 1]  # of integer types
 _CODES = np.array([*_NINES, *_LIMITS, *(-c for c in (*_NINES, 99, 999.25, 6999, 7999, 8888))])
 _CODES = np.union1d(_CODES, _CODES.astype(np.float32))
+# These are ordinary values too often to be taken for codes without asking.
+_RARER_CODES = np.outer([1, -1], [88, 99, 777, 888, 998, 6999, 7777, 7999, 8888, 9998, 88888])
+_RARER_CODES = np.append(_RARER_CODES, [-9, -9.9, -9.99])
+_ANY_CODES = frozenset([*_CODES, *_RARER_CODES])
 _FILL_VALUE = 9e19  # netCDF and its kin fill with 1e20, 9.97e36 and the like
 
 
@@ -70,16 +74,18 @@ def _from_objects(
 
 def missing_codes(values: np.ndarray, label: Hashable) -> list[float]:
     """The usual codes for a missing value, such as -999, that cannot be values of this channel."""
-    if values.itemsize == 1:
-        return []
+    if values.itemsize == 1 or (
+        values.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(values, None) < 64
+    ):
+        return []  # small whole numbers, which one quick pass shows
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
-    if low > -99 and high < 99:
-        return []
-    at_an_end = low in _CODES or high in _CODES or max(-low, high) > _FILL_VALUE
+    at_an_end = low in _ANY_CODES or high in _ANY_CODES or max(-low, high) > _FILL_VALUE
     if not (at_an_end or (low < -999 and np.isin(values, [-999, -9999]).sum() > 4)):
         return []
     distinct, counts = np.unique(values[~np.isnan(values)].astype(float), return_counts=True)
     is_code = np.isin(distinct, _CODES) | (np.abs(distinct) > _FILL_VALUE)
+    is_rarer = np.isin(distinct, _RARER_CODES) & ~is_code & (counts > 1) & (len(distinct) > 4)
+    is_code |= is_rarer
     others = distinct[~is_code]
     if len(others) < 2 or is_code.sum() > 20:  # a channel of two levels, or of huge numbers
         return []
@@ -88,9 +94,14 @@ def missing_codes(values: np.ndarray, label: Hashable) -> list[float]:
         nearest = np.abs(others - code).argmin()
         gap = max(others[0] - code, code - others[-1])
         is_far = gap > spread and not 0.5 < others[nearest] / code < 2
-        if is_far or code < 0 <= others[0]:
+        is_apart = gap > max(spread, abs(code)) / 4
+        is_piled = code < 0 and count > 4 * counts[~is_code].max()
+        if code in distinct[is_rarer]:
+            is_apart, is_piled = is_far, False
+        elif is_far or code < 0 <= others[0]:
             found.append(code)
-        elif gap > max(spread, abs(code)) / 4 or (code < 0 and count > 4 * counts[~is_code].max()):
+            continue
+        if is_apart or is_piled:
             raise InputError(
                 f"Channel {label!r} holds {code:g} beside values from {others[0]:g} to "
                 f"{others[-1]:g}. If that means a missing value, load the data with "

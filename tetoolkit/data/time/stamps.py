@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -40,18 +41,11 @@ _RESPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"(?i)^(\d{4})[- :]?Q([1-4])$": lambda m: f"{m[1]}-{3 * int(m[2]) - 2:02}",
     r"(?i)^(\d{4})[- :]?M(\d\d?)$": r"\1-\2",
     r"(?i)^(\d{4})[- :]?W(\d\d?)(?:-(\d))?$": lambda m: str(
-        pd.Timestamp(int(m[1]), 1, 4).to_period("W").start_time
-        + pd.Timedelta(weeks=int(m[2]) - 1, days=int(m[3] or 1) - 1)
+        date.fromisocalendar(int(m[1]), 1, 1) + timedelta(7 * int(m[2]) + int(m[3] or 1) - 8)
     ),
 }
-_DIGIT_DATES = {
-    6: "%Y%m",
-    7: "%Y%j",
-    8: "%Y%m%d",
-    10: "%Y%m%d%H",
-    12: "%Y%m%d%H%M",
-    14: "%Y%m%d%H%M%S",
-}
+#: The formats of dates such as 20240131, by their number of digits.
+_DIGIT_DATES = {7: "%Y%j"} | {n: "%Y%m%d%H%M%S"[: n - 2] for n in range(6, 15, 2)}
 
 
 @dataclass(frozen=True)
@@ -104,6 +98,11 @@ def read_stamps(
     zoned = {index[i].tz_localize(int(offsets[i].total_seconds())).isoformat() for i in starts}
     steady = index - offsets + offsets[index.argmin()]
     return Stamps(steady.to_numpy(), offsets=" ".join(sorted(zoned)))
+
+
+def first_text(column: pd.Series) -> str:
+    """A column's first entry that is not missing, as text."""
+    return str(next(iter(column.head(1000).dropna()), "")).strip()
 
 
 def on_axis(time: str | pd.Timestamp, offsets: str) -> pd.Timestamp:
@@ -178,10 +177,10 @@ def _from_text(
         text = text.str.replace(_SHORT_YEAR, lambda m: f"{m[1]}{years[m[2]]}", regex=True)
     if (is_late := np.asarray(text.str.contains("[ T]24:00").fillna(False), bool)).any():
         text = text.str.replace("([ T])24:00", r"\g<1>00:00", regex=True)
-    return _dates(text, first, day_first) + pd.to_timedelta(is_late.astype(int), unit="D"), offsets
+    return _dates(text, first, day_first, pd.to_timedelta(is_late.astype(int), "D")), offsets
 
 
-def _dates(text: pd.Index, first: str, day_first: bool | None) -> pd.Index:
+def _dates(text: pd.Index, first: str, day_first: bool | None, later: pd.Index) -> pd.Index:
     """01/02/2024 is read in the order of day and month that gives a valid, regular clock."""
     orders = [False]
     if _DAY_AND_MONTH.match(first):
@@ -191,6 +190,7 @@ def _dates(text: pd.Index, first: str, day_first: bool | None) -> pd.Index:
             warnings.simplefilter("ignore", UserWarning)  # about the format that pandas infers
             readings = [
                 pd.to_datetime(text, dayfirst=order, errors="coerce", utc=True, format=spelling)
+                + later
                 for order in orders
             ]
         if any(dates.isna().sum() == text.isna().sum() for dates in readings):
