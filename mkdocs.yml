@@ -14,11 +14,19 @@ nav:
       - guide/getting-started.md
       - guide/files.md
       - guide/input.md
+      - guide/recordings.md
       - guide/choosing.md
       - guide/measures.md
+      - guide/flow.md
+      - guide/findings.md
+      - guide/studies.md
+      - guide/plots.md
+      - guide/panels.md
+      - guide/systems.md
   - Methods:
       - methods/estimators.md
       - methods/default.md
+      - methods/controls.md
   - Validation:
       - validation/reproduction.md
   - api.md
