@@ -1,5 +1,6 @@
 """How large and how sure each link is."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -86,11 +87,20 @@ def network_intervals(
     te, low, high = (fitted.blank() for _ in range(3))
     for usable, links in _by_usable_rows(fitted):
         masks = [usable, *half_samples(usable).reshape(-1, *usable.shape)]
-        found = dict(run_jobs(partial(_transfers, plan, links), masks, label="halves", **running))
+        found = dict(
+            run_jobs(
+                partial(_transfers, plan.selector.raw_transfer, plan, links),
+                masks,
+                label="halves",
+                **running,
+            )
+        )
         value, *halves = (np.array(found[index]) for index in range(len(masks)))
         cells = tuple(np.transpose([link.cell for link in links]))
-        te[cells], by_split = value, np.reshape(halves, (-1, 2, len(links)))
+        te[cells] = _transfers(plan.selector.transfer, plan, links, usable)
+        by_split = np.reshape(halves, (-1, 2, len(links)))
         low[cells], high[cells] = half_sample_interval(value, by_split, level, plug_in=plug_in)
+    high = high if plug_in else np.maximum(high, te)
     fitted.warn_of_missing(low, "the interval")
     values = {"te": te, "low": low, "high": high}
     variables = {name: (PAIR, each, {"units": "nats"}) for name, each in values.items()}
@@ -110,11 +120,13 @@ def _by_usable_rows(fitted: FittedNetwork) -> list[tuple[np.ndarray, list[Link]]
     return list(groups.values())
 
 
-def _transfers(plan: Plan, links: list[Link], where: np.ndarray) -> list[float]:
-    """Each link's TE, as the network reports it, on some of the rows."""
+def _transfers(
+    transfer: Callable[..., float], plan: Plan, links: list[Link], where: np.ndarray
+) -> list[float]:
+    """Each link's TE on some of the rows."""
     plan, term = plan.within(where), plan.rows.term
     return [
-        plan.selector.transfer(
+        transfer(
             plan.task(link.target),
             [term(*each) for each in link.terms[::-1]],
             [term(*each) for each in link.given],
