@@ -3,7 +3,17 @@ import pytest
 from scipy.signal import lfilter
 
 import tetoolkit as te
-from tetoolkit.controls.model import LEAK, LEAK_PRECISION, LINK, NOISE, OWN, STEPS, VARIANCE, Fit, Model
+from tetoolkit.controls.model import (
+    LEAK,
+    LEAK_PRECISION,
+    LINK,
+    NOISE,
+    OWN,
+    STEPS,
+    VARIANCE,
+    Fit,
+    Model,
+)
 from tetoolkit.controls.spectra import Spectra, bridged
 from tetoolkit.controls.stepwise import stepwise
 from tetoolkit.controls.verdicts import Verdicts

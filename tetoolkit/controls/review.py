@@ -67,7 +67,7 @@ class Review(Searched):
         longest = int(lags[lags < LONGEST_DELAY].max(initial=1))
         dispersion = np.median(self.innovations.dispersion[np.triu_indices(n, 1)])
         series = self.scaled if n == len(self.scaled) else self.scaled[self.channels]
-        like = self.whole and self.whole.model
+        like = None if self.whole is None else self.whole.model
         return Verdicts.of(series, longest, dispersion, self.rows.where, like)
 
     @property
@@ -84,7 +84,7 @@ class Review(Searched):
     @cached_property
     def separated(self) -> np.ndarray:
         """A copy of the series without the model's leaks and factors."""
-        weights = self.verdicts and self.verdicts.separation()
+        weights = None if self.verdicts is None else self.verdicts.separation()
         return self.plan.series if weights is None else self._transformed(weights)
 
     @cached_property

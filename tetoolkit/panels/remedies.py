@@ -24,7 +24,7 @@ def _replace_children(box: widgets.Box, children: Sequence[widgets.Widget]) -> N
 
 
 class Findings(widgets.Box):
-    """A line for each finding, which unfolds when it is clicked. A remedy's button passes it to ``apply``."""
+    """A line for each finding, which unfolds on a click. A remedy's button calls ``apply``."""
 
     def __init__(self, apply: Callable[[Remedy], None]) -> None:
         super().__init__()
