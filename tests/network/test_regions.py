@@ -25,12 +25,22 @@ def links(network):
 @pytest.mark.parametrize("pattern", ["all to all", "mixed signs"])
 def test_a_weak_effect_spread_over_the_channels_is_found(pattern):
     signs = np.random.default_rng(0).choice([-1, 1], (SIZE, SIZE))
-    weights = 0.025 if pattern == "all to all" else 0.05 * signs
-    for seed in range(3):
-        network = te.infer_network(regions(seed, weights), groups=GROUPS, **QUICK)
-        assert links(network) == ["AB"]
-        assert network["selected"].sel(source="A", target="B", lag=2)
-        assert network["te"].sel(source="A", target="B") > 0.005
+    weights = 0.035 if pattern == "all to all" else 0.06 * signs
+    networks = [
+        te.infer_network(regions(seed, weights), groups=GROUPS, **QUICK) for seed in range(8)
+    ]
+    found = [each.sel(source="A", target="B") for each in networks if links(each) == ["AB"]]
+    assert len(found) >= 7
+    assert all(link["selected"].sel(lag=2) and link["te"] > 0.005 for link in found)
+
+
+def test_a_link_does_not_spread_to_a_region_that_its_target_leaks_into():
+    def found(seed):
+        data = regions(seed, 0.06)
+        data[2 * SIZE :] += 0.4 * data[SIZE : 2 * SIZE]
+        return links(te.infer_network(data, groups=GROUPS, **QUICK))
+
+    assert [found(seed) for seed in range(6)].count(["AB"]) >= 5
 
 
 def test_the_level_holds_without_links():

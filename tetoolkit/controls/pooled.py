@@ -104,6 +104,10 @@ class PooledTests:
                 backward = _scores(reversed_views, after[at], freedom)[0]
                 lead = (np.sqrt(forward) - np.sqrt(backward)) / math.sqrt(2)
                 p_value = np.maximum(p_plain, special.ndtr(-lead))
+            third = innovations[~np.isin(self._channels, [*source, *target])]
+            if controls and len(third):
+                p_given = _p_given_leaks(causes, effects[at], _whitened(third), n_lags, freedom)
+                p_value = np.maximum(p_value, p_given)
             best = np.argmin(p_value / share)
             by_lag = p_plain.reshape(2, -1)[:, :-1].min(axis=0)
             found.append(
@@ -152,6 +156,20 @@ def _chi_square(x: np.ndarray, y: np.ndarray, freedom: int) -> tuple[float, int]
     """The sum of squared products of x and y, each over its own variance (White 1980)."""
     squares = (x @ y.T) ** 2 / np.maximum(x**2 @ (y**2).T, _NEGLIGIBLE)
     return squares.sum() * freedom / x.shape[1], max(squares.size, 1)
+
+
+def _p_given_leaks(
+    causes: np.ndarray, target: np.ndarray, third: np.ndarray, n_lags: int, freedom: int
+) -> np.ndarray | float:
+    """Each view's p-value given the present of ``third`` channels; 0 if they cannot leak.
+
+    A source seems to drive every region that its true target leaks into.
+    """
+    if not _are_mixed(third, target, freedom):
+        return 0.0
+    causes, target = (each - each @ third.T @ third / third.shape[1] for each in (causes, target))
+    squares, df = _scores(_views(causes, n_lags), target, max(freedom - len(third), 0))
+    return special.chdtrc(df, squares)
 
 
 def _are_mixed(source: np.ndarray, target: np.ndarray, freedom: int) -> bool:

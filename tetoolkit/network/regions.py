@@ -12,6 +12,7 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit.controls.network import ControlledPlan
 from tetoolkit.controls.pooled import PooledTests
+from tetoolkit.controls.verdicts import MIXING
 from tetoolkit.data import Recording, as_list
 from tetoolkit.data.masks import as_allowed
 from tetoolkit.data.recording import channel_indices
@@ -84,8 +85,8 @@ class Regions:
         p_search = 2 * self._merged(p_channels, np.min)
         p_raw, p_plain, te_pooled, lag = self._pooled(links, plan, n_tested, controls)
         if isinstance(plan, ControlledPlan):
-            # The pooled test works without the clock, but would find other flaws again.
-            harmless = ["", *(component.name for component in plan.clock.components)]
+            # The pooled test allows for the clock and for mixing, but would find other flaws again.
+            harmless = ["", MIXING, *(component.name for component in plan.clock.components)]
             p_raw[self._merged(~np.isin(net["explained_by"].values, harmless), np.any)] = 1
         p_pooled, p_plain = (2 * adjust(p + untested, plan.testing) for p in (p_raw, p_plain))
         p_value = np.minimum(np.minimum(p_search, p_pooled), 1)
