@@ -88,9 +88,10 @@ class Layout:
         if has_fractions and not (header or heads_stamps or is_called(rows[last][0], TIME)):
             return cls(None, last)
         above = above[: above.index(last) + 1]
-        block, below = [rows[i] for i in above], rows[last + 1] if last + 1 < len(rows) else []
-        if block[1:] and below and is_word(below[0]) and not any(below[1:]):  # pandas's index name
-            return cls([below[0], *_with_groups(block)[1:]], last + 2)
+        block = [rows[i] for i in above]
+        after = rows[last + 1] if last + 1 < len(rows) else []
+        if block[1:] and after and is_word(after[0]) and not any(after[1:]):  # pandas's index name
+            return cls([after[0], *_with_groups(block)[1:]], last + 2)
         return cls.headed(block, [lines[i] for i in above], max(used) + 1, header, last + 1)
 
     @classmethod

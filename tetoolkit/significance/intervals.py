@@ -90,7 +90,7 @@ def cmi_interval(
         return estimator.estimate(some_x, some_y, some_given, clock[half])
 
     usable = complete_rows(x, y, given)
-    n_rows = max(1, np.count_nonzero(usable))
+    n_rows = max(1, int(np.count_nonzero(usable)))
     share = 1.0 if is_plug_in(estimator) else min(1.0, _MOST_ROWS / n_rows)
     # Of a long series the start of each block is enough, since the variance falls as 1 / rows.
     usable &= (np.cumsum(usable) - 1) * N_BLOCKS / n_rows % 1 < share

@@ -24,7 +24,7 @@ def test_lags_never_cross_the_edge_of_a_trial(lengths):
     assert value.attrs["n_rows"] == sum(lengths) - len(lengths)
     assert te.normalized_transfer_entropy(data, **XY) == pytest.approx(1, abs=0.02)
     for estimator in ("discrete", "knn"):
-        network = te.infer_network(data, estimator=estimator, max_lag=1)
+        network = te.infer_network(data, estimator=estimator, max_lag=1, alpha=1e-4)
         assert links(network) == {("x", "y")}
         assert network["te"].max() == pytest.approx(np.log(2), abs=0.03)
 
@@ -32,7 +32,10 @@ def test_lags_never_cross_the_edge_of_a_trial(lengths):
 def test_trials_must_match():
     with pytest.raises(te.InputError, match=r"Trial 1.*'x', 'y'"):
         te.infer_network([pair(), pair().rename(columns={"y": "z"})])
+    unlike = [pair().set_axis(np.arange(2000) / rate) for rate in (100, 250)]
+    with pytest.raises(te.InputError, match=r"steps of 0.004 to 0.01.*time=False"):
+        te.infer_network(unlike)
     with pytest.raises(te.InputError, match="from 100 to 250 Hz"):
-        te.infer_network([pair().set_axis(np.arange(2000) / rate) for rate in (100, 250)])
+        te.infer_network([each.rename_axis("time (s)") for each in unlike])
     with pytest.raises(te.InputError, match="reordering 2 trial"):
         te.infer_network(trials(2, 100), selector="cmi", surrogates="trials")

@@ -63,6 +63,13 @@ def _shared_clock(
             f"The trials have different sampling rates, from {min(filter(None, rates)):g} to "
             f"{max(filter(None, rates)):g} Hz. Bring them to one rate with te.resample."
         )
+    ticks = [clock.tick for clock in clocks]
+    if not _one_rate(ticks):
+        raise InputError(
+            f"The trials' time stamps advance in steps of {min(filter(None, ticks)):g} to "
+            f"{max(filter(None, ticks)):g}, so a lag would differ between them. Bring them to one "
+            "rate or, if lags are to count rows, load the data with time=False."
+        )
     return [clock.places for clock in clocks], None, rates[0]
 
 

@@ -21,8 +21,8 @@ _LIMITS = [-32768, -32767, 32767, 65535, -(2**31), 1 - 2**31, 2**31 - 1]  # of i
 _CODES = np.array([*_NINES, *_LIMITS, *(-c for c in (*_NINES, 99, 999.25, 6999, 7999, 8888))])
 _CODES = np.union1d(_CODES, _CODES.astype(np.float32))
 # These are ordinary values too often to be taken for codes without asking.
-_RARER_CODES = np.outer([1, -1], [88, 99, 777, 888, 998, 6999, 7777, 7999, 8888, 9998, 88888])
-_RARER_CODES = np.append(_RARER_CODES, [-9, -9.9, -9.99])
+_REPEATED = [88, 99, 777, 888, 998, 6999, 7777, 7999, 8888, 9998, 88888]
+_RARER_CODES = np.append(np.outer([1, -1], _REPEATED), [-9, -9.9, -9.99])
 _ANY_CODES = frozenset([*_CODES, *_RARER_CODES])
 _FILL_VALUE = 9e19  # netCDF and its kin fill with 1e20, 9.97e36 and the like
 

@@ -22,13 +22,14 @@ class Clock:
     places: np.ndarray  # of the samples
     sampling_rate: float | None
     unit: str | None = None  # of stamps that are numbers
+    tick: float | None = None  # the step of steady stamps that give no rate
 
     @classmethod
     def of(cls, time: Stamps, stated_rate: float | None) -> "Clock":
         """Read a time axis. ``stated_rate`` counts where the stamps do not give a rate."""
         stamps, unit = exact_stamps(time, stated_rate), time.unit
         _check_order(stamps)
-        rate, ticks = stated_rate, _working_day_ticks(stamps)
+        rate, ticks, step = stated_rate, _working_day_ticks(stamps), None
         if len(stamps) < 2 or (time.is_count and counts_samples(np.diff(stamps))):
             ticks = np.diff(stamps).astype(np.int64)
         elif ticks is None:
@@ -40,7 +41,7 @@ class Clock:
         # No lag reaches across more than MAX_LAG places, so a longer pause needs no more room.
         places = np.append(0, np.minimum(ticks, MAX_LAG + 1).cumsum())
         check_memory(50 * places[-1], "Filling the pauses", "Pass the stretches as trials.")
-        return cls(_filled(stamps, places), places, rate, unit)
+        return cls(_filled(stamps, places), places, rate, unit, None if rate else step)
 
 
 def counts_samples(steps: np.ndarray) -> bool:
