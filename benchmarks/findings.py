@@ -46,22 +46,23 @@ def coverage() -> None:
     """Search and interval together, so that a wrong choice of lags counts against the interval."""
 
     def run(data: Any, estimator: str) -> list[list[float]]:
-        """The TE and its limits by the default selector, and by plain kNN as the others use it."""
+        """The TE and its limits by the default selector and, for kNN, by the pair test."""
         options = {"max_lag": 3, "estimator": estimator, "targets": ["y"], "controls": False}
         network = te.infer_network(data, **options, **ONE_CORE)
-        found = [
-            te.network_intervals(data, network, stability=False, selector=selector, **ONE_CORE)
-            for selector in ("calibrated", "cmi")[: 1 + (estimator == "knn")]
-        ]
-        return [[each[name].sel(XY).item() for name in ("te", "low", "high")] for each in found]
+        link = te.network_intervals(data, network, stability=False, **ONE_CORE).sel(XY)
+        found = [[link[name].item() for name in ("te", "low", "high")]]
+        if estimator == "knn":
+            test = te.transfer_entropy_test(data, **XY, target_lags=1, n_surrogates=20)
+            found.append([test[name].item() for name in ("value", "low", "high")])
+        return found
 
     def rows() -> Iterator[list[Any]]:
-        cases = itertools.product(("linear", "knn"), (0.2, 0.95), (0.015, 0.3))
+        cases = itertools.product(("linear", "knn"), (0.2, 0.8, 0.95), (0.015, 0.3))
         for case, (estimator, memory, nats) in enumerate(cases):
             gain, seeds = gain_for(nats, memory), 50_000 + 1000 * case + np.arange(RUNS[estimator])
             found = np.array([run(pair([memory], memory, gain, 1000, s), estimator) for s in seeds])
             linked = found[~np.isnan(found[:, 0, 0])].transpose(1, 2, 0)
-            for name, (value, low, high) in zip((estimator, "plain knn"), linked, strict=False):
+            for name, (value, low, high) in zip((estimator, "knn, pair test"), linked, strict=False):
                 covered = f"{np.mean((low <= nats) & (nats <= high)):.1%}"
                 yield [name, memory, nats, len(value), covered, value.mean(), (high - low).mean()]
 

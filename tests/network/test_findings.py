@@ -171,3 +171,29 @@ def test_a_weak_hub_ranks_first_among_many_channels_with_gaps():
     assert drivers["rank"][29].isnull()
     with pytest.raises(te.InputError, match="rows"):
         te.rank_drivers(x[:3, :20])
+
+
+def slow_pair(memory, gain, seed):
+    x, noise = np.random.default_rng(seed).normal(size=(2, 1500))
+    x = lfilter([1], [1, -memory], x)
+    y = lfilter([1], [1, -memory], gain * np.roll(x, 1) + noise)
+    return {"x": x[500:], "y": y[500:]}
+
+
+def test_knn_intervals_allow_for_the_bias_on_slow_signals():
+    inside = []
+    for seed in range(12):
+        data = slow_pair(0.95, 0.4, seed)
+        network = linear(data, estimator="knn", max_lag=1, targets=["y"], controls=False)
+        link = te.network_intervals(data, network, stability=False).sel(XY)
+        inside.append(link["high"] > te.transfer_entropy(data, **XY, estimator="linear"))
+    assert sum(inside) >= 11
+
+
+def test_the_pair_tests_interval_allows_for_it_too():
+    inside = []
+    for seed in range(8):
+        data = slow_pair(0.8, 0.7, seed)
+        test = te.transfer_entropy_test(data, **XY, target_lags=1, n_surrogates=20)
+        inside.append(test["high"] > te.transfer_entropy(data, **XY, estimator="linear"))
+    assert sum(inside) >= 7

@@ -1,6 +1,7 @@
 """How large and how sure each link is."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError, probability
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit.controls.network import run_network
-from tetoolkit.estimators import Estimator
+from tetoolkit.estimators import Estimator, Knn
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import PAIR
 from tetoolkit.selectors import Selector
@@ -84,6 +85,7 @@ def network_intervals(
     plan = fitted.plan()
     running: dict[str, Any] = {"workers": workers, "progress": progress}
     plug_in = is_plug_in(plan.estimator)
+    unranked = _unranked(plan)
     te, low, high = (fitted.blank() for _ in range(3))
     for usable, links in _by_usable_rows(fitted):
         masks = [usable, *half_samples(usable).reshape(-1, *usable.shape)]
@@ -100,6 +102,9 @@ def network_intervals(
         te[cells] = _transfers(plan.selector.transfer, plan, links, usable)
         by_split = np.reshape(halves, (-1, 2, len(links)))
         low[cells], high[cells] = half_sample_interval(value, by_split, level, plug_in=plug_in)
+        if unranked is not None:
+            other = _transfers(plan.selector.raw_transfer, unranked, links, usable)
+            high[cells] += np.fmax(other - value, 0)
     high = high if plug_in else np.maximum(high, te)
     fitted.warn_of_missing(low, "the interval")
     values = {"te": te, "low": low, "high": high}
@@ -108,6 +113,17 @@ def network_intervals(
         cells = np.ix_(*(fitted.recording.indices(network[side]) for side in PAIR))
         variables["stability"] = PAIR, _stability(plan, fitted.where, running)[cells], {}
     return fitted.dataset(variables, measure="intervals", level=level, estimator=plan.estimator)
+
+
+def _unranked(plan: Plan) -> Plan | None:
+    """The plan without normal scores, if it has them.
+
+    The ranks of a slow signal bend its linear dynamics, which lowers the estimate. Both scales
+    have the same true TE, so the interval rises by what the estimate gains on this one.
+    """
+    if not (isinstance(plan.estimator, Knn) and plan.estimator.margins == "normal"):
+        return None
+    return replace(plan, estimator=replace(plan.estimator, margins="raw")).with_series(plan.series)
 
 
 def _by_usable_rows(fitted: FittedNetwork) -> list[tuple[np.ndarray, list[Link]]]:
