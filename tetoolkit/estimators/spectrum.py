@@ -21,6 +21,7 @@ class Var:
 
     coefficients: np.ndarray  # (lag, to, from)
     noise: np.ndarray  # its covariance
+    used: np.ndarray | None = None  # the (trial, time) points that it was fitted to
 
     @classmethod
     def fit(
@@ -47,7 +48,9 @@ class Var:
         best = int(np.argmin(np.linalg.slogdet(noise)[1] + 2 * n * n * orders / n_rows))
         past = slice(n * orders[best])
         weights = solve_triangular(factor[past, past].T, factor[-n:, past].T)
-        return cls(weights.reshape(-1, n, n).mT, noise[best])
+        return cls(
+            weights.reshape(-1, n, n).mT, noise[best], (history >= most).reshape(where.shape)
+        )
 
     def transfer(
         self, source: int, target: int, frequencies: np.ndarray

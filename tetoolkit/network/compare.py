@@ -10,6 +10,8 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, probability, unknown_name, whole_number
 from tetoolkit._runtime.provenance import provenance, resolve_seed
+from tetoolkit.data import warn
+from tetoolkit.data.messages import counted
 from tetoolkit.network import stacks
 from tetoolkit.network.stacks import Result
 from tetoolkit.significance.group_tests import Design, GroupTest, group_test
@@ -68,8 +70,8 @@ def compare_networks(
     xarray.Dataset
         ``significant``, ``p_value`` (corrected), ``p_uncorrected`` and ``t``. For two conditions:
         the means ``first`` and ``second``, their ``difference`` (second minus first), and its
-        uncorrected 1 - ``alpha`` interval from ``low`` to ``high``. For one: the mean ``te``, and
-        ``prevalence``, the share of recordings that show the link by themselves.
+        uncorrected 1 - ``alpha`` interval from ``low`` to ``high``. For one: the mean ``te`` and,
+        of networks, ``prevalence``: the share of recordings that show the link by themselves.
 
     References
     ----------
@@ -100,6 +102,7 @@ def compare_networks(
     design = _checked_design(n_first, n_second, paired, alpha, n_permutations)
 
     stack = stacks.measured(results + (others or []), measure)
+    _warn_of_missing(stack.values)
     if others is None:
         samples, summary = _presence(results, stack.values, measure)
     else:
@@ -150,14 +153,27 @@ def compare_networks(
     return result.assign(significant=result["p_value"] <= alpha)
 
 
+def _warn_of_missing(values: np.ndarray) -> None:
+    """Say how many of the ``(recording, ...)`` values go untested because some are NaN."""
+    is_missing = np.isnan(values)
+    if count := int((is_missing.any(axis=0) & ~is_missing.all(axis=0)).sum()):
+        warn(
+            f"Not tested: {counted(count, 'value')} that only some of the recordings have. Leave "
+            "out recordings with flat or empty channels, and give spectra all_pairs=True."
+        )
+
+
 def _presence(
     networks: list[xr.Dataset], te: np.ndarray, measure: str
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Values whose mean is at most 0 without a link, and the summary of the group."""
+    if measure == "te" and all(map(stacks.has_bias, networks)):
+        return te, {"te": te.mean(axis=0)}
     if measure != "te" or not all(map(stacks.has_evidence, networks)):
         raise InputError(
-            "A test of one group needs the evidence in networks of the default selector, and "
-            "takes no measure=. Other values are biased, so compare them with a second condition."
+            "A test of one group needs networks of the default selector, or spectra with "
+            "all_pairs=True, and takes no measure=. Other values are biased, so compare them with "
+            "a second condition."
         )
     found = stacks.measured(networks, "significant").values
     samples = np.sqrt(stacks.evidence(networks).values) - _MEAN_ROOT_EVIDENCE

@@ -13,6 +13,7 @@ from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.spectrum import Var
 from tetoolkit.network.fitted import FittedNetwork
 from tetoolkit.network.graphs import PAIR
+from tetoolkit.significance.intervals import half_samples
 
 
 def network_spectrum(
@@ -47,7 +48,8 @@ def network_spectrum(
         ``te`` over (source, target, frequency), in nats and NaN without a link. ``frequency`` is
         each band's centre, in Hz if the sampling rate is known, and else in cycles per sample.
         Over (source, target): ``total``, the model's linear TE, which is the mean of ``te`` unless
-        feedback or shared noise is very strong, and the model's ``order``.
+        feedback or shared noise is very strong, and the model's ``order``. With ``all_pairs``,
+        ``bias`` estimates what a finite recording adds to ``te``; `compare_networks` subtracts it.
 
     References
     ----------
@@ -68,29 +70,46 @@ def network_spectrum(
     fitted = FittedNetwork.of(data, network)
     links = fitted.pairs(network["p_value"].notnull()) if all_pairs else fitted.links
     fitted.require_numbers(links, "A spectrum")
-    n_bytes = 8 * n_frequencies * (fitted.blank().size + 6 * (order or 30) ** 2)
+    n_bytes = 8 * n_frequencies * (2 * fitted.blank().size + 6 * (order or 30) ** 2)
     limits.check_memory(n_bytes, "These spectra", "Use a lower n_frequencies.")
     frequencies = (np.arange(n_frequencies) + 0.5) / (2 * n_frequencies)
 
     @cache
-    def fit(channels: tuple[int, ...], least: int) -> Var | None:
-        return Var.fit(standardise(fitted.series[list(channels)]), fitted.where, least, order)
+    def fit(channels: tuple[int, ...], least: int) -> tuple[Var | None, list[Var]]:
+        series = standardise(fitted.series[list(channels)])
+        model = Var.fit(series, fitted.where, least, order)
+        return model, _on_halves(series, model) if model and all_pairs else []
 
-    te, total, orders = fitted.blank(n_frequencies), fitted.blank(), fitted.blank()
+    te, bias = fitted.blank(n_frequencies), fitted.blank(n_frequencies)
+    total, orders = fitted.blank(), fitted.blank()
     for link in links:
         checkpoint()
         terms = [*link.terms, *link.given]
         channels = tuple(sorted({link.source, link.target, *(channel for channel, _ in terms)}))
-        if model := fit(channels, order or max([1, *(lag for _, lag in terms)])):
+        model, halves = fit(channels, order or max([1, *(lag for _, lag in terms)]))
+        if model:
             ends = channels.index(link.source), channels.index(link.target)
             te[link.cell], total[link.cell] = model.transfer(*ends, frequencies)
             orders[link.cell] = len(model.coefficients)
+            if halves:  # the bias falls as one over the rows, so each half has twice as much
+                of_halves = [half.transfer(*ends, frequencies)[0] for half in halves]
+                bias[link.cell] = np.mean(of_halves, axis=0) - te[link.cell]
     fitted.warn_of_missing(total, "the spectrum")
     variables = {
         "te": ((*PAIR, "frequency"), te, {"long_name": "linear transfer entropy", "units": "nats"}),
         "total": (PAIR, total, {"units": "nats"}),
         "order": (PAIR, orders),
     }
+    if all_pairs:
+        variables["bias"] = (*PAIR, "frequency"), bias, {"units": "nats"}
     rate = fitted.recording.sampling_rate
     axis = "frequency", frequencies * (rate or 1), {"units": "Hz" if rate else "cycles per sample"}
     return fitted.dataset(variables, measure="spectrum").assign_coords(frequency=axis)
+
+
+def _on_halves(series: np.ndarray, model: Var) -> list[Var]:
+    """``model``, fitted again to each half of its rows; nothing if those are too few."""
+    assert model.used is not None
+    order = len(model.coefficients)
+    halves = [Var.fit(series, half, order, order) for half in half_samples(model.used)[0]]
+    return [half for half in halves if half] if all(halves) else []

@@ -1,5 +1,6 @@
 """The results of many recordings as one array, with graded values for links that were not found."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def as_results(results: Any, measure: str) -> list[xr.Dataset]:
             raise InputError(f"The results are stacked along {stacked}. Keep one, with .sel().")
         size = stack.sizes[stacked[0]] if stacked else 0
         results = [stack.isel({stacked[0]: i}) for i in range(size)] or [stack]
-    if not np.iterable(results):
+    if isinstance(results, Mapping) or not np.iterable(results):
         results = [results]
     return [_as_dataset(each, measure) for each in results]
 
@@ -42,12 +43,20 @@ def _as_dataset(result: Any, measure: str) -> xr.Dataset:
 
 def measured(results: list[xr.Dataset], measure: str) -> xr.DataArray:
     """The measure over (recording, ...). Transfer entropy is graded where the networks allow it."""
+    if len(windows := {int(each.attrs.get("window", 0)) for each in results} - {0}) > 1:
+        raise InputError(
+            f"The results have windows of {min(windows)} to {max(windows)} samples, as recordings "
+            f"of different sizes do by default. Compute them all with window={max(windows)}."
+        )
     if measure in CENTRALITIES:
         return stacked([centrality(each)[measure] for each in results])
     for each in results:
         if measure not in each:
             raise unknown_name("measure", measure, [*each, *CENTRALITIES])
     values = stacked([each[measure] for each in results])
+    if measure == "te" and all(map(has_bias, results)):
+        # The bias depends on a model's rows and order, which can differ between conditions.
+        return values - stacked([each["bias"] for each in results])
     if measure != "te" or not all(map(has_evidence, results)):
         return values
     # For a weak link, -ln p is about the number of rows times the TE, plus what chance gives.
@@ -61,6 +70,11 @@ def has_evidence(result: xr.Dataset) -> bool:
     """Whether ``evidence`` is there and is -ln p, which only the calibrated selector gives."""
     is_calibrated = result.attrs.get("selector") == "calibrated"
     return is_calibrated and {"evidence", "significant", "target_rows"} <= set(result)
+
+
+def has_bias(result: xr.Dataset) -> bool:
+    """Whether these are the spectra of all pairs, which come with an estimate of their bias."""
+    return result.attrs.get("measure") == "spectrum" and "bias" in result
 
 
 def evidence(networks: list[xr.Dataset]) -> xr.DataArray:
