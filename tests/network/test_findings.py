@@ -197,3 +197,55 @@ def test_the_pair_tests_interval_allows_for_it_too():
         test = te.transfer_entropy_test(data, **XY, target_lags=1, n_surrogates=20)
         inside.append(test["high"] > te.transfer_entropy(data, **XY, estimator="linear"))
     assert sum(inside) >= 7
+
+
+def spectra(n_trials, gain, all_pairs=True):
+    """Those of ten subjects, in whom channel 0 drives channel 1."""
+    found = []
+    for values in np.random.default_rng(n_trials).normal(size=(10, n_trials, 2, 100)):
+        values[:, 1, 2:] += gain * values[:, 0, :-2]
+        data = xr.DataArray(values, dims=("trial", "channel", "time"))
+        network = linear(data, controls=False)
+        options = {"all_pairs": all_pairs, "order": 5, "n_frequencies": 8}
+        found.append(te.network_spectrum(data, network, **options))
+    return found
+
+
+def test_the_bias_of_spectra_makes_no_finding_in_a_group():
+    few, many, linked = spectra(4, 0), spectra(40, 0), spectra(5, 0.5)
+    strict = {"correction": "cluster", "alpha": 0.005}
+    assert not te.compare_networks(few, many, **strict)["significant"].any()
+    present = te.compare_networks(linked, **strict)["significant"].any("frequency")
+    assert np.argwhere(present.values).tolist() == [[0, 1]]
+
+
+def test_a_comparison_says_what_it_could_not_test():
+    with pytest.warns(te.DataWarning, match="Not tested.*all_pairs=True"):
+        te.compare_networks(spectra(4, 0, False), spectra(5, 0.5, False))
+
+
+def test_the_default_windows_of_unequal_subjects_are_refused_with_a_remedy():
+    short, long = (
+        te.windowed_network(recording((n, 90)), estimator="linear", max_lag=2) for n in (10, 80)
+    )
+    with pytest.raises(te.InputError, match=f"window={short.attrs['window']}"):
+        te.compare_networks([short, long] * 3)
+    with pytest.raises(te.InputError, match=r"list of networks.*dict"):
+        te.compare_networks({"anna": short, "ben": long})
+
+
+def test_one_window_is_described_on_its_own_times(tmp_path):
+    data = recording((900,))
+    data[1, 300:] = data[2, :299:-1].values  # the link ends
+    options = {"estimator": "linear", "max_lag": 2, "where": np.arange(900) % 100 < 70}
+    windows = te.windowed_network(data, window=300, step=300, **options)
+    first = te.load(te.save(windows, tmp_path / "windows.nc")).isel(time=0)
+    found = te.network_intervals(data, first).sel(XY)
+    assert float(found["te"]) == pytest.approx(float(first["te"].sel(XY)))
+    assert found["stability"] > 0.8
+
+
+def test_an_outflow_below_zero_lies_in_its_interval():
+    drivers = te.rank_drivers(np.random.default_rng(0).normal(size=(12, 200)))
+    assert drivers["outflow"].min() < 0
+    assert ((drivers["low"] < drivers["outflow"]) & (drivers["outflow"] < drivers["high"])).all()

@@ -16,7 +16,7 @@ from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.embedding import LagRows, complete_rows
 from tetoolkit.network.checks import require_pair
 from tetoolkit.network.graphs import PAIR
-from tetoolkit.significance.intervals import N_BLOCKS, half_sample_interval, half_samples
+from tetoolkit.significance.intervals import N_BLOCKS, half_sample_reach, half_samples
 
 
 def rank_drivers(
@@ -85,7 +85,7 @@ def rank_drivers(
         part = lagged_products(rows, first)
         halves.append([_mean(pairwise_transfer(each)) for each in (part, whole - part)])
     outflow, by_half = _mean(te), np.array(halves)
-    low, high = half_sample_interval(outflow, by_half, level)
+    low, high = outflow + half_sample_reach(by_half, level)
     # Half the difference of two halves varies as the whole estimate does.
     resampled = outflow + (by_half - by_half[:, ::-1]).reshape(-1, len(outflow)) / 2
     ranks = rankdata(-np.vstack([outflow, resampled]), "min", axis=1, nan_policy="omit")

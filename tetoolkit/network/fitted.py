@@ -94,7 +94,12 @@ class FittedNetwork:
     def where(self) -> np.ndarray:
         """The (trial, time) points that served as targets."""
         where = as_where(self.recording, self.network.get("where"))
-        return np.ones(self.series.shape[1:], dtype=bool) if where is None else where
+        where = np.ones(self.series.shape[1:], dtype=bool) if where is None else where
+        if "window_start" not in self.network.coords:
+            return where
+        time = self.recording.time_coordinate.values
+        start, end = (self.network[name].values for name in ("window_start", "window_end"))
+        return where & (time >= start) & (time <= end)
 
     @property
     def max_lag(self) -> int:
@@ -149,7 +154,7 @@ class FittedNetwork:
             targets=as_list(tested.target[tested.any("source")]) if "targets" in attrs else None,
             lags=np.atleast_1d(attrs["lags"]).tolist() if "lags" in attrs else None,
             same_time=bool(attrs.get("same_time")),
-            where=network.get("where"),
+            where=None if self.where.all() else self.where,
             allowed=network.get("allowed"),
         )
         return plan if plan.series is self.series else plan.with_series(self.series)

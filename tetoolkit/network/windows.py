@@ -146,6 +146,10 @@ def windowed_network(
         name: np.zeros((), each.dtype) for name, each in result.items() if each.dtype != float
     }
     result = result.reindex(time=starts, fill_value=blanks).transpose(..., "time")
+    if plan.rows.where is not None:
+        result["where"] = "sample", plan.rows.where.flatten()
+    if plan.allowed is not None and regions is None:
+        result["allowed"] = ("source", "target"), plan.allowed
     time = recording.time_coordinate
     return result.assign_coords(
         time=time[starts + window // 2],

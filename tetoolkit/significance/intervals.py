@@ -46,6 +46,18 @@ def is_plug_in(estimator: Estimator) -> bool:
     return estimator.symbolic or isinstance(estimator, Linear)
 
 
+def _standard_error(halves: np.ndarray) -> np.ndarray:
+    squares = (halves[:, 0] - halves[:, 1]) ** 2
+    # Every second split keeps pairs of blocks together, and so sees more of a long memory.
+    return np.sqrt(np.maximum(squares.mean(axis=0), squares[1::2].mean(axis=0))) / 2
+
+
+def half_sample_reach(halves: np.ndarray, level: float) -> np.ndarray:
+    """The two ends of Student's interval around 0, from ``(split, 2, ...)`` values on halves."""
+    error = _standard_error(halves)
+    return stdtrit(len(halves), (1 + level) / 2) * np.stack([-error, error])
+
+
 def half_sample_interval(
     value: np.ndarray | float, halves: np.ndarray, level: float, *, plug_in: bool = False
 ) -> Interval:
@@ -54,10 +66,7 @@ def half_sample_interval(
     It never reaches below 0, and is NaN if a half has no value. For a ``plug_in`` estimate it
     allows for the bias and the skew, and so may lie below a heavily biased ``value``.
     """
-    squares = (halves[:, 0] - halves[:, 1]) ** 2
-    # Every second split keeps pairs of blocks together, and so sees more of a long memory.
-    error = np.sqrt(np.maximum(squares.mean(axis=0), squares[1::2].mean(axis=0))) / 2
-    reach = stdtrit(len(halves), (1 + level) / 2) * np.stack([-error, error])
+    error, reach = _standard_error(halves), half_sample_reach(halves, level)
     if plug_in:
         # The estimate is a scaled non-central chi-square. Less half its bias, its root is close
         # to normal, with a variance that does not depend on the true value (Sankaran 1963).
