@@ -62,7 +62,7 @@ def coverage() -> None:
             gain, seeds = gain_for(nats, memory), 50_000 + 1000 * case + np.arange(RUNS[estimator])
             found = np.array([run(pair([memory], memory, gain, 1000, s), estimator) for s in seeds])
             linked = found[~np.isnan(found[:, 0, 0])].transpose(1, 2, 0)
-            for name, (value, low, high) in zip((estimator, "knn, pair test"), linked, strict=False):
+            for name, (value, low, high) in zip((estimator, "knn, pair"), linked, strict=False):
                 covered = f"{np.mean((low <= nats) & (nats <= high)):.1%}"
                 yield [name, memory, nats, len(value), covered, value.mean(), (high - low).mean()]
 

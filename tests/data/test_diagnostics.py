@@ -80,7 +80,7 @@ TIME = np.arange(1000)
 @pytest.mark.parametrize(
     ("kind", "shared", "said"),
     [
-        ("line", np.sin(2 * np.pi * 60 * TIME / 250), "(60 Hz)"),
+        ("line", np.sin(2 * np.pi * 60 * TIME / 250), "(60 Hz, or harmonics)"),
         ("trend", TIME / 300, "trend"),
         ("step", 3.0 * (TIME >= 700), "2.8 s"),
     ],

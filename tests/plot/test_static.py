@@ -60,3 +60,14 @@ def test_what_needs_a_browser_is_refused_and_leaves_no_file(tmp_path):
     with pytest.raises(te.InputError, match=r"\.html"):
         plot.save(hv.Bars([("a", 1)]), tmp_path / "bars.pdf")
     assert not list(tmp_path.iterdir())
+
+
+def test_volts_and_days_are_shown_in_readable_units(tmp_path):
+    x, noise = 1e-6 * np.random.default_rng(0).normal(size=(2, 400))
+    days = pd.date_range("2020", periods=400)
+    data = pd.DataFrame({"x": x, "y": np.roll(x, 1) + noise}, days)
+    network = te.infer_network(data, estimator="linear", targets=["y"])
+    response, spectrum = te.network_response(data, network), te.network_spectrum(data, network)
+    shown = texts(plot.network_response(response) + plot.network_spectrum(spectrum), tmp_path)
+    assert {"change in y (× 1e−6)", "frequency (cycles per day)", "0.4"} <= set(shown)
+    assert "1e−6" not in shown

@@ -50,6 +50,7 @@ def test_an_empty_network_is_reported_with_its_drivers(data, tmp_path):
             ["'la1'", "k = 4", "Kraskov A", "20 surrogates", "no correction", "lags of 2 "],
             "Bonferroni",
         ),
+        ({"correction": "none"}, ["not for the number of pairs", "Whittle P"], "Bonferroni"),
         ({"selector": "pairwise"}, ["the target's own past", "circular shifts"], "stepwise"),
     ],
 )
@@ -68,3 +69,11 @@ def test_a_network_of_the_first_release_is_described_as_it_was_made():
     assert page.count("<h3>x") == network["significant"].sum() > 0
     assert "No controls ran" in page
     assert "normal scores" not in page
+
+
+def test_contested_sources_are_listed_by_target():
+    x, *noise = np.random.default_rng(0).normal(size=(3, 300))
+    data = {"a": x, "b": x + 1e-3 * noise[0], "y": np.roll(x, 1) + noise[1]}
+    with pytest.warns(te.DataWarning, match="contested"):
+        network = te.infer_network(data, estimator="linear", max_lag=2, controls=False)
+    assert "<td>y</td><td>a, b</td>" in report_html(data, network)

@@ -182,6 +182,7 @@ def _about_clock(recording: Recording) -> Iterator[Finding]:
         found = [component for component in components if component.name == name]
         channels = [recording.channels[i] for i in sorted({i for c in found for i in c.channels})]
         paces = ", ".join(dict.fromkeys(pace(c.period) for c in found if c.period))
+        paces += ", or harmonics" * (name == "line")
         finding = Finding(
             "trials" if name in ("evoked response", "trial baselines") else name,
             channels,

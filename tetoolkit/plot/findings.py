@@ -13,6 +13,7 @@ from tetoolkit.network.graphs import PAIR, pair_values
 from tetoolkit.plot import captions, facets, lines, style
 
 _INK = style.PALETTE[0]
+_SECONDS = {"hour": 3600, "day": 86_400, "year": 365.25 * 86_400}
 
 
 def network_intervals(
@@ -170,14 +171,23 @@ def network_spectrum(
     256
     """
     names, links = _links(spectrum, "spectrum", "te", source, target)
-    frequency = spectrum["frequency"]
-    labels = f"frequency ({frequency.attrs['units']})", "linear TE (nats)"
+    frequency, unit = readable_frequency(spectrum)
+    labels = f"frequency ({unit})", "linear TE (nats)"
 
     def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
         te = links["te"][k]
-        return _curve(frequency.values, te, 0 * te, te, caption, size, *labels)
+        return _curve(frequency, te, 0 * te, te, caption, size, *labels)
 
     return _each_link(names, draw, title, size)
+
+
+def readable_frequency(spectrum: xr.Dataset) -> tuple[np.ndarray, str]:
+    """The frequencies and their unit, which for slow sampling is per hour, day or year."""
+    frequency, rate = spectrum["frequency"], spectrum.attrs.get("sampling_rate", 1)
+    if rate > 1 / 60:
+        return frequency.values, frequency.attrs["units"]
+    unit = "hour" if rate > 1 / 3000 else "day" if rate > 1 / (7 * _SECONDS["day"]) else "year"
+    return frequency.values * _SECONDS[unit], f"cycles per {unit}"
 
 
 def channel_text(name: object) -> str:

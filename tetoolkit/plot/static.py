@@ -29,6 +29,8 @@ _PIXELS_PER_INCH = 96
 _GAP = 14  # pixels between the plots of a grid
 _MS_PER_DAY = 86_400_000
 _FONTS = ("Arial", "Helvetica", "Liberation Sans")
+# For names in Chinese, Japanese and Korean, on Linux, Windows and macOS.
+_FALLBACK_FONTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
 _SETTINGS = {
     "font.size": 9,
     "text.parse_math": False,  # users' text stays text
@@ -46,7 +48,8 @@ _SETTINGS = {
 def picture(plot: Any, kind: str, dpi: int = 600) -> bytes:
     """A HoloViews object as a "pdf", "svg" or "png" file's contents."""
     installed = [name for name in _FONTS if name in font_manager.get_font_names()]
-    fonts = {"font.family": [*installed[:1], "DejaVu Sans"]}
+    fallbacks = [name for name in _FALLBACK_FONTS if name in font_manager.get_font_names()]
+    fonts = {"font.family": [*installed[:1], "DejaVu Sans", *fallbacks]}
     with matplotlib.style.context(["default", _SETTINGS, fonts]):
         figure = Figure(dpi=_PIXELS_PER_INCH)
         FigureCanvasAgg(figure)
@@ -136,6 +139,16 @@ def _axis(axis: Axis, model: Any, pixels: int) -> None:
     else:
         is_whole = getattr(model.ticker, "min_interval", 0) >= 1
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=is_whole))
+        _scale_in_label(axis)
+
+
+def _scale_in_label(axis: Axis) -> None:
+    """Move a factor such as 1e-5 from the corner, where it would meet the title, to the label."""
+    formatter = axis.get_major_formatter()
+    formatter.set_locs(list(axis.get_majorticklocs()))
+    axis.get_offset_text().set_visible(False)
+    if (factor := formatter.get_offset()) and axis.get_ticklabels():
+        axis.label.set_text(f"{axis.get_label_text()} (× {factor})".strip())
 
 
 def _thin_out(axis: Axis) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.version import __version__
+from tetoolkit.controls.review import MOST_MODELLED
 from tetoolkit.data.messages import counted, duration
 from tetoolkit.estimators import Binning, Discrete, Estimator, Knn, Linear
 from tetoolkit.network.fitted import FittedNetwork
@@ -37,6 +38,8 @@ _REFERENCES = {
     "Journal of the Royal Statistical Society B 72, 417-473.",
     "Schreiber 2000": "Schreiber T (2000). Measuring information transfer. Physical Review Letters "
     "85, 461-464.",
+    "Whittle 1953": "Whittle P (1953). The analysis of multiple stationary time series. Journal of "
+    "the Royal Statistical Society B 15, 125-139.",
     "Zhang 2018": "Zhang J (2018). Low-dimensional approximation searching strategy for transfer "
     "entropy from non-uniform embedding. PLoS ONE 13, e0194382.",
 }
@@ -71,6 +74,8 @@ def describe(fitted: FittedNetwork, results: dict[str, xr.Dataset]) -> tuple[lis
     search = [*_scope(fitted), _search(network.attrs), _estimator(fitted.estimator)]
     made = {*results, *results.get("intervals", {})}
     further = [text for name, text in _RESULTS.items() if name in made]
+    if "intervals" in made and getattr(fitted.estimator, "margins", "") == "normal":
+        further[0] += " Upper limits rose by any gain of the estimate without normal scores."
     if further and network.attrs["tetoolkit_version"] != __version__:
         further.append(f"These steps used tetoolkit {__version__}.")
     parts = search, _controls(network), further
@@ -84,7 +89,7 @@ def controls_that_acted(network: xr.Dataset) -> str:
         return "No controls ran, so shared trends, rhythms and mixed channels can pass for links."
     if acted := network.attrs.get("controlled_for"):
         return f"The controls found and allowed for: {acted}."
-    return "The controls removed nothing from the data, and no link."
+    return "The controls found nothing to remove, and rejected no link."
 
 
 def settings(network: xr.Dataset) -> str:
@@ -117,7 +122,7 @@ def _scope(fitted: FittedNetwork) -> list[str]:
             np.isnan(recording.values).any()
         ),
         f"Only a chosen {fitted.where.mean():.0%} of the time points served as targets.": (
-            "where" in network
+            not fitted.where.all()
         ),
         "Other pairs were ruled out beforehand, but still conditioned on.": "allowed" in network,
         "Other channels' values at lag 0 could be conditioned on.": attrs.get("same_time"),
@@ -153,15 +158,19 @@ def _calibrated(attrs: dict[Any, Any]) -> str:
             "regression tests for linear, curved, multiplicative and variance effects, and by a "
             "model-free test against surrogates"
         )
-    bound = "the chance of any false link (Bonferroni)"
-    if attrs.get("correction") == "fdr":
-        bound = "the expected share of false links (Benjamini and Hochberg 1995)"
+    alpha = f"{attrs['alpha']:g}"
+    scope = "lags, tests, pairs and windows" if "window" in attrs else "lags, tests and pairs"
+    correction = {
+        "fwer": f"all {scope}, to bound the chance of any false link at {alpha} (Bonferroni)",
+        "fdr": f"all {scope}, to bound the expected share of false links at {alpha} (Benjamini "
+        "and Hochberg 1995)",
+        "none": f"the lags and tests of each pair, but not for the number of pairs, at α = {alpha}",
+    }[attrs.get("correction", "fwer")]
     return (
         "For each target, lagged terms were selected stepwise (Faes et al. 2011), and each source "
         f"was tested given the target's past and its other sources, by {tests}. P-values were "
-        f"corrected for all lags, tests and pairs, to bound {bound} at {attrs['alpha']:g}. A "
-        "link's TE is the information that its source's selected lags hold about the target, given "
-        "the other selected terms (Zhang 2018)."
+        f"corrected for {correction}. A link's TE is the information that its source's selected "
+        "lags hold about the target, given the other selected terms (Zhang 2018)."
     )
 
 
@@ -188,10 +197,16 @@ def _estimator(estimator: Estimator) -> str:
 def _controls(network: xr.Dataset) -> list[str]:
     if not network.attrs.get("controls"):
         return []
+    proof = "be stronger than its reversal in time (Haufe et al. 2013)"
+    if network.sizes["source"] <= MOST_MODELLED:
+        proof = (
+            "hold in a spectral model with mixing, common signals, sensor noise and filters "
+            f"(Whittle 1953) or, with too few rows for that, to {proof}"
+        )
     return [
-        "Trends, seasons, spectral lines, steps and trial effects that channels shared were sought "
-        "and regressed out.",
+        "The controls sought trends, seasons, spectral lines, steps and trial effects that "
+        "channels shared, and regressed out any that they found.",
         "Dependence at lag 0, given the past, was tested as a sign of mixing or of a common "
-        "signal. There, a link had to differ from its reversal in time (Haufe et al. 2013).",
+        f"signal. Given such a sign, a linear link had to {proof}.",
         controls_that_acted(network),
     ]

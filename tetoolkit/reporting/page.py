@@ -15,12 +15,12 @@ from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data import Recording
 from tetoolkit.data.diagnostics import check
-from tetoolkit.data.messages import counted, listed
+from tetoolkit.data.messages import counted
 from tetoolkit.estimators import Estimator
 from tetoolkit.io.writing import atomic, check_writable
 from tetoolkit.network.drivers import rank_drivers
 from tetoolkit.network.fitted import FittedNetwork
-from tetoolkit.network.graphs import PAIR, pair_values
+from tetoolkit.network.graphs import PAIR
 from tetoolkit.network.intervals import network_intervals
 from tetoolkit.network.response import network_response
 from tetoolkit.network.spectrum import network_spectrum
@@ -139,6 +139,7 @@ def report_html(
         checks=_checks(signal, fitted, results),
         controls=methods.controls_that_acted(network),
         explained=tables.explained(network),
+        contested=tables.contested(network),
         simultaneous=tables.simultaneous(network),
         network=_address(drawn if is_large else plot.network_graph(network, size=360) + drawn),
         has_stability=stability,
@@ -180,16 +181,6 @@ def _checks(
                 f"The table's TE was estimated again, and is up to {gap:.3f} nats from the "
                 "matrix's. Check that the network came from this data, and from this release."
             )
-    if "contested" in network:
-        contested, (sources, targets) = (
-            pair_values(network, "contested"),
-            map(network.get_index, PAIR),
-        )
-        lines += [
-            f"One of {listed(sources[contested[:, j]])} drives {targets.tolist()[j]!r}, but the "
-            "data cannot tell which, so none is a link."
-            for j in np.flatnonzero(contested.any(axis=0))
-        ]
     return lines
 
 

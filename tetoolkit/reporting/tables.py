@@ -7,7 +7,7 @@ from tetoolkit.data.messages import duration
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import PAIR, pair_values
 from tetoolkit.plot.captions import lag_text
-from tetoolkit.plot.findings import channel_text
+from tetoolkit.plot.findings import channel_text, readable_frequency
 
 Row = dict[str, str]
 
@@ -36,12 +36,11 @@ def link_row(fitted: FittedNetwork, link: Link, results: dict[str, xr.Dataset]) 
     if "stability" in intervals:
         row["Stability"] = f"{intervals['stability'].values[link.cell]:.0%}"
     if "spectrum" in results:
-        spectrum, frequency = results["spectrum"]["te"][link.cell], results["spectrum"]["frequency"]
+        spectrum = results["spectrum"]["te"][link.cell]
+        frequency, unit = readable_frequency(results["spectrum"])
         peak = int(spectrum.fillna(0).values.argmax())
-        at = f"{frequency.values[peak] if peak else 0:.2g}"
-        row[f"Peak ({frequency.attrs['units']})"] = (
-            at if spectrum.max() > 1.5 * spectrum.mean() else "none"
-        )
+        at = np.format_float_positional(frequency[peak] * bool(peak), 2, fractional=False, trim="-")
+        row[f"Peak ({unit})"] = at if spectrum.max() > 1.5 * spectrum.mean() else "none"
     return row
 
 
@@ -51,7 +50,7 @@ def link_caption(fitted: FittedNetwork, link: Link, spectrum: xr.Dataset) -> str
     for channel, lag in link.given:
         by_channel.setdefault(channel, []).append(lag)
     given = [
-        f"{channel_text(fitted.recording.channels[c])} at lag {lag_text(at)}"
+        f"{channel_text(fitted.recording.channels[c])} at lag{'s' * (len(at) > 1)} {lag_text(at)}"
         for c, at in by_channel.items()
     ]
     caption = f"Given {'; '.join(given)}." if given else "No other term was selected."
@@ -69,6 +68,18 @@ def explained(network: xr.Dataset) -> list[Row]:
     return [
         {"Explained by": flaw, "Pairs": f"{count:,}", "Which": _pairs(network, flaws == flaw)}
         for flaw, count in zip(*np.unique(flaws[flaws != ""], return_counts=True), strict=True)
+    ]
+
+
+def contested(network: xr.Dataset) -> list[Row]:
+    """The targets with sources that the data cannot tell apart."""
+    if "contested" not in network:
+        return []
+    found = pair_values(network, "contested")
+    sources, targets = (network[side].values.astype(str) for side in PAIR)
+    return [
+        {"Target": targets[j], "Possible sources": ", ".join(sources[found[:, j]])}
+        for j in np.flatnonzero(found.any(axis=0))
     ]
 
 
