@@ -55,6 +55,8 @@ CLOCKS = {
     "digits with hours": ({"MESS_DATUM": HOURS.strftime("%Y%m%d%H").astype(int)}, HOURS),
     "weeks": ({"week": WEEKS.strftime("%G-W%V")}, WEEKS),
     "months": ({"period": MONTHS.strftime("%YM%m")}, MONTHS),
+    "in Chinese": ({"日期": [f"{d.year}年{d.month}月{d.day}日" for d in DAYS]}, DAYS),
+    "ordinal dates": ({"when": DAYS.strftime("%Y-%j")}, DAYS),
     "quarters": ({"when": [f"Q{d.quarter} {d.year}" for d in QUARTERS]}, QUARTERS),
     "short years": ({"date": MONTHS.strftime("%m/%d/%y")}, MONTHS),
     "short years of months": ({"month": MONTHS.strftime("%b-%y")}, MONTHS),
@@ -126,6 +128,15 @@ def test_row_numbers_do_not_hide_a_falling_clock(read):
 def test_an_amount_of_time_is_asked_about(read):
     with pytest.raises(te.InputError, match=r"irregular.*time='total_time'.*time=False"):
         read(beside({"total_time": RISING}))
+
+
+@pytest.mark.parametrize("name", ["Index", "sample"])
+def test_a_channel_that_is_called_like_a_row_number_is_not_dropped(read, name):
+    frame = beside({"date": DAYS, name: RISING})
+    with pytest.raises(te.InputError, match=f"'{name}'.*channels="):
+        read(frame)
+    np.testing.assert_array_equal(read(frame, channels=[name, "x", "y"]), [RISING, *VALUES])
+    np.testing.assert_array_equal(read(beside({"date": DAYS, name: 5 * COUNT})), VALUES)
 
 
 def test_trial_numbers_that_start_again_are_not_joined(read):

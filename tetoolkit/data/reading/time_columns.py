@@ -51,6 +51,9 @@ class TimeColumns:
             stamps, used = self._joined(finer[0], dated) if finer else (stamps, used)
         if chosen is None and stamps.values.dtype.kind in "iuf":
             self._refuse_doubtful(used[0], self.steps(stamps.values), index)
+        for name in counters:
+            if name not in used and name != index:
+                self._refuse_uneven_counter(name)
         copies = [n for n in others if n not in used and self._repeats_clock(n, stamps)]
         copies += [n for n in dated if not _is_time_of_day(dated[n]) or is_called(n, headings.TIME)]
         return stamps, list(dict.fromkeys([*used, *copies, *counters, *ramps]))
@@ -65,6 +68,17 @@ class TimeColumns:
         low, high = np.quantile(steps, [0.1, 0.8])
         if is_amount and name != index and steps.min() > 0 and high > 3 * low:
             raise _ask(name, "rises in irregular steps")
+
+    def _refuse_uneven_counter(self, name: Hashable) -> None:
+        """Ask before a column such as a share "Index" is set aside as numbering the rows."""
+        if name == "index" or not key(name) or key(name).startswith("unnamed"):
+            return  # as programs head a saved row index, which sorting leaves in any order
+        steps = self._column_steps(name)
+        if len(steps) >= _FEWEST_STEPS and np.mean(np.abs(steps - np.median(steps)) <= 1) < 0.7:
+            raise InputError(
+                f"The column {name!r} is called like a row number, but changes in uneven steps. "
+                "List the columns to read in channels=, with it if it is a channel."
+            )
 
     def steps(self, values: np.ndarray) -> np.ndarray:
         """The changes from row to row within each trial."""

@@ -27,6 +27,7 @@ MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 STAMP = re.compile(
     r"\d{1,4}([./-])\d\d?\1\d{1,4}|\d+:\d\d|\d{8}T\d\d|\d{4}([-/]\d\d|[- :]?[QMW]\d\d?(-\d)?)$"
     rf"|(Q[1-4][- /]?|\d\d?/)\d{{4}}$|\d{{4}}[ -]{MONTH}|\d+ days \d"
+    r"|\d{4}年\d\d?月|\d{4}-[0-3]\d\d$"
     rf"|([a-z]+,? )?(\d\d?\w{{0,2}}\.?[ -]?)?{MONTH}(\.?,?[ -]\d|\d{{4}})",
     re.IGNORECASE,
 )
@@ -37,6 +38,8 @@ _OFFSET = r"(?<=:\d\d)([.\d]*) ?(Z|[-+]\d\d:?\d\d|[-+]\d\d)$"
 # What pandas does not read, and how to spell it so that it does.
 _RESPELLINGS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"(?<=:\d\d) [A-Z]{2,3}T$": "",  # the name of a time zone
+    r"^(\d{4})年(\d\d?)月(?:(\d\d?)日)?": lambda m: f"{m[1]}-{m[2]:0>2}-{m[3] or 1:0>2}",
+    r"^(\d{4})-(\d{3})$": lambda m: str(date(int(m[1]), 1, 1) + timedelta(int(m[2]) - 1)),
     r"(?i)^Q([1-4])[- /]?(\d{4})$": r"\2Q\1",
     r"(?i)^(\d{4})[- :]?Q([1-4])$": lambda m: f"{m[1]}-{3 * int(m[2]) - 2:02}",
     r"(?i)^(\d{4})[- :]?M(\d\d?)$": r"\1-\2",
