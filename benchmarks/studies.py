@@ -1,4 +1,7 @@
-"""Studies as labs run them: ``python -m benchmarks.studies [eeg] [regions] [parts] [spikes]``."""
+"""Studies as labs run them.
+
+Run ``python -m benchmarks.studies [eeg] [spectra] [regions] [parts] [spikes]``.
+"""
 
 import itertools
 import os
@@ -74,6 +77,38 @@ def eeg() -> None:
         yield "Mean", *np.mean(done, axis=0)
 
     print_table("An EEG study", [*header, "CPU seconds"], rows())
+
+
+def spectra() -> None:
+    """Group tests over frequency. Channel 0 may drive 1, and 2 is a rhythm that stands apart."""
+    n_studies, rng = 40, np.random.default_rng(FIRST_SEED)
+
+    def subject(gain: float, n_trials: int) -> xr.Dataset:
+        values = rng.normal(size=(n_trials, 3, 150))
+        values[:, 2] = lfilter([1], [1, -1.2, 0.8], values[:, 2])
+        values[:, 1, 4:] += gain * values[:, 0, :-4]
+        data = xr.DataArray(values[..., 50:], dims=("trial", "channel", "time"))
+        network = te.infer_network(data, estimator="linear", max_lag=5, workers=1)
+        return te.network_spectrum(data, network, all_pairs=True, n_frequencies=16)
+
+    def outcomes() -> Iterator[list[bool]]:
+        few, many, linked = (
+            [subject(*kind) for _ in range(N_SUBJECTS)] for kind in ((0, 8), (0, 40), (0.3, 8))
+        )
+        for groups in ((few, linked), (few, many), (linked,)):
+            row = []
+            for correction in ("fwer", "cluster"):
+                test = te.compare_networks(*groups, correction=correction, n_permutations=1000)
+                pairs = test["significant"].any("frequency").values
+                is_found = bool(pairs[0, 1]) and groups[-1] is linked
+                row += [is_found, pairs.sum() > is_found]
+            yield row
+
+    counts = np.sum([list(outcomes()) for _ in range(n_studies)], axis=0).tolist()
+    names = ("No link against a link", "8 against 40 trials, no link", "One group with a link")
+    header = ["Test", "fwer: found", "fwer: any false", "Clusters: found", "Clusters: any false"]
+    rows = ([name, *row] for name, row in zip(names, counts, strict=True))
+    print_table(f"Spectra: counts among {n_studies} studies", header, rows)
 
 
 def regions() -> None:
@@ -166,4 +201,4 @@ def spikes() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", te.DataWarning)
-    run_parts({part.__name__: part for part in (eeg, regions, parts, spikes)})
+    run_parts({part.__name__: part for part in (eeg, spectra, regions, parts, spikes)})
