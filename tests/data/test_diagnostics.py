@@ -97,3 +97,10 @@ def test_a_season():
     (finding,) = te.check(pd.DataFrame({"x": X + season, "y": Y - season}, months)).findings
     assert finding.kind == "season"
     assert "(365" in finding.message
+
+
+@pytest.mark.parametrize("function", [te.check, te.infer_network, te.rank_drivers])
+def test_a_recording_too_long_for_the_clock_controls_is_refused(function, monkeypatch):
+    monkeypatch.setattr("tetoolkit._runtime.limits.free_memory", lambda: 50 << 20)
+    with pytest.raises(te.InputError, match="GB of memory"):
+        function(np.random.default_rng(0).normal(size=(2, 250_000)))

@@ -91,7 +91,7 @@ def test_a_disk_that_takes_no_more_is_an_ordinary_error(tmp_path, network):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
     try:
-        with pytest.raises(OSError):
+        with pytest.raises(OSError, match=r"net\.nc"):
             te.save(network, path, overwrite=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

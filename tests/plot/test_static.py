@@ -71,3 +71,8 @@ def test_volts_and_days_are_shown_in_readable_units(tmp_path):
     shown = texts(plot.network_response(response) + plot.network_spectrum(spectrum), tmp_path)
     assert {"change in y (× 1e−6)", "frequency (cycles per day)", "0.4"} <= set(shown)
     assert "1e−6" not in shown
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_svg_needs_no_font_for_its_names(tmp_path):
+    assert "流量" in texts(plot.causal_matrix(chain(["流量", "α"])), tmp_path)

@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit._runtime.limits import check_memory
 from tetoolkit.controls.clock import ClockEffects, remove_clock
 from tetoolkit.data.messages import counted, duration, listed, subject
 from tetoolkit.data.time.clock import Clock
@@ -110,6 +111,9 @@ class Recording:
     @cached_property
     def clock_effects(self) -> ClockEffects:
         """What the channels share through the clock, and a working copy without it."""
+        # Its working copies of all channels, and the candidates' columns over time.
+        n_bytes = 8 * (7 * self.values.size + 30 * self.values[0].size)
+        check_memory(n_bytes, "Looking for shared trends and rhythms", "Use a shorter stretch.")
         return remove_clock(self.values, self.conditions, self.sampling_rate)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:

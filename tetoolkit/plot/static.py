@@ -5,6 +5,7 @@ So the finished Bokeh figure is redrawn instead, and each plot is written only o
 """
 
 import io
+import warnings
 from typing import Any
 
 import holoviews as hv
@@ -50,7 +51,9 @@ def picture(plot: Any, kind: str, dpi: int = 600) -> bytes:
     installed = [name for name in _FONTS if name in font_manager.get_font_names()]
     fallbacks = [name for name in _FALLBACK_FONTS if name in font_manager.get_font_names()]
     fonts = {"font.family": [*installed[:1], "DejaVu Sans", *fallbacks]}
-    with matplotlib.style.context(["default", _SETTINGS, fonts]):
+    with matplotlib.style.context(["default", _SETTINGS, fonts]), warnings.catch_warnings():
+        if kind == "svg":  # its text is drawn by the viewer, with the viewer's fonts
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(dpi=_PIXELS_PER_INCH)
         FigureCanvasAgg(figure)
         placed = _grid(hv.render(plot, backend="bokeh"))
