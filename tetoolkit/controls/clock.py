@@ -11,6 +11,7 @@ import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.controls import clock_trials
+from tetoolkit.controls.artefacts import shared_artefacts
 from tetoolkit.controls.clock_candidates import LEVEL, Scan, Term, evidence, step_gains
 from tetoolkit.controls.clock_regression import (
     autoregression,
@@ -39,12 +40,16 @@ _SHORTEST_SEASON = 11.5  # samples; a faster sinusoid is called a line
 class Component:
     """One function of the clock, and the positions of the channels that hold it."""
 
-    name: str  # "trend", "season", "line", "step", "evoked response" or "trial baselines"
+    #: "trend", "season", "line", "step", "artefacts", "evoked response" or "trial baselines".
+    name: str
     channels: tuple[int, ...]
     period: float | None = None  # of a season or a line, in samples
     time: int | None = None  # of a step: the first sample after it
+    n_samples: int | None = None  # of artefacts: how many are left out
 
     def __str__(self) -> str:
+        if self.n_samples is not None:
+            return f"{self.name} ({self.n_samples:,} samples left out)"
         if self.period is not None:
             return f"{self.name} (period {self.period:.4g} samples)"
         return self.name if self.time is None else f"{self.name} (at sample {self.time})"
@@ -105,6 +110,8 @@ def remove_clock(
     if level := clock_trials.without_baselines(series):
         series = level[0]
         note("trial baselines", level[1])
+    if artefacts := is_graded.all() and shared_artefacts(series):
+        note("artefacts", artefacts[1], n_samples=int(artefacts[0].sum()))
     if not components:
         return ClockEffects(values)
     # An evoked response and baselines leave every channel; the other terms only their holders.
@@ -112,6 +119,8 @@ def remove_clock(
     changed = np.broadcast_to(changed, varying.shape)
     cleaned = values.astype(np.float64)
     cleaned[varying[changed]] = (series * scale + centre)[changed]
+    if artefacts:  # their size is unknown at every sample, so conditioning on it leaves those out
+        cleaned[:, artefacts[0]] = np.nan
     return ClockEffects(cleaned, tuple(components))
 
 
@@ -168,6 +177,12 @@ def _without_shared_terms(
             accepted.append((best, holders))
             refused = [term for term in refused if term.kind != "step"]
             residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
+    for place, (term, holders) in enumerate(accepted):
+        if term.kind == "line" and holders.sum() > 1:
+            some = bridged(residuals[np.flatnonzero(holders)[:_CHANNELS_TESTED]])
+            if (wider := Scan(some, order).with_wander(term)).wander:
+                accepted[place] = wider, holders
+                residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
     shared = [(term, holders) for term, holders in accepted if holders.sum() > 1]
     if not shared:
         return series, []

@@ -4,7 +4,7 @@ These scans are quick and work on all channels at once. `clock.py` then tests wh
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -20,6 +20,7 @@ _LINE_HEIGHT = 25  # over that median, which a smooth spectrum reaches about onc
 _LINE_SHARPNESS = 3  # over the power just beside it
 _ENOUGH_TRIALS = 8  # to show that a line has the same power in each
 _LINES_TRIED = 3
+_SIDEBAND, _MOST_WANDER = 1.5, 128  # the first is power, as a multiple of the background
 _LONGEST_SEASON = 800
 _FEWEST_CYCLES = 4
 _LARGEST_DESIGN = 1 << 24  # values
@@ -36,6 +37,7 @@ class Term:
 
     kind: str
     at: float  # a trend's degree, a line's cycles per sample, a season's period or a step's time
+    wander: int = 0  # of a line: the slow cosines by which its size and phase may change
 
     @property
     def size(self) -> int:
@@ -53,7 +55,8 @@ class Term:
         if self.kind == "trend":
             return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.size).T[1:]
         if self.kind == "line":
-            return np.array([f(2 * np.pi * self.at * time) for f in (np.cos, np.sin)])
+            slow = np.cos(np.outer(np.arange(self.wander + 1), np.pi * (time + 0.5) / n_times))
+            return np.vstack([slow * f(2 * np.pi * self.at * time) for f in (np.cos, np.sin)])
         if self.kind == "season":
             return np.zeros((0, n_times))
         return 1.0 * (time >= self.at)[None]
@@ -169,6 +172,17 @@ class Scan:
             if evidence("line", gains, 2 * self.n_trials, self.n_times) > 0:
                 yield term, gains
                 return
+
+    def with_wander(self, line: Term) -> Term:
+        """A line that these series have lost, widened to twice the band of what is left of it."""
+        n_rows = self.innovations.shape[-1]
+        most = min(n_rows // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // (2 * n_rows), _MOST_WANDER)
+        power = np.mean(np.abs(np.fft.rfft(self.innovations)) ** 2, axis=(0, 1)) / n_rows
+        nearest = np.argsort(np.abs(np.arange(len(power)) - line.at * n_rows))[:most]
+        excess = np.cumsum([0, *power[nearest] - _SIDEBAND])
+        if excess.max() < -np.log(LEVEL):
+            return line
+        return replace(line, wander=min(2 * int(excess.argmax()), most))
 
     def _season(self) -> Iterator[Candidate]:
         n_rows = self.innovations.shape[-1]

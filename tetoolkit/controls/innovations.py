@@ -13,6 +13,7 @@ from tetoolkit.estimators.embedding import LagRows, complete_rows
 GATE = 0.001  # the chance that a control is applied to a recording that needs none
 _MOST_POINTS = 50_000
 _MEMORY = 5  # the lags of the innovations' autocorrelation that enter a standard error
+_EXTREME = 7.5  # times the median size, which is five standard deviations of a normal variable
 _FLOOR = 1e-3  # for the eigenvalues of a correlation matrix
 
 
@@ -133,6 +134,12 @@ class Innovations:
         """The inverse of the correlation matrix."""
         sizes, vectors = np.linalg.eigh(self.correlation)
         return vectors / np.maximum(sizes, _FLOOR) @ vectors.T
+
+    def shared_outliers(self) -> np.ndarray:
+        """The rows in which two or more channels are extreme, as at the end of a filtered record."""
+        sizes = np.abs(self.values)
+        usual = [np.median(each[known]) if known.any() else 0 for each, known in zip(sizes, self.present, strict=True)]
+        return (sizes > _EXTREME * np.array(usual)[:, None]).sum(axis=0) > 1
 
     def with_gaps(self, channel: int) -> np.ndarray:
         """One channel's innovations, with NaN where missing."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from tetoolkit.controls.innovations import GATE, linear_gain, own_past
+from tetoolkit.controls.innovations import GATE, Innovations, linear_gain, own_past
 from tetoolkit.controls.lead import lead_of_slow_channels
 from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.searched import Searched
@@ -65,10 +65,16 @@ class Review(Searched):
             return None
         lags = np.flatnonzero(links.selected[links.significant].any(axis=0)) + 1
         longest = int(lags[lags < LONGEST_DELAY].max(initial=1))
-        dispersion = np.median(self.innovations.dispersion[np.triu_indices(n, 1)])
+        where, innovations = self.rows.where, self.innovations
+        # The spectra are of the ordinary rows, which a few extreme ones would otherwise outweigh.
+        if (extreme := innovations.shared_outliers()).any():
+            where = np.ones(self.scaled.shape[1:], dtype=bool) if where is None else where.copy()
+            where[np.divmod(self.rows.times[extreme], 1 << 32)] = False
+            innovations = Innovations.of(np.where(innovations.present & ~extreme, innovations.values, np.nan))
+        dispersion = np.median(innovations.dispersion[np.triu_indices(n, 1)])
         series = self.scaled if n == len(self.scaled) else self.scaled[self.channels]
         like = None if self.whole is None else self.whole.model
-        return Verdicts.of(series, longest, dispersion, self.rows.where, like)
+        return Verdicts.of(series, longest, dispersion, where, like)
 
     @property
     def verdicts(self) -> Verdicts | None:

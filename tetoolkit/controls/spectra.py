@@ -57,6 +57,11 @@ class Spectra:
         return cls(matrices, frequencies, n_rows / (2 * n_bands))
 
 
+def whitened(series: np.ndarray, order: int) -> np.ndarray:
+    """``series`` through one filter that flattens their mean spectrum, from sample ``order`` on."""
+    return clock_regression.filtered(series, _whitening_filter(series, order))
+
+
 def _windows(series: np.ndarray, width: int) -> np.ndarray:
     return np.lib.stride_tricks.sliding_window_view(series, width, axis=-1)
 
