@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls.clock_regression import bridged
+from tetoolkit.controls.clock_regression import bridged, sphering
 from tetoolkit.controls.spectra import whitened
 
 _CORE, _TAIL = 4.0, 1.0  # in standard deviations: an episode reaches the first, ends at the second
@@ -45,8 +45,8 @@ def shared_artefacts(series: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
 def _spiky_courses(values: np.ndarray, calm: np.ndarray) -> list[np.ndarray]:
     """The projections with the largest fourth moments (Cardoso 1989), if a row is extreme."""
     rows = _centred(values, calm)[:, calm]
-    sphering = _sphering(rows)
-    sphered = sphering @ rows
+    weights = sphering(rows)
+    sphered = weights @ rows
     sizes = np.einsum("ct,ct->t", sphered, sphered)
     if sizes.max() < _CORE**2:
         return []
@@ -58,7 +58,7 @@ def _spiky_courses(values: np.ndarray, calm: np.ndarray) -> list[np.ndarray]:
         courses = directions @ sphered
     # Chance gives a normal course a kurtosis of 3, with a variance of 24 over the rows.
     is_spiky = np.mean(np.square(courses * courses), axis=1) > 3 + 6 * math.sqrt(24 / len(sizes))
-    return list(np.tensordot(directions[is_spiky] @ sphering, values, 1))
+    return list(np.tensordot(directions[is_spiky] @ weights, values, 1))
 
 
 def _artefact(
@@ -73,10 +73,10 @@ def _artefact(
             return None
         centred = _centred(values, calm)
         outside = centred[:, calm]
-        sphering = _sphering(outside)
-        inside = sphering @ centred[:, episodes]
+        weights = sphering(outside)
+        inside = weights @ centred[:, episodes]
         sizes, directions = np.linalg.eigh(inside @ inside.T / inside.shape[1])
-        filters = directions.T @ sphering
+        filters = directions.T @ weights
         course = np.tensordot(filters[-1], centred, 1)
 
     # No direction of a normal recording reaches this by chance.
@@ -87,7 +87,7 @@ def _artefact(
     if n < 2 or np.abs(course[episodes]).max() < extreme or holders.sum() < 2:
         return None
     changes = np.tensordot(filters, _centred(innovations, calm), 1)
-    others = _sphering(changes[:-1, calm]) @ changes[:-1, episodes]
+    others = sphering(changes[:-1, calm]) @ changes[:-1, episodes]
     growth = np.linalg.eigvalsh(others @ others.T / others.shape[1])[-1]
     # The largest variance that so few rows show by chance (Marchenko and Pastur 1967). The levels
     # get more room, since their rows are not independent.
@@ -110,10 +110,3 @@ def _episodes(course: np.ndarray, calm: np.ndarray) -> np.ndarray:
 
 def _centred(values: np.ndarray, calm: np.ndarray) -> np.ndarray:
     return values - values.mean(axis=(1, 2), keepdims=True, where=calm)
-
-
-def _sphering(rows: np.ndarray) -> np.ndarray:
-    """The weights that make (channel, row) values uncorrelated. Exact sums of channels drop out."""
-    sizes, vectors = np.linalg.eigh(rows @ rows.T / rows.shape[1])
-    is_kept = sizes > 1e-8 * sizes[-1]
-    return (vectors[:, is_kept] / np.sqrt(sizes[is_kept])).T

@@ -178,7 +178,7 @@ def _without_shared_terms(
             refused = [term for term in refused if term.kind != "step"]
             residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
     for place, (term, holders) in enumerate(accepted):
-        if term.kind == "line" and holders.sum() > 1:
+        if term.kind != "season" and holders.sum() > 1:
             some = bridged(residuals[np.flatnonzero(holders)[:_CHANNELS_TESTED]])
             if (wider := Scan(some, order).with_wander(term)).wander:
                 accepted[place] = wider, holders

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tetoolkit.controls.clock_regression import filter_of, filtered, lag_products, lag_windows
+from tetoolkit.controls.clock_regression import filter_of, filtered, lag_products, lag_windows, sphering
 
 LEVEL = 0.01  # of the search for each kind of term
 _DEGREES = np.array([1, 2, 3, 5, 8, 12, 18, 26, 36])
@@ -20,7 +20,8 @@ _LINE_HEIGHT = 25  # over that median, which a smooth spectrum reaches about onc
 _LINE_SHARPNESS = 3  # over the power just beside it
 _ENOUGH_TRIALS = 8  # to show that a line has the same power in each
 _LINES_TRIED = 3
-_SIDEBAND, _MOST_WANDER = 1.5, 128  # the first is power, as a multiple of the background
+_SIDEBAND = 0.5  # the least power around a term that counts, as a multiple of the background
+_MOST_WANDER = 128
 _LONGEST_SEASON = 800
 _FEWEST_CYCLES = 4
 _LARGEST_DESIGN = 1 << 24  # values
@@ -37,7 +38,7 @@ class Term:
 
     kind: str
     at: float  # a trend's degree, a line's cycles per sample, a season's period or a step's time
-    wander: int = 0  # of a line: the slow cosines by which its size and phase may change
+    wander: int = 0  # the slow cosines that are added to it, or that modulate a line
 
     @property
     def size(self) -> int:
@@ -52,14 +53,15 @@ class Term:
     def design(self, n_times: int) -> np.ndarray:
         """The ``(function, time)`` values. A season has none: it is fitted by its period."""
         time = np.arange(n_times)
+        slow = np.cos(np.outer(np.arange(self.wander + 1), np.pi * (time + 0.5) / n_times))
         if self.kind == "trend":
-            return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.size).T[1:]
+            curves = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.size).T
+            return np.vstack([curves[1:], slow[1:]])
         if self.kind == "line":
-            slow = np.cos(np.outer(np.arange(self.wander + 1), np.pi * (time + 0.5) / n_times))
             return np.vstack([slow * f(2 * np.pi * self.at * time) for f in (np.cos, np.sin)])
         if self.kind == "season":
             return np.zeros((0, n_times))
-        return 1.0 * (time >= self.at)[None]
+        return np.vstack([time >= self.at, slow[1:]])
 
 
 #: A term, and the likelihood ratio that the scan gave it in each channel.
@@ -173,16 +175,24 @@ class Scan:
                 yield term, gains
                 return
 
-    def with_wander(self, line: Term) -> Term:
-        """A line that these series have lost, widened to twice the band of what is left of it."""
-        n_rows = self.innovations.shape[-1]
+    def with_wander(self, term: Term) -> Term:
+        """A term that these series have lost, widened to twice the band that they still share."""
+        n_channels, n_trials, n_rows = self.innovations.shape
         most = min(n_rows // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // (2 * n_rows), _MOST_WANDER)
-        power = np.mean(np.abs(np.fft.rfft(self.innovations)) ** 2, axis=(0, 1)) / n_rows
-        nearest = np.argsort(np.abs(np.arange(len(power)) - line.at * n_rows))[:most]
-        excess = np.cumsum([0, *power[nearest] - _SIDEBAND])
-        if excess.max() < -np.log(LEVEL):
-            return line
-        return replace(line, wander=min(2 * int(excess.argmax()), most))
+        white = np.tensordot(sphering(self.innovations.reshape(n_channels, -1)), self.innovations, 1)
+        fourier = np.fft.rfft(white) / np.sqrt(n_rows)
+        centre = term.at * n_rows if term.kind == "line" else 0
+        near = fourier[..., np.argsort(np.abs(np.arange(fourier.shape[-1]) - centre))[: most + 1]]
+        # The power in the direction that has most of it, against what chance gives there.
+        flat = near.reshape(len(near), -1)
+        strongest = np.linalg.eigh(flat @ flat.conj().T)[1][:, -1]
+        power = np.mean(np.abs(np.tensordot(strongest.conj(), near, 1)) ** 2, axis=0)
+        by_chance = (1 + np.sqrt(n_channels / (n_trials * (most + 1)))) ** 2
+        excess = np.cumsum(power - by_chance - _SIDEBAND)
+        if (excess - np.minimum.accumulate(excess)).max() < -2 * np.log(LEVEL):
+            return term
+        reach = (excess - np.minimum.accumulate(excess)).argmax() + 1
+        return replace(term, wander=min((2 if centre else 4) * int(reach), most))
 
     def _season(self) -> Iterator[Candidate]:
         n_rows = self.innovations.shape[-1]

@@ -38,6 +38,13 @@ def bridged(values: np.ndarray) -> np.ndarray:
     return filled
 
 
+def sphering(rows: np.ndarray) -> np.ndarray:
+    """The weights that make (channel, row) values uncorrelated. Exact sums of channels drop out."""
+    sizes, vectors = np.linalg.eigh(rows @ rows.T / rows.shape[1])
+    is_kept = sizes > 1e-8 * sizes[-1]
+    return (vectors[:, is_kept] / np.sqrt(sizes[is_kept])).T
+
+
 def lag_windows(values: np.ndarray, order: int) -> np.ndarray:
     """A ``(..., lag, row)`` view of the last axis, from lag ``order`` to the present."""
     return sliding_window_view(values, values.shape[-1] - order, axis=-1)
