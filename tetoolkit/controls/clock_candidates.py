@@ -10,7 +10,13 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tetoolkit.controls.clock_regression import filter_of, filtered, lag_products, lag_windows, sphering
+from tetoolkit.controls.clock_regression import (
+    filter_of,
+    filtered,
+    lag_products,
+    lag_windows,
+    sphering,
+)
 
 LEVEL = 0.01  # of the search for each kind of term
 _DEGREES = np.array([1, 2, 3, 5, 8, 12, 18, 26, 36])
@@ -179,7 +185,9 @@ class Scan:
         """A term that these series have lost, widened to twice the band that they still share."""
         n_channels, n_trials, n_rows = self.innovations.shape
         most = min(n_rows // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // (2 * n_rows), _MOST_WANDER)
-        white = np.tensordot(sphering(self.innovations.reshape(n_channels, -1)), self.innovations, 1)
+        white = np.tensordot(
+            sphering(self.innovations.reshape(n_channels, -1)), self.innovations, 1
+        )
         fourier = np.fft.rfft(white) / np.sqrt(n_rows)
         centre = term.at * n_rows if term.kind == "line" else 0
         near = fourier[..., np.argsort(np.abs(np.arange(fourier.shape[-1]) - centre))[: most + 1]]

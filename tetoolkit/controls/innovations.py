@@ -138,7 +138,10 @@ class Innovations:
     def shared_outliers(self) -> np.ndarray:
         """The rows in which two or more channels are extreme, as at the end of a filtered record."""
         sizes = np.abs(self.values)
-        usual = [np.median(each[known]) if known.any() else 0 for each, known in zip(sizes, self.present, strict=True)]
+        usual = [
+            np.median(each[known]) if known.any() else 0
+            for each, known in zip(sizes, self.present, strict=True)
+        ]
         return (sizes > _EXTREME * np.array(usual)[:, None]).sum(axis=0) > 1
 
     def with_gaps(self, channel: int) -> np.ndarray:

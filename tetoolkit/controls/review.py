@@ -70,7 +70,9 @@ class Review(Searched):
         if (extreme := innovations.shared_outliers()).any():
             where = np.ones(self.scaled.shape[1:], dtype=bool) if where is None else where.copy()
             where[np.divmod(self.rows.times[extreme], 1 << 32)] = False
-            innovations = Innovations.of(np.where(innovations.present & ~extreme, innovations.values, np.nan))
+            innovations = Innovations.of(
+                np.where(innovations.present & ~extreme, innovations.values, np.nan)
+            )
         dispersion = np.median(innovations.dispersion[np.triu_indices(n, 1)])
         series = self.scaled if n == len(self.scaled) else self.scaled[self.channels]
         like = None if self.whole is None else self.whole.model

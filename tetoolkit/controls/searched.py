@@ -16,6 +16,8 @@ from tetoolkit.selectors.base import Task
 from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan, TargetResult
 
+_SHORT, _NEARLY = 2000, 1.25
+
 
 @dataclass(frozen=True, kw_only=True)
 class ControlledPlan(Plan):
@@ -95,16 +97,26 @@ class Searched:
 
     @cached_property
     def innovations(self) -> Innovations:
-        """Those of `channels`: the search's own residuals, unless they hold values at lag 0."""
-        residuals = []
-        for channel in self.channels.tolist():
-            selection, parents = self.links.selections.get(channel), self._parents(channel)
-            if selection and selection.residual.size and parents == selection.terms:
-                residuals.append(selection.residual)
-            else:
-                terms = sorted({*own_past(self.rows, channel), *parents})
-                residuals.append(residual(self.rows, channel, terms))
-        return Innovations.of(residuals)
+        """Those of `channels`."""
+        return Innovations.of([self._innovation(channel) for channel in self.channels.tolist()])
+
+    def _innovation(self, channel: int) -> np.ndarray:
+        """The search's residual, unless it holds values at lag 0 or is needlessly elaborate.
+
+        In a short record, features that fit by chance hide dependence at lag 0. So a channel
+        without sources gets its shortest autoregression, if that fits nearly as well.
+        """
+        selection, parents = self.links.selections.get(channel), self._parents(channel)
+        own = own_past(self.rows, channel)
+        if not (selection and selection.residual.size and parents == selection.terms):
+            return residual(self.rows, channel, sorted({*own, *parents}))
+        if len(selection.residual) <= _SHORT and not self.links.significant[:, channel].any():
+            rows = replace(self.rows, series=self.scaled)
+            for order in range(1, min(len(own), 2) + 1):
+                plain = residual(rows, channel, own[:order])
+                if np.nansum(plain**2) < _NEARLY * np.nansum(selection.residual**2):
+                    return plain
+        return selection.residual
 
     @cached_property
     def lag_zero(self) -> list[np.ndarray]:

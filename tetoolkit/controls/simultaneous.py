@@ -14,22 +14,22 @@ def direct_dependence(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each ``tested`` pair's partial correlation, its p-value, and that p-value adjusted.
 
-    A pair must be correlated, corrected for all pairs. It must then stay so given any one, all but
-    one, and all of the other channels, corrected for the correlated pairs. So neither a chain nor
-    a common effect within the sample passes for a direct dependence.
+    A pair must be correlated, corrected for all pairs. It must then stay so given all other
+    channels, and given only, or all but, any one that is correlated with both. That is corrected
+    for the correlated pairs. So neither a chain nor a common effect passes for a direct dependence.
     """
     correlation, precision, n = innovations.correlation, innovations.precision, len(tested)
     partial = -_scaled(precision)
     few, many = np.abs(correlation), np.abs(partial)
     correction = testing.correction or "fwer"
     first = adjusted(np.where(np.triu(tested, 1), innovations.pairwise, np.nan), correction)
-    # Only a channel that is correlated with another can come between two.
-    for other in np.unique(np.argwhere(first <= testing.alpha)) if n > 3 else ():
+    # Only a channel that is correlated with both can come between two, or be their effect.
+    is_related = np.fmin(first, first.T) <= testing.alpha
+    for other in np.flatnonzero(is_related.sum(axis=0) > 1) if n > 3 else ():
+        among = np.ix_(*[np.flatnonzero(is_related[other])] * 2)
         for least, matrix in ((few, correlation), (many, precision)):
             reduced = matrix - np.outer(matrix[other], matrix[other]) / matrix[other, other]
-            reduced = np.abs(_scaled(reduced))
-            reduced[other] = reduced[:, other] = 1.0
-            np.minimum(least, reduced, out=least)
+            least[among] = np.minimum(least[among], np.abs(_scaled(reduced[among])))
     given = innovations.p_values(few, int(n > 3))
     if innovations.counts.max() > 4 * n:
         given = np.maximum(given, innovations.p_values(many, n - 2))
