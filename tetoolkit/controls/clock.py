@@ -31,6 +31,7 @@ _ROUNDS = 6, 24  # the fewest and the most; between them the search has `_VALUES
 _VALUES_IN_ALL = 1 << 22
 _VALUES_PER_SCAN = 1 << 20
 _CHANNELS_TESTED = 8
+_HELD, _SAMPLES_FOR_STEPS = 0.9, 20_000  # a channel that so often keeps its value is left alone
 _SLOW = 4 * np.pi  # radians in a trial, for each degree of a trend
 _STEP_REACH = 25  # samples within which a channel's own step must not fit clearly better
 _SHORTEST_SEASON = 11.5  # samples; a faster sinusoid is called a line
@@ -85,6 +86,7 @@ def remove_clock(
     flat = values.reshape(len(values), -1)
     varying = np.flatnonzero(np.fmin.reduce(flat, axis=1) < np.fmax.reduce(flat, axis=1))
     is_graded = _is_graded(flat[:, :: 1 + flat.shape[1] // 1000][varying])
+    is_graded &= np.mean(np.diff(flat[varying, :_SAMPLES_FOR_STEPS]) == 0, axis=1) < _HELD
     if len(varying) < 2 or (values.shape[1] == 1 and is_graded.sum() < 2):
         return ClockEffects(values)
     series, centre, scale = _standardised(values[varying])

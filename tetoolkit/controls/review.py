@@ -14,13 +14,15 @@ from tetoolkit.controls.searched import Searched
 from tetoolkit.controls.spectra import bridged
 from tetoolkit.controls.unmixing import nonlinear_unmixing
 from tetoolkit.controls.verdicts import LONGEST_DELAY, MIXING, UNDECIDED, Verdicts
-from tetoolkit.controls.volatility import arrow_of_variance
+from tetoolkit.controls.volatility import arrow_of_variance, local_spread, weighted_p_value
 from tetoolkit.selectors.plan import Links, Plan
 
 Search = Callable[[Plan], Links]
 
 MOST_MODELLED = 40  # channels. The time to fit the model grows with their cube.
 _WEAK = 0.02  # nats
+_MODEST = 1e-8  # a corrected p-value
+_VOLATILE = 1.5  # times the variance of products that independent innovations have
 _OF_VARIANCE = ("variance", "model-free")
 
 
@@ -197,6 +199,33 @@ class Review(Searched):
         )
 
     def of_shared_volatility(self) -> np.ndarray:
+        """The links that come from channels being loud together."""
+        return self._only_when_loud() | self._variance_without_arrow()
+
+    def _only_when_loud(self) -> np.ndarray:
+        """The links of modest evidence that go when loud stretches weigh as much as the others."""
+        links, innovations = self.links, self.innovations
+        fails = np.isin(links.found_by, ("linear", "curve")) & (links.p_value > _MODEST)
+        if (
+            not fails.any()
+            or np.median(innovations.dispersion[np.triu_indices(len(self.channels), 1)]) < _VOLATILE
+        ):
+            return np.zeros_like(fails)
+        rows, spread = (
+            replace(self.rows, series=self.scaled),
+            local_spread(innovations.values, innovations.present),
+        )
+        for source, target in np.argwhere(fails).tolist():
+            terms = sorted({*own_past(rows, target), *self._parents(target)})
+            tested = rows.pick([term for term in terms if rows.channel[term] == source])
+            if links.found_by[source, target] == "curve":
+                tested = np.vstack([tested, *(np.tanh(tested) ** power for power in range(1, 5))])
+            given = rows.pick([term for term in terms if rows.channel[term] != source])
+            p_value = weighted_p_value(rows.pick([rows.term(target, 0)]), tested, given, spread)
+            fails[source, target] = p_value > 10 * GATE
+        return fails
+
+    def _variance_without_arrow(self) -> np.ndarray:
         """The links through the variance whose channels are loud together, with no arrow."""
         fails, rows = self._among(np.isin(self.links.found_by, _OF_VARIANCE)), self.rows
         if fails.any():

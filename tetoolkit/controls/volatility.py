@@ -1,11 +1,38 @@
-"""Links through the variance, told from a volatility that channels share."""
+"""Links, told from the effects of a volatility that channels share."""
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import fdtrc, ndtr
 
 from tetoolkit.estimators.base import normal_scores
+from tetoolkit.estimators.embedding import complete_rows
 
 _BLOCKS = 50
+_SQUARES = 60  # that a local variance is the mean of, over channels and rows
+
+
+def local_spread(innovations: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """The root mean square of all channels' standardised innovations around each row."""
+    window = np.ones(max(5, _SQUARES // len(innovations)) | 1)
+    squares, counts = (
+        np.convolve(each.sum(axis=0), window, "same") for each in (innovations**2, present)
+    )
+    return np.sqrt((squares + 0.1) / (counts + 0.1))
+
+
+def weighted_p_value(
+    target: np.ndarray, tested: np.ndarray, given: np.ndarray, spread: np.ndarray
+) -> float:
+    """The F-test of (feature, row) ``tested`` in a regression that evens out the ``spread``."""
+    values = np.vstack([np.ones_like(spread), given, tested, target]) / spread
+    values = values.compress(complete_rows(values), axis=1)
+    free, products = values.shape[1] - len(values) + 1, values @ values.T
+    if free < 1:
+        return 0.0
+    small, large = (
+        products[-1, -1] - products[-1, :n] @ np.linalg.lstsq(products[:n, :n], products[-1, :n])[0]
+        for n in (1 + len(given), len(values) - 1)
+    )
+    return float(fdtrc(len(tested), free, (small / max(large, 1e-100) - 1) * free / len(tested)))
 
 
 def arrow_of_variance(source: np.ndarray, innovation: np.ndarray, lags: list[int]) -> float:

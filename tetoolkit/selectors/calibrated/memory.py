@@ -15,6 +15,7 @@ from tetoolkit.selectors.calibrated.search import COSTLY_ROWS
 _DISTANT_LAGS = 40
 _LOG_P_DISTANT = math.log(0.01)
 _LEAST_MEMORY = 0.01  # a share of the residual; the robust test allows for less
+_NOISIER = 2.0
 _LONG_SUMS, _RECENT_SUMS = (15, 50), (1, 2, 4, 16, 64)  # their lengths
 _ROWS_FOR_SUMS = 100_000  # in a longer record a weak memory shows in the autocorrelation
 
@@ -54,7 +55,21 @@ def with_distant_past(model: Model) -> Model:
     log_p = model.log_p(gains, np.arange(1, count + 1))
     # Lags just past the most significant length still help a little.
     count = math.ceil(1.5 * (log_p.argmin() + 1))
-    return model.plus_features(features[:count]) if log_p.min() < _LOG_P_DISTANT else model
+    if log_p.min() >= _LOG_P_DISTANT:
+        return model
+    return _without_first_rows(model.plus_features(features[:count]), min(count, len(features)))
+
+
+def _without_first_rows(model: Model, count: int) -> Model:
+    """Leave out the rows that lack part of their distant past, if that makes them far noisier."""
+    is_row = model.sample.mask
+    has_past = is_row & (_sums_before(is_row, [count])[0] == count)
+    n_kept, n_rows = np.count_nonzero(has_past), model.sample.n_rows
+    if not (1 - COSTLY_ROWS) * n_rows <= n_kept < n_rows:
+        return model
+    squares = model.residual**2
+    is_noisier = squares[is_row & ~has_past].mean() > _NOISIER * squares[has_past].mean()
+    return model.only_on(has_past) if is_noisier else model
 
 
 def variance_model(mean: Model, terms: Sequence[int]) -> Model:
@@ -62,6 +77,8 @@ def variance_model(mean: Model, terms: Sequence[int]) -> Model:
     size = np.log1p(mean.residual**2 * (mean.sample.n_rows / mean.energy))
     size = mean.masked(size - size.sum() / mean.sample.n_rows)
     model = Model.of(mean.design, mean.present, linear(terms), size, also_present=mean.terms)
+    if isinstance(mean.is_allowed, np.ndarray):
+        model = model.only_on(mean.is_allowed)
     return model.plus_features(_sums_before(size, _RECENT_SUMS))
 
 

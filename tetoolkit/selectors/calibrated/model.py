@@ -48,6 +48,7 @@ class Model:
     gram: np.ndarray  # (feature, feature)
     cross: np.ndarray  # (feature, term)
     score: np.ndarray  # (feature,): products with the response
+    is_allowed: np.ndarray | bool = True  # (row,): the rows that it may use, whatever its terms
     #: A model of some of another's blocks shares its arrays, and switches the other features off.
     whole: "Model | None" = None
     is_off: np.ndarray | None = None
@@ -121,7 +122,11 @@ class Model:
 
     def on_all_its_rows(self) -> "Model":
         """The model with the rows back that only dropped terms lacked."""
-        return self._on(self.design.mask([self.present, *self.terms]))
+        return self._on(self.design.mask([self.present, *self.terms]) & self.is_allowed)
+
+    def only_on(self, rows: np.ndarray) -> "Model":
+        """The model without the other rows, for good."""
+        return replace(self, is_allowed=rows)._on(self.sample.mask & rows)
 
     def masked(self, values: np.ndarray) -> np.ndarray:
         """(..., row) values with 0 outside the model's rows."""
@@ -273,4 +278,4 @@ class Model:
 
     def _with_features(self, *features: "np.ndarray | tuple") -> "Model":
         response = self.response, self.sample, self.response_cross, self.total
-        return Model(self.design, self.present, *response, *features)  # type: ignore[arg-type]
+        return Model(self.design, self.present, *response, *features, self.is_allowed)  # type: ignore[arg-type]
