@@ -179,12 +179,15 @@ def _without_shared_terms(
             accepted.append((best, holders))
             refused = [term for term in refused if term.kind != "step"]
             residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
-    for place, (term, holders) in enumerate(accepted):
-        if term.kind != "season" and holders.sum() > 1:
-            some = bridged(residuals[np.flatnonzero(holders)[:_CHANNELS_TESTED]])
-            if (wider := Scan(some, order).with_wander(term)).wander:
-                accepted[place] = wider, holders
-                residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
+    # Lines may wander, and so may the level, which the first trend or step stands for.
+    places = [place for place, (_, holders) in enumerate(accepted) if holders.sum() > 1]
+    lines = [place for place in places if accepted[place][0].kind == "line"]
+    for place in lines + [p for p in places if accepted[p][0].kind in ("trend", "step")][:1]:
+        term, holders = accepted[place]
+        some = bridged(residuals[np.flatnonzero(holders)[:_CHANNELS_TESTED]])
+        if (wider := Scan(some, order).with_wander(term)).wander:
+            accepted[place] = wider, holders
+            residuals[holders] = centred[holders] - _fitted(centred, accepted, order, holders)
     shared = [(term, holders) for term, holders in accepted if holders.sum() > 1]
     if not shared:
         return series, []
