@@ -26,7 +26,7 @@ _LINE_HEIGHT = 25  # over that median, which a smooth spectrum reaches about onc
 _LINE_SHARPNESS = 3  # over the power just beside it
 _ENOUGH_TRIALS = 8  # to show that a line has the same power in each
 _LINES_TRIED = 3
-_SIDEBAND = 0.5  # the least power around a term that counts, as a multiple of the background
+_SIDEBAND = 3.0  # the least power around a term that counts, as a multiple of the background
 _MOST_WANDER = 128
 _LONGEST_SEASON = 800
 _FEWEST_CYCLES = 4
@@ -183,23 +183,24 @@ class Scan:
 
     def with_wander(self, term: Term) -> Term:
         """A term that these series have lost, widened to twice the band that they still share."""
-        n_channels, n_trials, n_rows = self.innovations.shape
+        n_channels, _, n_rows = self.innovations.shape
         most = min(n_rows // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // (2 * n_rows), _MOST_WANDER)
         white = np.tensordot(
             sphering(self.innovations.reshape(n_channels, -1)), self.innovations, 1
         )
         fourier = np.fft.rfft(white) / np.sqrt(n_rows)
         centre = term.at * n_rows if term.kind == "line" else 0
-        near = fourier[..., np.argsort(np.abs(np.arange(fourier.shape[-1]) - centre))[: most + 1]]
-        # The power in the direction that has most of it, against what chance gives there.
-        flat = near.reshape(len(near), -1)
-        strongest = np.linalg.eigh(flat @ flat.conj().T)[1][:, -1]
-        power = np.mean(np.abs(np.tensordot(strongest.conj(), near, 1)) ** 2, axis=0)
-        by_chance = (1 + np.sqrt(n_channels / (n_trials * (most + 1)))) ** 2
-        excess = np.cumsum(power - by_chance - _SIDEBAND)
-        if (excess - np.minimum.accumulate(excess)).max() < -2 * np.log(LEVEL):
+        by_distance = np.argsort(np.abs(np.arange(fourier.shape[-1]) - centre))
+        around = fourier[..., by_distance[: 3 * most + 3]]
+        near = around[..., : most + 1].reshape(len(around), -1)
+        strongest = np.linalg.eigh(near @ near.conj().T)[1][:, -1]
+        power = np.mean(np.abs(np.tensordot(strongest.conj(), around, 1)) ** 2, axis=0)
+        # True links make channels coherent too, but further from the term's frequency as well.
+        excess = np.cumsum(power[: most + 1] / max(power[most + 1 :].mean(), 1) - _SIDEBAND)
+        excess -= np.minimum.accumulate(excess).clip(max=0)
+        if excess.max() < _SIDEBAND * -np.log(LEVEL):
             return term
-        reach = (excess - np.minimum.accumulate(excess)).argmax() + 1
+        reach = excess.argmax() + 1
         return replace(term, wander=min((2 if centre else 4) * int(reach), most))
 
     def _season(self) -> Iterator[Candidate]:

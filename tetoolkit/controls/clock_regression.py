@@ -16,6 +16,7 @@ _RIDGE = 1e-9
 _ROUNDING = 1e-13  # of each variance, added so that an exactly predictable series can be fitted
 _NONLINEAR_LAGS = 3
 _NONLINEAR_ROWS = 4000
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def present_mean(values: np.ndarray, axis: int) -> np.ndarray:
@@ -138,8 +139,12 @@ def _least_squares(series: np.ndarray, design: np.ndarray, ridge: float = 0.0) -
 
 def nonlinear_variance(series: np.ndarray, order: int) -> float:
     """The variance left by an autoregression with all products of up to three recent values."""
-    rows = lag_windows(series[:, :_NONLINEAR_ROWS], order).swapaxes(0, 1).reshape(order + 1, -1)
-    rows = rows[:, np.flatnonzero(~np.isnan(rows).any(axis=0))[:_NONLINEAR_ROWS]]
+    rows = lag_windows(series, order)
+    if (n_kept := max(_NONLINEAR_ROWS // len(series), 1)) < rows.shape[-1]:
+        # Multiples of the golden ratio are spread over the whole record and over any season.
+        rows = rows[..., (np.arange(n_kept) * _GOLDEN % 1 * rows.shape[-1]).astype(int)]
+    rows = rows.swapaxes(0, 1).reshape(order + 1, -1)
+    rows = rows[:, ~np.isnan(rows).any(axis=0)]
     if not rows.size:
         return _RIDGE
     recent = [1.0, *rows[:-1][-_NONLINEAR_LAGS:]]
