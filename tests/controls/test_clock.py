@@ -106,3 +106,34 @@ def test_the_seasons_of_the_walker_circulation(shared):
     table = pd.read_csv(shared / "data/benchmarks/walker.csv", index_col=0)
     first = remove_clock(table.to_numpy().T[:, None]).components[0]
     assert (first.name, first.channels, first.period) == ("season", (0, 1, 2), 12)
+
+
+def left_in(course, n_channels=4):
+    """The share of a shared course that stays in the working copy."""
+    clean = noise(n_channels, 1, course.shape[-1])
+    effects = remove_clock(clean + course)
+    return np.mean((effects.cleaned - clean) * (course - course.mean())) / course.var(), effects
+
+
+def test_a_step_late_in_a_long_record():
+    share, effects = left_in(3.0 * (np.arange(12_000) > 9000))
+    assert names(effects) == {"step"}
+    assert abs(share) < 0.03
+
+
+def test_a_peaked_season_whose_period_is_not_whole():
+    share, effects = left_in(4 * np.maximum(np.sin(2 * np.pi * np.arange(10_000) / 365.25), 0) ** 2)
+    assert [c.period for c in effects.components] == [pytest.approx(365.25, abs=0.3)]
+    assert abs(share) < 0.03
+
+
+def test_hum_and_a_level_that_wander():
+    walk = np.cumsum(np.random.default_rng(1).normal(size=2000))
+    for course in (np.sin(1.2 * np.arange(2000) + 0.03 * walk), 2 * walk / walk.std()):
+        assert abs(left_in(course)[0]) < 0.06
+
+
+def test_values_held_for_a_fixed_time_are_no_season():
+    for seed in range(6):
+        levels = np.repeat(np.random.default_rng(seed).normal(size=10), 50)
+        assert not remove_clock(np.array([levels, np.roll(levels, 2)])[:, None])

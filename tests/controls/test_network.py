@@ -2,13 +2,13 @@ import networkx
 import numpy as np
 import pytest
 import xarray as xr
-from scipy.signal import lfilter
+from scipy.signal import butter, filtfilt, lfilter
 
 import tetoolkit as te
 from tetoolkit.controls import review
 from tetoolkit.controls.pair import explain_pair
 from tetoolkit.controls.simultaneous import lag_zero_pairs
-from tetoolkit.controls.volatility import arrow_of_variance
+from tetoolkit.controls.volatility import arrow_of_variance, local_spread, weighted_p_value
 
 pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 
@@ -215,3 +215,28 @@ def test_a_window_is_not_blamed_for_the_symmetry_of_the_whole_record():
     nets = te.windowed_network(sim, window=128, step=128, max_lag=1, estimator="linear", workers=1)
     found = nets["significant"].values
     assert found[0, 1].tolist() == (~found[1, 0]).tolist() == [False, True] * 3
+
+
+@pytest.mark.parametrize("band", [0.5, (0.02, 0.4)])
+def test_links_survive_a_steep_zero_phase_filter(band):
+    for seed in range(2):
+        kicks = noise(4, seed=seed)
+        kicks[1:3] += 0.6 * np.roll(kicks[[0, 3]], 2, axis=1)
+        design = butter(4, band, "lowpass" if band == 0.5 else "bandpass")
+        net = infer(filtfilt(*design, lfilter([1], [1, -0.5], kicks)), alpha=0.005)
+        assert pairs(net["significant"]) == [[0, 1], [3, 2]]
+
+
+def test_a_weighted_regression_holds_its_level_and_its_power_under_shared_volatility():
+    found = []
+    for seed in range(200):
+        x, y, slow = noise(3, 500, seed)
+        x, y = np.array([x, y]) * np.exp(lfilter([0.15], [1, -0.98], slow))
+        spread = local_spread(np.array([x, y]), np.ones((2, 500), bool))
+        past = np.roll(x, 1)[None]
+        found.append(
+            [weighted_p_value(t[None], past, past[:0], spread) for t in (y, y + past[0] / 4)]
+        )
+    false, true = np.mean(np.array(found) < 0.05, axis=0)
+    assert false < 0.1
+    assert true > 0.9

@@ -36,9 +36,9 @@ def shared_artefacts(series: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
     for values in (levels, innovations):
         for course in _spiky_courses(values, calm):
             checkpoint()
-            if found := _artefact(values, innovations, course, calm):
-                if (calm & ~found[0]).sum() >= (1 - _MOST_SHARE) * present.sum():
-                    calm, holders = calm & ~found[0], holders | found[1]
+            found = _artefact(values, (levels, innovations), course, calm)
+            if found and (calm & ~found[0]).sum() >= (1 - _MOST_SHARE) * present.sum():
+                calm, holders = calm & ~found[0], holders | found[1]
     return (present & ~calm, holders) if holders.any() else None
 
 
@@ -62,9 +62,12 @@ def _spiky_courses(values: np.ndarray, calm: np.ndarray) -> list[np.ndarray]:
 
 
 def _artefact(
-    values: np.ndarray, innovations: np.ndarray, course: np.ndarray, usable: np.ndarray
+    values: np.ndarray, views: tuple[np.ndarray, np.ndarray], course: np.ndarray, usable: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The episodes in which ``course`` is large, and their channels, if they are an artefact."""
+    """The episodes in which ``course`` is large, and their channels, if they are an artefact.
+
+    ``views`` are the levels and the innovations, and ``values`` is one of them.
+    """
     calm = usable
     for _ in range(2):
         episodes = _episodes(course, calm) & usable
@@ -86,15 +89,16 @@ def _artefact(
     holders = pattern**2 * sizes[-1] > _LARGE
     if n < 2 or np.abs(course[episodes]).max() < extreme or holders.sum() < 2:
         return None
-    changes = np.tensordot(filters, _centred(innovations, calm), 1)
-    others = sphering(changes[:-1, calm]) @ changes[:-1, episodes]
-    growth = np.linalg.eigvalsh(others @ others.T / others.shape[1])[-1]
     # The largest variance that so few rows show by chance (Marchenko and Pastur 1967). The levels
     # get more room, since their rows are not independent.
-    ordinary = _ORDINARY * (1 + math.sqrt(n / others.shape[1])) ** 2
-    is_sudden = np.mean(changes[-1, episodes] ** 2) > _LARGE * changes[-1, calm].var()
-    is_artefact = is_sudden and growth < ordinary and sizes[-2] < _ORDINARY * ordinary
-    return (episodes, holders) if is_artefact else None
+    ordinary = _ORDINARY * (1 + math.sqrt(n / episodes.sum())) ** 2
+    for view, most in zip(views, (_ORDINARY * ordinary, ordinary), strict=True):
+        along = np.tensordot(filters, _centred(view, calm), 1)
+        others = sphering(along[:-1, calm]) @ along[:-1, episodes]
+        is_large = np.mean(along[-1, episodes] ** 2) > _LARGE * along[-1, calm].var()
+        if not is_large or np.linalg.eigvalsh(others @ others.T)[-1] > most * others.shape[1]:
+            return None
+    return episodes, holders
 
 
 def _episodes(course: np.ndarray, calm: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ _NEIGHBOURS = 41  # frequencies whose median is the background of a line
 _LINE_HEIGHT = 25  # over that median, which a smooth spectrum reaches about once in 10,000
 _LINE_SHARPNESS = 3  # over the power just beside it
 _ENOUGH_TRIALS = 8  # to show that a line has the same power in each
-_LINES_TRIED = 3
+_LINES_TRIED, _HARMONICS = 3, 12
 _SIDEBAND = 3.0  # the least power around a term that counts, as a multiple of the background
 _MOST_WANDER = 128
 _LONGEST_SEASON = 800
@@ -44,12 +44,14 @@ class Term:
 
     kind: str
     at: float  # a trend's degree, a line's cycles per sample, a season's period or a step's time
+    harmonics: int = 1  # of a line, with which it can be a season of a period that is not whole
     wander: int = 0  # the slow cosines that are added to it, or that modulate a line
 
     @property
     def size(self) -> int:
         """The number of coefficients."""
-        return int({"trend": self.at, "line": 2, "season": self.at - 1, "step": 1}[self.kind])
+        sizes = {"trend": self.at, "line": 2 * self.harmonics, "season": self.at - 1, "step": 1}
+        return int(sizes[self.kind])
 
     @property
     def periods(self) -> list[int]:
@@ -64,7 +66,9 @@ class Term:
             curves = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.size).T
             return np.vstack([curves[1:], slow[1:]])
         if self.kind == "line":
-            return np.vstack([slow * f(2 * np.pi * self.at * time) for f in (np.cos, np.sin)])
+            phases = 2 * np.pi * self.at * np.outer(np.arange(1, self.harmonics + 1), time)
+            waves = np.stack([np.cos(phases), np.sin(phases)], axis=1).reshape(-1, n_times)
+            return np.vstack([waves, slow[1:] * waves[0], slow[1:] * waves[1]])
         if self.kind == "season":
             return np.zeros((0, n_times))
         return np.vstack([time >= self.at, slow[1:]])
@@ -175,10 +179,13 @@ class Scan:
                 return
             scores[np.abs(cycles - peak) < 3] = 0
             term = Term("line", _refined(tapered / np.sqrt(background[:, peak, None, None]), peak))
-            basis = _orthonormal(term.design(self.rows.shape[-1]))
-            gains = self._beside(basis, np.array([2]))[1][:, 0]
-            if evidence("line", gains, 2 * self.n_trials, self.n_times) > 0:
-                yield term, gains
+            most = min(_HARMONICS, 0.49 / term.at, _LARGEST_DESIGN / (2 * self.n_times))
+            term = replace(term, harmonics=max(int(most), 1))
+            sizes = 2 * np.arange(1, term.harmonics + 1)
+            gains = self._beside(_orthonormal(term.design(self.rows.shape[-1])), sizes)[1]
+            scores_by_size = evidence("line", gains, sizes * self.n_trials, self.n_times)
+            if scores_by_size[best := int(scores_by_size.argmax())] > 0:
+                yield replace(term, harmonics=best + 1), gains[:, best]
                 return
 
     def with_wander(self, term: Term) -> Term:

@@ -136,7 +136,7 @@ class Innovations:
         return vectors / np.maximum(sizes, _FLOOR) @ vectors.T
 
     def shared_outliers(self) -> np.ndarray:
-        """The rows in which two or more channels are extreme, as at the end of a filtered record."""
+        """The rows in which two or more channels are extreme."""
         sizes = np.abs(self.values)
         usual = [
             np.median(each[known]) if known.any() else 0

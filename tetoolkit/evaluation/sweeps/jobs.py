@@ -82,13 +82,13 @@ class Runner:
         except InputError as error:
             return Outcome([str(error)] * len(self.methods))
         seed = int(self.seeds[job.realization])
-        scratch: dict[Hashable, dict] = defaultdict(dict)
+        scratch: dict[tuple, dict] = defaultdict(dict)
         networks = {m: _infer(recording, m, seed, scratch) for m in dict.fromkeys(self.methods)}
         return Outcome([networks[m] for m in self.methods], truth, recording.channels, checksum)
 
 
 def _infer(
-    recording: Recording, method: Method, seed: int, scratch: dict[Hashable, dict]
+    recording: Recording, method: Method, seed: int, scratch: dict[tuple, dict]
 ) -> Network | str:
     """Methods that differ only in their selector share the estimates that they have in common."""
     try:

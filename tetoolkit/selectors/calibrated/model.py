@@ -278,4 +278,5 @@ class Model:
 
     def _with_features(self, *features: "np.ndarray | tuple") -> "Model":
         response = self.response, self.sample, self.response_cross, self.total
-        return Model(self.design, self.present, *response, *features, self.is_allowed)  # type: ignore[arg-type]
+        parts: tuple = self.design, self.present, *response, *features, self.is_allowed
+        return Model(*parts)
