@@ -33,6 +33,8 @@ class AdditiveModel:
         self.ordered = np.sort(self.values, axis=1)
         n_segments = min(_MOST_SEGMENTS, n_rows // (_ROWS_PER_SEGMENT * n_terms))
         self.knots = self.quantiles(slice(None), np.linspace(0.01, 0.99, n_segments + 1))
+        if (np.diff(self.knots) > 0).sum(axis=1).max() < 2:  # two values need no curve
+            self.knots = self.knots[:, :1]
         design = _splines(self.values, self.knots)
         self.centre = design.mean(axis=2, keepdims=True)
         design -= self.centre
@@ -83,26 +85,28 @@ class AdditiveModel:
         The sign is that of the straight line through the source's curve. The curve turns if its
         mean over one range of the source lies clearly on the wrong side of that over another.
         """
-        n_terms, width, _ = self.centre.shape
-        splines = self.design.reshape(n_terms, width, -1)
-        below = self.values[:, None] <= self.quantiles(slice(None), _RANGE_ENDS)[..., None]
+        (n_terms, width, _), used = self.centre.shape, np.flatnonzero(sources.any(axis=0))
+        splines = self.design.reshape(n_terms, width, -1)[used]
+        below = self.values[used, None] <= self.quantiles(slice(None), _RANGE_ENDS)[used, :, None]
         below[:, 1:] ^= below[:, :-1]
         counts = below.sum(axis=2, keepdims=True)
         averaging = below / np.where(counts, counts, np.nan)
         means = averaging @ splines.mT
         line = splines[:, :1] @ splines.mT
         slope = line / np.maximum(line[..., :1], _RIDGE)
-        contrasts = np.concatenate([slope, means[:, _HIGHER] - means[:, _LOWER]], axis=1).swapaxes(
-            0, 1
-        )
-        contrasts = np.where(sources[:, None, :, None], contrasts, 0).reshape(-1, n_terms * width)
+        of_terms = np.concatenate([slope, means[:, _HIGHER] - means[:, _LOWER]], axis=1)
+        contrasts = np.zeros((len(sources), of_terms.shape[1], n_terms, width))
+        contrasts[:, :, used] = np.where(sources[:, None, used, None], of_terms.swapaxes(0, 1), 0)
+        contrasts = contrasts.reshape(-1, n_terms * width)
         value, reach = (
             each.reshape(len(sources), -1)
             for each in self.estimate(contrasts, self.present, _SIGN_LEVEL)
         )
         # A spline overshoots at a step or a kink, by as much as the residuals then show.
         misfit = averaging @ self.residuals(self.present)
-        reach[:, 1:] += sources @ np.fmax(np.abs(misfit[:, _HIGHER] - misfit[:, _LOWER]), 0)
+        reach[:, 1:] += sources[:, used] @ np.fmax(
+            np.abs(misfit[:, _HIGHER] - misfit[:, _LOWER]), 0
+        )
         clear = np.where(np.abs(value) > reach, np.sign(value), 0)  # NaN is a range that ties empty
         return clear[:, 0] * ~(clear[:, 1:] == -clear[:, :1]).any(axis=1)
 

@@ -66,6 +66,10 @@ def whiten(gram: np.ndarray, floor: np.ndarray, weights: np.ndarray) -> None:
 def sum_in_bins(bins: np.ndarray, starts: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
     """Add ``values`` to ``sums[term, bin]``, with each term's bins read from its start on."""
     for term in range(len(starts)):
-        own, totals = bins[starts[term] :], sums[term]
+        # Neighbouring rows often share a bin. With eight sets of sums, they need not wait in turn.
+        own, totals = bins[starts[term] :], np.zeros((8, sums.shape[1]))
         for row in range(len(values)):
-            totals[own[row]] += values[row]
+            totals[row & 7, own[row]] += values[row]
+        for bank in range(8):
+            for place in range(sums.shape[1]):
+                sums[term, place] += totals[bank, place]

@@ -20,7 +20,7 @@ _STATE_GAIN = 0.1  # in nats: from here on, the target is a flow that a source m
 _LOG_P_NOTABLE = math.log(0.2)
 _SHORTLIST = 4  # blocks of one kind that are tested after a screen
 _VALUES_PER_BATCH = 1 << 21
-_PRODUCTS_PER_SCREEN = 5e8
+_PRODUCTS_PER_SCREEN, _ROWS_PER_SCREEN = 5e8, 1 << 17
 
 
 class Finding(NamedTuple):
@@ -125,7 +125,7 @@ def _batches(model: Model, offers: Sequence[Offer]) -> Iterator[list[Offer]]:
         if 0 < offer.block.size < model.freedom - model.sample.n_rows / 3:
             groups.setdefault((offer.block.kind, *offer.block[2:]), []).append(offer)
     for group in groups.values():
-        count = max(1, _VALUES_PER_BATCH // (group[0].block.size * len(model.response)))
+        count = max(1, max(_VALUES_PER_BATCH // len(model.response), 8) // group[0].block.size)
         yield from (group[start : start + count] for start in range(0, len(group), count))
 
 
@@ -229,9 +229,10 @@ def refinement_offers(model: Model, families: Container[str]) -> list[Offer]:
 
     # Products: of a term or a product, and another term.
     parents = [b for b in model.blocks if b.kind in ("term", "product") and len(b.terms) < 4]
-    rows = model.features[[model.owners.index(block) for block in parents]]
+    rows = np.array([model.columns[model.owners.index(b)][:_ROWS_PER_SCREEN] for b in parents])
     rows /= np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-100
-    match = np.abs((rows * model.residual) @ design.stack(terms).T)
+    factors = np.array([design.values(term)[:_ROWS_PER_SCREEN] for term in terms])
+    match = np.abs((rows * model.residual[:_ROWS_PER_SCREEN]) @ factors.T)
     best = np.divmod(np.argsort(-match, axis=None)[: 8 * _SHORTLIST], len(terms))
     products = (tuple(sorted((*parents[i].terms, terms[j]))) for i, j in zip(*best, strict=True))
     new = [of for of in dict.fromkeys(products) if ("product", of) not in reached]

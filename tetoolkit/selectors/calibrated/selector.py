@@ -17,8 +17,9 @@ from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import linear
 from tetoolkit.selectors.calibrated.memory import own_past
 from tetoolkit.selectors.calibrated.model import Model
+from tetoolkit.selectors.calibrated.scales import MAX_SYMBOLS
 from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise
-from tetoolkit.selectors.calibrated.transfer import gains_by_lag, reduced_estimate
+from tetoolkit.selectors.calibrated.transfer import counted_by_lag, gains_by_lag, reduced_estimate
 from tetoolkit.significance.corrections import adjusted
 from tetoolkit.significance.surrogates import check_reachable
 
@@ -133,6 +134,8 @@ class Calibrated(Selector):
         estimator, rows = task.estimator, task.rows
         if estimator.symbolic:
             return super().transfer(task, source, given)
+        if counted := _counted(task, source, given):
+            return counted[-1]
         model = self._model_of(task, sorted([*given, *source]))
         if isinstance(estimator, Linear):
             return gains_by_lag(model, source)[-1]
@@ -145,6 +148,8 @@ class Calibrated(Selector):
     def transfer_by_lag(self, task: Task, source: list[int], given: list[int]) -> list[float]:
         if task.estimator.symbolic or len(source) == 1:
             return super().transfer_by_lag(task, source, given)
+        if counted := _counted(task, source, given):
+            return counted
         # One estimate is shared among the lags as the regression's gain is.
         gains = np.array(gains_by_lag(self._model_of(task, sorted([*given, *source])), source))
         return (self.transfer(task, source, given) * gains / gains[-1]).tolist()
@@ -169,6 +174,16 @@ class Calibrated(Selector):
             return adjusted(p_value, testing.correction)
         # Bonferroni's level is known to each search, which conditions on exactly the links.
         return np.minimum(p_value * np.count_nonzero(p_value == p_value), 1.0)
+
+
+def _counted(task: Task, source: list[int], given: list[int]) -> list[float] | None:
+    """The TE by lag among channels of a few values, which neighbours would only blur."""
+    rows, channels = task.rows, [task.target, *task.rows.channel[[*source, *given]]]
+    if isinstance(task.estimator, Linear) or _design(task).n_levels[channels].max() > MAX_SYMBOLS:
+        return None
+    return counted_by_lag(
+        replace(rows, series=task.series), rows.term(task.target, 0), source, given
+    )
 
 
 def _design(task: Task) -> Design:

@@ -9,10 +9,13 @@ import math
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator, standardise
+from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.estimators.symbols import Discrete, States
 from tetoolkit.selectors.calibrated.candidates import binned_scores
 from tetoolkit.selectors.calibrated.model import Model
 
 _MAX_GIVEN = 2
+_ROWS_PER_STATE = 100
 _UNEVEN = 40.0  # a score of `binned_scores` that chance, with 11 degrees of freedom, seldom gives
 
 
@@ -24,6 +27,20 @@ def gains_by_lag(model: Model, source: list[int]) -> list[float]:
 
     before, *after = (energy(source[n:]) for n in range(len(source) + 1))
     return [max(math.log(before / each) / 2, 1e-12) for each in after]
+
+
+def counted_by_lag(
+    rows: LagRows, present: int, source: list[int], given: list[int]
+) -> list[float] | None:
+    """The same from counts of symbols, if there are rows enough for each state that occurs."""
+    values, counter = rows.pick([present, *given, *source]), Discrete()
+    symbols = counter.prepare(
+        values.compress(complete_rows(values), axis=1), np.random.default_rng(0)
+    )
+    if not symbols.size or _ROWS_PER_STATE * len(States.of(symbols).counts) > symbols.shape[1]:
+        return None
+    y, z, x = np.split(symbols, [1, 1 + len(given)])
+    return [max(counter.estimate(x[: n + 1], y, z), 1e-12) for n in range(len(x))]
 
 
 def reduced_estimate(
