@@ -107,7 +107,7 @@ class Review(Searched):
         if (weights := nonlinear_unmixing(self.scaled[channels])) is None:
             return None
         copy = self._transformed(weights)
-        again = self.search(plan.with_series(copy))
+        again = self.search(replace(plan.with_series(copy), wants_te=False))
 
         def cost(links: Links) -> float:
             left = np.nan_to_num([links.selections[channel].residual for channel in channels])
@@ -149,6 +149,11 @@ class Review(Searched):
         strongest = (te[:, :, None] * (p_value <= self.plan.testing.alpha)).max(axis=1)
         return self._for_all(3 * te < strongest, False)
 
+    def _found_again(self, plan: Plan, pairs: np.ndarray) -> np.ndarray:
+        """The links of another search of the targets of some ``pairs``."""
+        targets = np.flatnonzero(pairs.any(axis=0)).tolist()
+        return self.search(replace(plan, targets=targets, wants_te=False)).significant
+
     def explained_by_flaws(self) -> np.ndarray:
         """The flaw behind each link or contest that is not there once the flaws are allowed for."""
         if self.unmixed is not None:
@@ -169,13 +174,11 @@ class Review(Searched):
         # and given the present of the channels that could pass it on.
         stands = self._nonlinear(doubtful)
         if stands.any() and self.separated is not plan.series:
-            targets = np.flatnonzero(stands.any(axis=0)).tolist()
-            again = self.search(replace(plan.with_series(self.separated), targets=targets))
-            stands &= again.significant
+            separated = plan.with_series(self.separated)
+            is_possible = links.significant | links.contested | self._for_all(verdicts.linked, True)
+            stands &= self._found_again(replace(separated, ruled_out=~is_possible), stands)
         if (ghosts := stands & self._beside_stronger()).any():
-            targets = np.flatnonzero(ghosts.any(axis=0)).tolist()
-            again = self.search(replace(plan, targets=targets, same_time=True, shared={}))
-            stands &= ~ghosts | again.significant
+            stands &= ~ghosts | self._found_again(replace(plan, same_time=True, shared={}), ghosts)
         flaws = self._for_all(np.where(verdicts.linked, UNDECIDED, verdicts.flaws), "").astype(
             "U20"
         )

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -55,6 +55,7 @@ class Plan:
     #: The (source, target) pairs that may be links; None for all. The others are conditioned on.
     allowed: np.ndarray | None = None
     shared: dict[Any, Any] = field(default_factory=dict)
+    wants_te: bool = True  # False where only the decisions matter
 
     @classmethod
     def of(
@@ -100,7 +101,7 @@ class Plan:
             allowed,
         )
 
-    def with_series(self, series: np.ndarray) -> "Plan":
+    def with_series(self, series: np.ndarray) -> Self:
         """The same search of other values of the same shape."""
         rows = replace(self.rows, series=_prepared(series, self.estimator, self.seed))
         return replace(self, series=series, rows=rows, shared={})
@@ -157,7 +158,7 @@ class Plan:
         te_term = np.zeros(len(self.rows.lag))
         linking = sorted(set(selection.terms).intersection(task.source_terms.tolist()))
         for source, terms in itertools.groupby(linking, self.rows.channel.item):
-            if selection.p_value[source] > self.testing.alpha:
+            if selection.p_value[source] > self.testing.alpha or not self.wants_te:
                 continue
             # Eq. 3 is split by the chain rule: what each lag adds to the longer ones (Faes 2014).
             longest_first = list(terms)[::-1]
