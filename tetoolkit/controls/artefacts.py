@@ -58,6 +58,8 @@ def _spiky_courses(values: np.ndarray, calm: np.ndarray) -> list[np.ndarray]:
         courses = directions @ sphered
     # Chance gives a normal course a kurtosis of 3, with a variance of 24 over the rows.
     is_spiky = np.mean(np.square(courses * courses), axis=1) > 3 + 6 * math.sqrt(24 / len(sizes))
+    peaks = np.abs(rows[:, np.abs(courses).argmax(axis=1)]) / (rows.std(axis=1)[:, None] + 1e-300)
+    is_spiky &= (peaks > _LARGE).sum(axis=0) > 1  # else it is one channel's own
     return list(np.tensordot(directions[is_spiky] @ weights, values, 1))
 
 
