@@ -9,6 +9,8 @@ from tetoolkit.controls import clock_regression
 from tetoolkit.estimators.embedding import has_missing
 
 _TOP = 0.85  # of the Nyquist frequency. Above it, filters against aliasing fold the spectrum.
+_ABOVE_FLOOR, _DEEPEST = 30, 1e-6  # a passband's power, beside the highest bands' and the peak's
+_FEWEST_PER_BAND = 4
 _WHITENING_ORDER = 20
 _STRETCH = 1 << 14  # samples transformed at a time
 
@@ -25,15 +27,41 @@ class Spectra:
     def of(cls, series: np.ndarray, n_bands: int, where: np.ndarray | None = None) -> "Spectra":
         """The spectra of a standardised ``(channel, trial, time)`` array, at the points ``where``.
 
+        Beyond a filter's edge lies only what was added after it, such as rounding. So where the
+        power falls steeply, the bands divide the passband alone.
+        """
+        series = bridged(series)
+        whole = cls._banded(series, n_bands, _TOP, where)
+        power = np.trace(whole.matrices, axis1=1, axis2=2).real
+        least = max(_ABOVE_FLOOR * power[-3:].mean(), _DEEPEST * power.max())
+        if not (power > least).any():
+            return whole
+        edge = np.flatnonzero(power > least)[-1]
+        if power[edge] < _ABOVE_FLOOR / 2 * power[edge : edge + 1 + n_bands // 8].min():
+            return whole
+        top = (edge + 1) / n_bands
+        finer = min(_TOP / top, max(whole.count / _FEWEST_PER_BAND, 1))
+        part = cls._banded(series, int(n_bands * finer), top, where)
+        is_passed = np.trace(part.matrices, axis1=1, axis2=2).real > least
+        if is_passed.sum() < n_bands // 4:
+            return whole
+        return cls(part.matrices[is_passed], part.frequencies[is_passed], part.count)
+
+    @classmethod
+    def _banded(
+        cls, series: np.ndarray, n_bands: int, top: float, where: np.ndarray | None
+    ) -> "Spectra":
+        """The bands up to a share ``top`` of the Nyquist frequency.
+
         One filter flattens the mean spectrum first, so that strong bands do not leak into weak
         ones, and its gain is put back afterwards.
         """
-        series, (n, _, n_times) = bridged(series), series.shape
+        n, _, n_times = series.shape
         # The filter may cost a quarter of the points.
         times = np.arange(n_times) if where is None else np.nonzero(where)[1]
         order = min(_WHITENING_ORDER, int(np.quantile(times, 0.25)))
         whitening = _whitening_filter(series, order)
-        per_band, kept = -(-min(n_times - order, _STRETCH) // (2 * n_bands)), int(_TOP * n_bands)
+        per_band, kept = -(-min(n_times - order, _STRETCH) // (2 * n_bands)), int(top * n_bands)
         length = 2 * n_bands * per_band
         products, n_rows = np.zeros((kept, n, n), complex), 0
         for start in range(order, n_times, length):

@@ -31,12 +31,14 @@ def select(
 
     # Step 2: the regression.
     model = search.run(start)
-    if (longer := with_distant_past(model)) is not model:
+    if has_long_memory := (longer := with_distant_past(model)) is not model:
         model = search.run(longer, 2)
     for is_last in (False, True):
         # Step 3: each source's effect on the mean, and on what the mean leaves.
         verdicts = source_verdicts(search, model, cutoff)
         terms = _needed(search, model, {s for s, v in verdicts.items() if v.log_p < cutoff})
+        if has_long_memory:  # which stands in for the own lags, so that none seems needed
+            terms = list(dict.fromkeys([*start.terms, *terms]))
         if "curve" in search.shares and not model.is_exhausted:
             # A source that has failed must not have shaped the residual that it is tested against.
             failed = {t for t in model.terms if t not in terms and not search.is_forced[t]}
