@@ -40,12 +40,17 @@ class Review(Searched):
             self.whole is not None and self.whole.is_dependent
         )
 
+    @property
+    def has_artefacts(self) -> bool:
+        """Whether some were left out. Their tails are too smooth to show in the innovations."""
+        return any(component.name == "artefacts" for component in self.plan.clock.components)
+
     @cached_property
     def may_be_mixed(self) -> np.ndarray:
         """The pairs of which a channel is correlated with any other at lag 0."""
         p_value = self.innovations.pairwise
         has_partner = (p_value.min(axis=0) * len(p_value) <= 10 * GATE) & self.is_dependent
-        return self._for_all(has_partner[:, None] | has_partner, False)
+        return self._for_all(has_partner[:, None] | has_partner | self.has_artefacts, False)
 
     @cached_property
     def suspects(self) -> np.ndarray:
@@ -57,7 +62,8 @@ class Review(Searched):
         found, te = self.links.significant, self.links.te
         candidates = found | self.links.contested
         is_opposed = found & found.T & (te < np.maximum(te.T / 4, _WEAK))
-        return candidates & (candidates.any() and (is_opposed.any() or self.is_dependent))
+        has_sign = is_opposed.any() or self.has_artefacts
+        return candidates & (candidates.any() and (has_sign or self.is_dependent))
 
     @cached_property
     def model(self) -> Verdicts | None:
