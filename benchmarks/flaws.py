@@ -18,7 +18,7 @@ import tetoolkit as te
 from benchmarks.harness import SHARED, print_table, run_parts
 from tetoolkit.systems import FLAWS
 
-FIRST_SEED = int(os.environ.get("FLAWS_SEED", 7000))
+FIRST_SEED = int(os.environ.get("FLAWS_SEED", 9000))
 ALPHA, MAX_LAG = 0.05, 5
 DATA = SHARED / "data" / "benchmarks"
 Method = Callable[[np.ndarray], np.ndarray]
@@ -132,12 +132,12 @@ def flaws() -> None:
     def rows() -> Iterator[list[Any]]:
         table = []
         for number, (title, sizes) in enumerate(SETTINGS.items()):
-            sets = [draw("oscillators", seed, **sizes) for seed in seeds(2, 10 * number)]
+            sets = [draw("oscillators", seed, **sizes) for seed in seeds(5, 10 * number)]
             row = [
                 np.mean([f1(method(x), truth) for x, truth in sets]) for method in METHODS.values()
             ]
-            signal, truth = draw("B", FIRST_SEED + number, **sizes)
-            row.append(f1(METHODS["Default"](signal), truth))
+            others = [draw("B", seed, **sizes) for seed in seeds(3, 10 * number)]
+            row.append(np.mean([f1(METHODS["Default"](x), truth) for x, truth in others]))
             table.append(row)
             yield [title, *(f"{value:.2f}" for value in row)]
         for title, values in (("Mean", np.mean(table, axis=0)), ("Least", np.min(table, axis=0))):
@@ -150,11 +150,11 @@ def flaws() -> None:
 def link_free() -> None:
     def rows() -> Iterator[list[Any]]:
         for system, n_samples, count, names in (
-            ("oscillators", 2000, 1, METHODS),
-            ("oscillators", 500, 2, ["Default"]),
-            ("oscillators", 10_000, 1, ["Default"]),
-            ("independent_bursty", 1000, 1, ["Default"]),
-            ("independent_chaotic", 500, 1, ["Default"]),
+            ("oscillators", 2000, 5, METHODS),
+            ("oscillators", 500, 8, ["Default"]),
+            ("oscillators", 10_000, 4, ["Default"]),
+            ("independent_bursty", 1000, 3, ["Default"]),
+            ("independent_chaotic", 500, 3, ["Default"]),
         ):
             sets = [
                 (title, draw(system, seed, n_samples=n_samples, coupling=0, **sizes)[0])
@@ -178,7 +178,7 @@ def wide() -> None:
             },
             "Mixing, 48 channels": {"n_channels": 48, "mixing": 0.3},
         }.items():  # fmt: skip
-            sets = [draw("oscillators", seed, **options) for seed in seeds(2)]
+            sets = [draw("oscillators", seed, **options) for seed in seeds(4)]
             for name in ("Default", "No controls"):
                 start = time.process_time()
                 score = np.mean([f1(METHODS[name](x), truth) for x, truth in sets])
@@ -269,12 +269,12 @@ def fmri() -> None:
 def rivers() -> None:
     file = np.load(DATA / "rivers.npz")
     data, truth, scores = file["data"], file["truth"], []
-    for gauges in np.random.default_rng(FIRST_SEED).choice(file["subgraphs"], 25, replace=False):
+    for gauges in np.random.default_rng(FIRST_SEED).choice(file["subgraphs"], 50, replace=False):
         net, links = infer(data[gauges]), truth[np.ix_(gauges, gauges)]
         scores.append([auroc(net[name].values, links) for name in ("evidence", "lagged_evidence")])
     row = [*np.mean(scores, axis=0).tolist(), float(stats.sem(scores)[0])]
     header = ["evidence", "lagged_evidence", "SE of the first"]
-    print_table("Rivers, mean AUROC of 25 subgraphs", header, [row])
+    print_table("Rivers, mean AUROC of 50 subgraphs", header, [row])
 
 
 def walker() -> None:

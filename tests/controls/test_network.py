@@ -240,3 +240,12 @@ def test_a_weighted_regression_holds_its_level_and_its_power_under_shared_volati
     false, true = np.mean(np.array(found) < 0.05, axis=0)
     assert false < 0.1
     assert true > 0.9
+
+
+def test_rounding_after_a_filter_does_not_make_mixing_pass_for_links():
+    n_false = 0
+    for seed in range(6):
+        mixed = oscillators(seed, coupling=0, mixing=0.3)["signal"].values
+        passed = filtfilt(*butter(4, (0.02, 0.4), "bandpass"), mixed / mixed.std())
+        n_false += bool(infer(passed.round(1))["significant"].any())
+    assert n_false <= 1
