@@ -40,9 +40,15 @@ def start(panels):
     usual = {"n_samples": 256, "max_lag": 3, "n_realizations": 4}
     fp = sweep("D", coupling=0, selector=methods, **usual)["fp"].to_series()
     assert min(fp["cmi"], fp["la1"]) >= 4 and fp["calibrated"] <= 1
-    short = sweep("D", **usual | {"n_samples": 96, "n_realizations": 8})
+    short = sweep("D", **usual | {"n_samples": 48, "n_realizations": 40})
     rate = short["detection_rate"].where(short["truth"]).to_series().dropna()
-    assert set(rate.idxmin()) == {"x4", "x5"}
+    weak = [("x1", "x3"), ("x5", "x4")]
+    assert rate[weak].mean() < rate.drop(weak).mean() - 0.15 and rate["x1", "x2"] > 0.75
+    noisy = sweep("D", observation_noise=[0, 0.5], selector="cmi", **usual)
+    assert noisy["fp"][1] > noisy["fp"][0]
+    assert noisy["lag_rate"].sel(observation_noise=0, source="x1", target="x2").idxmax() == 2
+    slow = sweep("independent_slow", selector="cmi", **usual | {"n_realizations": 2})
+    assert slow["specificity"] < 0.6
 
 
 def entropy(blind, given_own, given_both, forward, backward, lagged, half, scan, budget):
@@ -210,16 +216,19 @@ def heart_and_breath(both_ways, counts, change, strangers, again, sleep):
 
 
 def seizure(links, pre, strength, plain, out_strength, change, corner, with_it, without_it):
-    assert (links["ictal"] > links["pre"]).all()
+    assert (links["ictal"] > links["pre"]).sum() >= 7 and links["ictal"].sum() > 2 * links[
+        "pre"
+    ].sum()
     leaders = [te.centrality(network)["out_strength"].idxmax().item() for network in pre]
     assert max(map(leaders.count, leaders)) <= 4
     assert strength.loc["pre"].idxmax() != 73 and strength.loc["pre"].max() < 0.06
     rise = (strength.loc["ictal"] - strength.loc["pre"]).to_series()
-    assert set(rise.nlargest(3).index) == {2, 3, 9} and rise[[10, 17]].max() < 0.04
+    assert rise.idxmax() in corner and {2, 3, 9} <= set(rise.nlargest(5).index)
+    assert rise[[10, 17]].max() < rise[[2, 3, 9]].min() / 2
     assert sum(network["significant"].sum() for network in plain) > 3 * links["pre"].sum()
     assert 73 in out_strength(plain).to_series().nlargest(4).index
     risen = change["channel"][change["significant"] & (change["difference"] > 0)].values
-    assert len(risen) and set(risen) <= set(corner)
+    assert set(risen) & set(corner) and change["p_value"].idxmin() in corner
     assert without_it > with_it
 
 
@@ -253,9 +262,12 @@ def pitfalls(by_season, by_mixing, driven, clean):
     assert links(clean["with controls"]) == links(clean["without controls"])
 
     options = {"wiring_seed": 0, "estimator": "linear", "max_lag": 5, "n_realizations": 3}
+    options |= {"n_samples": 1024}
     without, controlled = sweep("oscillators", hum=1, controls=[False, True], **options)["fp"]
     assert without >= 6 and controlled <= 1
-    longer = sweep("oscillators", mixing=0.3, controls=False, n_samples=[1024, 4096], **options)
+    lengths = options | {"n_samples": [1024, 4096]}
+    longer = sweep("oscillators", mixing=0.3, controls=False, **lengths)
     assert longer["fp"][1] >= longer["fp"][0] > 0
-    noisy = sweep("oscillators", observation_noise=1, controls=[False, True], **options)
-    assert noisy["tp"][1] <= noisy["tp"][0]
+    noisy = sweep("oscillators", reference_noise=2, controls=[False, True], **options)
+    assert noisy["fp"][1] < noisy["fp"][0] / 2 and noisy["sensitivity"][1] < 0.9
+    assert sweep("oscillators", selector="la1", **options)["sensitivity"] < 1

@@ -57,8 +57,11 @@ def test_names_stay_text_in_the_graph_and_the_page_needs_no_network(page):
 
 
 def test_larger_fonts_reach_the_names_of_the_channels():
-    figure = hv.render(plot.causal_matrix(chain()).opts(fontscale=2))
-    assert figure.yaxis[0].major_label_text_font_size == "24px"
+    def pixels(**options):
+        figure = hv.render(plot.causal_matrix(chain(), size=400).opts(**options))
+        return int(figure.yaxis[0].major_label_text_font_size.removesuffix("px"))
+
+    assert pixels(fontscale=2) == 2 * pixels()
 
 
 def test_all_76_channels_are_named_on_both_axes(page):
