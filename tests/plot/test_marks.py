@@ -53,6 +53,17 @@ def test_shortened_names_stay_apart(names):
     assert len(set(short)) == len(names) and all(len(each) <= 23 for each in short)
 
 
+def test_a_shared_ending_goes_before_what_tells_names_apart():
+    names = [f"Laboratory amplifier channel {i} (uV)" for i in (7, 12)]
+    assert shortened(names, 11) == ["Lab…annel 7", "Lab…nnel 12"]
+    assert shortened(["left hand (uV)", "right hand (uV)"], 11) == ["left…", "right…"]
+
+
+def test_a_small_graph_is_wide_enough_for_its_names():
+    graph = plot.network_graph(chain([f"electrode {i}" for i in range(4)]), size=180)
+    assert graph.opts.get().kwargs["xlim"][1] > graph.Labels.I["x"].max() + 30
+
+
 def test_smoothing_leaves_a_gap_as_a_gap():
     values = np.random.default_rng(0).normal(size=600)
     values[200:300] = np.nan

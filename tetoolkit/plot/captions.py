@@ -1,7 +1,6 @@
 """The text in plots. Users' text stays text."""
 
 import itertools
-import operator
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -51,24 +50,29 @@ def names(data: xr.DataArray | xr.Dataset, dim: Hashable) -> np.ndarray:
 def shortened(labels: Sequence[str], longest: int) -> list[str]:
     """``labels`` cut to about ``longest`` characters, in a way that keeps them apart.
 
-    A label that begins like another keeps the place where they differ. Labels that would still
-    read the same are numbered.
+    Words that end every label go first. A label that begins like another keeps the place where
+    they differ. Labels that would still read the same are numbered.
     """
     ordered = sorted(set(labels))
     shared = dict.fromkeys(ordered, 0)  # the length of the beginning that another label has too
     for pair in itertools.pairwise(ordered):
-        length = sum(1 for _ in itertools.takewhile(bool, map(operator.eq, *pair)))
         for label in pair:
-            shared[label] = max(shared[label], length)
+            shared[label] = max(shared[label], len(_common_beginning(pair)))
 
-    def cut(label: str) -> str:
-        if len(label) <= longest:
-            return label
-        if shared[label] < longest - 1:
+    ending = _common_beginning([label[::-1] for label in ordered])[::-1] * (len(ordered) > 1)
+    ending = re.sub(r"^[^ _]*", "", ending)
+
+    def cut(whole: str) -> str:
+        if len(whole) <= longest:
+            return whole
+        label = whole.removesuffix(ending)
+        if len(label) < longest:
+            return label + "…"
+        if shared[whole] < longest - 1:
             return label[: longest - 1] + "…"
         head = longest // 3
         room = longest - head - 1
-        start = min(shared[label] - room // 2, len(label) - room)
+        start = min(shared[whole] - room // 2, len(label) - room)
         return f"{label[:head]}…{label[start : start + room]}" + "…" * (start + room < len(label))
 
     texts = {label: cut(label) for label in ordered}
@@ -77,6 +81,11 @@ def shortened(labels: Sequence[str], longest: int) -> list[str]:
         texts[label] + f" #{position}" * (counts[texts[label]] > 1)
         for position, label in enumerate(labels, 1)
     ]
+
+
+def _common_beginning(texts: Iterable[str]) -> str:
+    same = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in same)
 
 
 def parameter_label(name: Hashable) -> str:

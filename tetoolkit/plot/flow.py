@@ -81,7 +81,7 @@ def local_flow(
     margin = 0.08 * (high - low) or 1.0
     ylim = low - margin, high + margin
     layers = [
-        _on_periods(data, time, ylim),
+        _on_periods(data, time, ylim, is_windowed=is_windowed),
         style.element(
             hv.Curve,
             {"time": time, "flow": behind},
@@ -174,13 +174,16 @@ def flow_map(
     return _under_signals(image.opts(**options), flow, data, title, width)
 
 
-def _on_periods(data: Any, time: np.ndarray, ylim: tuple[float, float]) -> hv.Rectangles:
+def _on_periods(
+    data: Any, time: np.ndarray, ylim: tuple[float, float], *, is_windowed: bool
+) -> hv.Rectangles:
     starts = ends = time[:0]
     if isinstance(data, xr.Dataset) and "coupled" in data:
-        is_on = data["coupled"].sel(time=slice(time[0], time[-1]))
+        # Windows reach beyond their middles, to the ends of the recording.
+        is_on = data["coupled"].sel(time=slice(None) if is_windowed else slice(time[0], time[-1]))
         edges = np.flatnonzero(np.diff(is_on.values.astype(int), prepend=0, append=0))
         starts, ends = is_on["time"].values[edges[::2]], is_on["time"].values[edges[1::2] - 1]
-    reach = 10 * (ylim[1] - ylim[0])  # the shading fills the frame even if its limits are widened
+    reach = 1000 * (ylim[1] - ylim[0])  # the shading fills the frame even if its limits are widened
     bottom, top = (np.full(len(starts), level) for level in (ylim[0] - reach, ylim[1] + reach))
     corners = {"time": starts, "flow": bottom, "end": ends, "top": top}
     return style.element(hv.Rectangles, corners, color=_SHADE, line_color=None)

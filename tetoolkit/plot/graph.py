@@ -25,6 +25,7 @@ _MOST_EXPLAINED = 12  # more would hide the links, so the key only counts them
 _MOST_ON_CIRCLE, _MOST_BY_DISTANCE = 10, 300  # nodes
 _LONGEST_NAME = 18  # characters; the tooltip has the whole name
 _MOST_LAG_LABELS = 30  # with more links, the lags are left to the tooltips
+_LETTER = 6.6  # pixels
 _STEPS = 12  # straight pieces in each arc
 
 
@@ -53,7 +54,7 @@ def network_graph(
     title
         Text above the plot.
     size
-        The side of the plot, in pixels.
+        The side of the plot, in pixels. Long names make it wider.
 
     Returns
     -------
@@ -91,8 +92,8 @@ def network_graph(
     if (n_explained := flagged(network, "explained_by").sum()) > _MOST_EXPLAINED:
         others.append(f"{n_explained} explained, not drawn")
     further = "; ".join(others)
-    extent = (-nodes.size / 2, nodes.size / 2)
-    options = style.figure(title, nodes.size, nodes.size, style.hide_axes, xlim=extent, ylim=extent)
+    xlim, ylim = ((-side / 2, side / 2) for side in (nodes.width, nodes.size))
+    options = style.figure(title, nodes.width, nodes.size, style.hide_axes, xlim=xlim, ylim=ylim)
     return (
         lines.strokes((drawn.real, drawn.imag, ink, width))
         * _heads_and_nodes(arcs, head, ink, links["about"], nodes)
@@ -111,6 +112,13 @@ class _Nodes(NamedTuple):
     on_circle: bool
     size: int  # of the plot
 
+    @property
+    def width(self) -> int:
+        """Of the plot: its size, or more if the names need it."""
+        names = zip(self.name_place.real, self.short_names, strict=False)
+        reach = max((abs(x) + _LETTER * len(name) / 2 for x, name in names), default=0)
+        return max(self.size, int(2 * reach))
+
     @classmethod
     def of(
         cls, labels: pd.Index, positions: Mapping[Hashable, Any] | None, size: int | None
@@ -118,7 +126,7 @@ class _Nodes(NamedTuple):
         """Names stand inside their nodes if all fit, and beside small nodes otherwise."""
         names = captions.names(xr.Dataset(coords={"channel": labels}), "channel")
         short = captions.shortened(list(names), _LONGEST_NAME)
-        name_width = np.array([6.6 * len(name) for name in short])
+        name_width = np.array([_LETTER * len(name) for name in short])
         side = size or int(np.clip(240 + 12 * len(names), 280, 760))
         radius = float(np.clip(0.9 * side / len(names), 3, min(17, side / 16)))
         unit_place, on_circle = _places(labels, positions), positions is None

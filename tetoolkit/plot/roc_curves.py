@@ -165,7 +165,7 @@ def _about(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def _corner(data: xr.Dataset) -> tuple[tuple[float, float], tuple[float, float]]:
     """Limits that hold the perfect corner and every point, with room for the labels."""
     height, width = (max(0.05, 1 - np.fmin.reduce(data[n].values, None, initial=1)) for n in _RATES)
-    return (-0.04 * width, 1.2 * width), (max(1 - 1.2 * height, -0.04), 1 + 0.08 * height)
+    return (-0.04 * width, 1.2 * width), (max(1 - 1.2 * height, -0.08), 1 + 0.08 * height)
 
 
 def _labels(

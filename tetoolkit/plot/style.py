@@ -7,7 +7,7 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
-from bokeh.models import NoOverlap
+from bokeh.models import BasicTickFormatter, NoOverlap
 from bokeh.palettes import RdBu11, YlGnBu9, interp_palette
 
 from tetoolkit.plot import captions
@@ -139,3 +139,5 @@ def _finish(plot: Any, _element: Any) -> None:
             major_tick_out=3,
             minor_tick_line_color=None,
         )
+        if isinstance(axis.formatter, BasicTickFormatter):
+            axis.formatter.power_limit_low = -6  # 0.0004, and not 4.000e-4
