@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import nbformat
 import numpy as np
 
-PATIENCE = 120  # seconds
+PATIENCE = 60  # seconds
 
 # The data sources of the plot with this name, as plain lists.
 _SOURCES = """name => {
@@ -108,6 +108,7 @@ def run_cell(page, index):
         """async index => {
             const notebook = jupyterapp.shell.currentWidget.content
             notebook.activeCellIndex = index
+            notebook.activeCell.model.outputs.clear()  // or a test might work the old panel
             await jupyterapp.commands.execute("notebook:run-cell")
             await notebook.scrollToItem(index, "start")
         }""",

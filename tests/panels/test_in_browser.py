@@ -19,6 +19,7 @@ from tests.panels.jupyter import (
     write_notebook,
 )
 from tetoolkit.plot import signals
+from tetoolkit.systems import SYSTEMS
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning"),
@@ -137,9 +138,14 @@ class TestJupyterLab:
 
         hand.press("la1")
         hand.press("cmi")
-        page.mouse.move(*hand.point("matrix calibrated", 1, 0))
+        hand.settle("selector=['calibrated']")
         tooltip = page.locator(".bk-Tooltip:visible")
-        tooltip.wait_for()
+
+        def hover():  # the matrix is still moving into the others' place
+            page.mouse.move(*hand.point("matrix calibrated", 1, 0), steps=2)
+            return tooltip.count()
+
+        until(hover)
         hand.choose("System", "A chain")  # which draws a new matrix under the pointer
         hand.settle("'chain'")
         expect_matrices(hand)
@@ -174,6 +180,19 @@ class TestJupyterLab:
             scores = networks[side]["step_score"].sel(target="x4").isel(step=1)
             hand.expect_column(f"scores {side}", "value", scores)
 
+        hand.nudge("Coupling c", -12)  # a burst of moves ends on the last one
+        hand.settle("coupling=0.88,")
+        scores = run(hand.shown_call())["left"]["step_score"].sel(target="x4").isel(step=1)
+        hand.expect_column("scores left", "value", scores)
+
+        hand.choose("System", SYSTEMS["F"].title)
+        hand.settle("'F'")
+        hand.choose("System", SYSTEMS["A"].title)  # whose coupling starts beyond F's largest
+        hand.settle("'A', coupling=1.0,")
+        assert hand.control("Coupling c").locator(".widget-readout").inner_text() == "1.00"
+        hand.control("Coupling c").locator(".noUi-handle").press("End")
+        hand.settle("coupling=2.0,")
+
     def test_estimator_lab(self, start):
         hand = start("Estimator lab")
         hand.settle("dimension=1")
@@ -205,14 +224,6 @@ class TestJupyterLab:
         hand.settle("n_symbols=3, prior=3,")
         flow = run(hand.shown_call())["result"]
         hand.expect_column("flow", "flow", flow.sel(source="x1", target="x2"))
-
-    def test_a_burst_of_moves_ends_on_the_last_one(self, start):
-        hand = start("Search stepper")
-        hand.settle("coupling=1.0,")
-        hand.nudge("Coupling c", -12)
-        hand.settle("coupling=0.88,")
-        scores = run(hand.shown_call())["left"]["step_score"].sel(target="x4").isel(step=0)
-        hand.expect_column("scores left", "value", scores)
 
     def test_your_data(self, page, start, tmp_path, monkeypatch):
         x, noise = np.random.default_rng(0).normal(size=(2, 600))

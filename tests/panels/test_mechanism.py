@@ -14,7 +14,7 @@ from tests.panels.jupyter import until
 from tetoolkit._runtime import events
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.data import warn
-from tetoolkit.panels import base
+from tetoolkit.panels import base, controls
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.layout import descendants
 
@@ -162,6 +162,14 @@ def test_data_warnings_go_to_the_panel_every_time_and_others_stay_where_they_wer
     assert [str(each.message) for each in caught if each.category is te.DataWarning] == [
         "From the notebook."
     ]
+
+
+def test_a_slider_tells_the_browser_its_new_ends_before_its_new_value():
+    slider, sent = controls.slider("c", 0.3, 0, 0.5), []
+    slider._send = lambda message, buffers=None: sent.append(message["state"])
+    controls.set_range(slider, 1.0, 0, 2)
+    first = next(state for state in sent if state.keys() & {"value", "max"})
+    assert list(first.items()) == [("min", 0), ("max", 2), ("step", 0.01), ("value", 1.0)]
 
 
 def test_controls_follow_the_kind_of_range():

@@ -205,6 +205,12 @@ def test_a_sweep_counts_failing_settings_apart():
     assert "2 of 2 realizations; 1 of 3 settings fail" in html(panel.wait())
 
 
+def test_a_sweep_counts_settings_until_its_first_realization_is_whole(monkeypatch):
+    monkeypatch.setattr(Worker, "submit", lambda *_: None)
+    panel = panels.sweep("A", n_values=3, **QUICK)
+    assert re.fullmatch("First realization: [1-5] of 6 settings", next(panel._run.frames).status)
+
+
 def test_a_stop_before_the_first_result_is_reported(monkeypatch):
     monkeypatch.setattr(Worker, "submit", lambda *_: None)
     assert "Stopped" in html(panels.sweep().stop().wait())
@@ -230,6 +236,28 @@ def test_flow_takes_a_path_and_the_upload_of_the_app(tmp_path):
     assert result["source"].values.tolist() == list(PAIR)
 
 
+def test_the_windows_of_a_short_recording_stay_long_enough_to_test():
+    result = panels.flow(view="windows", n_samples=64, n_windows=32).result
+    assert result["p_value"].sel(source="x1", target="x2").notnull().all()
+
+
+def test_the_graph_of_a_wide_recording_keeps_the_channels_of_its_strongest_links():
+    data = np.random.default_rng(0).normal(size=(14, 400))
+    data[13, 1:] += data[11, :-1]
+    panel = panels.your_data(data, channels=range(14), estimator="linear", max_lag=1).wait()
+    names = panel._overview._graph.parts[0].Labels.I["text"][:10].tolist()
+    assert names[-2:] == ["11", "13"] and "top 10" in html(panel)
+
+
+def test_long_names_go_by_numbers_in_small_plots_and_stay_whole_in_the_list():
+    data = PAIR.set_axis(["heart rate", "respiration"], axis=1)
+    overview = panels.your_data(data, estimator="linear").wait()._overview
+    figure = overview._matrix._rendered[0].state
+    assert figure.xaxis[0].major_label_overrides == {0: "1", 1: "2"}
+    assert figure.yaxis[0].major_label_overrides == {0: "heart rate (1)", 1: "respiration (2)"}
+    assert re.search(">heart rate<.* → .*>respiration<", overview._links.value)
+
+
 def test_links_are_shown_as_their_targets_finish(monkeypatch):
     frames = []
     monkeypatch.setattr(data_panel, "publish", frames.append)
@@ -243,9 +271,17 @@ def test_links_are_shown_as_their_targets_finish(monkeypatch):
     xr.testing.assert_equal(frames[-1].data.network["te"], panel.result["te"])
 
 
+def test_the_count_of_targets_never_falls_back(monkeypatch):
+    frames = []
+    monkeypatch.setattr(data_panel, "publish", frames.append)
+    data = te.simulate("oscillators", mixing=0.3, season=1.5, n_samples=600)
+    panels.your_data(data, estimator="linear").wait()
+    assert [each.status.split(" targets")[0] for each in frames] == [f"{i} of 6" for i in range(7)]
+
+
 def test_a_chosen_link_shows_its_interval_response_and_spectrum():
     panel = panels.your_data(PAIR, estimator="linear").wait()
-    assert "is a link at lag 2. TE 0.3" in html(panel) and "95% interval" in html(panel)
+    assert re.search(r"is a link at lag 2\. p = \S+ TE 0\.3.*95% interval", html(panel))
     assert all(canvas.parts for canvas in panel._link._canvases.values())
     network = panel.result
     panel._pick((1, 0))

@@ -6,7 +6,7 @@ from typing import Any
 import holoviews as hv
 import ipywidgets as widgets
 from bokeh.events import DoubleTap, RangesUpdate, Tap
-from bokeh.models import Column, CustomJS
+from bokeh.models import BasicTicker, Column, CustomJS
 from bokeh.models.annotations import BoxAnnotation
 from bokeh.util.serialization import convert_datetime_type, is_datetime_type
 
@@ -17,6 +17,7 @@ Cell = tuple[int, int]  # row, column
 Outlined = tuple[int, int | None] | None  # a cell, a whole row, or nothing
 
 _BOKEH_TICK_FONT, _TICK_FONT = "11px", "13px"
+_LOW = 150  # pixels; a lower plot has room for few ticks
 _RESET_ALL = "for (const figure of all) figure.reset.emit()"
 
 
@@ -37,8 +38,8 @@ class Canvas(widgets.Box):
         on_click: Callable[[Cell], None] | None = None,
         pairs: bool = False,
     ) -> None:
-        length = height if isinstance(height, str) else f"calc({height} * var(--te-pixel))"
-        super().__init__(layout={"height": length})
+        super().__init__()
+        self.set_height(height)
         self.add_class("te-canvas")
         self.name = name  # of the Bokeh figure, by which a page's scripts can find it
         self.parts: list[Any] = []  # the HoloViews plots on show, from the top down
@@ -47,6 +48,11 @@ class Canvas(widgets.Box):
         self._rendered: list[Any] = []
         self._structure: Hashable = None
         self._content: Hashable = None
+
+    def set_height(self, height: int | str) -> None:
+        """Take another height, given as to the constructor."""
+        self._pixels = None if isinstance(height, str) else height
+        self.layout.height = f"calc({height} * var(--te-pixel))" if self._pixels else height
 
     def show(self, plot: Any, structure: Hashable = None, outlined: Outlined = None) -> None:
         """Draw a plot, or a Layout as a column.
@@ -108,8 +114,12 @@ class Canvas(widgets.Box):
         ]
         self._rendered = [hv.renderer("bokeh").get_plot(each) for each in live]
         figure, *below = figures = [each.state for each in self._rendered]
+        is_low = self._pixels is not None and self._pixels < _LOW * len(figures)
         for each in figures:
             each.x_range = figure.x_range
+            for axis in each.yaxis if is_low else ():
+                if isinstance(axis.ticker, BasicTicker):
+                    axis.ticker.desired_num_ticks = 3
             for axis in each.axis:
                 if axis.major_label_text_font_size == _BOKEH_TICK_FONT:
                     axis.major_label_text_font_size = _TICK_FONT

@@ -43,9 +43,18 @@ def set_range(control: Any, value: Any, low: float, high: float) -> None:
         raise InputError(f"{control.description} must run from low to high, not {value!r}.")
     low, high = min(low, *ends), max(high, *ends)
     decimals = max(0, math.ceil(-math.log10((high - low) / 25)))
-    with control.hold_sync(), control.hold_trait_notifications():
-        control.min, control.max, control.value = low, high, value
-        control.step, control.readout_format = 10.0**-decimals, f".{decimals}f"
+    control.readout_format = f".{decimals}f"
+    set_ends(control, value, low, high, 10.0**-decimals)
+
+
+def set_ends(control: Any, value: Any, low: float, high: float, step: float = 1) -> None:
+    """Change a slider's ends, step and value at once, in the kernel and in the browser."""
+    with control.hold_sync():
+        with control.hold_trait_notifications():
+            control.min, control.max, control.step, control.value = low, high, step, value
+        # Held changes travel in any order. A browser that gets the value first fits it to the old
+        # ends, and sends that back.
+        control.send_state(["min", "max", "step", "value"])
 
 
 def steps(label: str, value: int, values: Iterable[int]) -> widgets.SelectionSlider:

@@ -23,6 +23,7 @@ from tetoolkit.network.progress import network_so_far, on_target
 from tetoolkit.panels import calls, controls, layout, link_view, pairs, remedies, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
+from tetoolkit.panels.overview import Overview
 from tetoolkit.panels.upload import Origin
 from tetoolkit.panels.worker import Frame, Frames, noting, publish
 from tetoolkit.plot import captions
@@ -97,8 +98,7 @@ def _offer(inputs: dict[str, Any], signal: xr.DataArray) -> None:
     options = list(zip(labels, channels, strict=True))
     controls.set_options(inputs["channels"], options, channels[:_FIRST_CHANNELS])
     inputs["remedies"].value = ()
-    inputs["samples"].max = last
-    inputs["samples"].value = 0, min(last, _FIRST_SAMPLES - 1)
+    controls.set_ends(inputs["samples"], (0, min(last, _FIRST_SAMPLES - 1)), 0, last)
     rate = signal.attrs.get("sampling_rate")
     lower = [(_pace(rate / n), rate / n) for n in (2, 3, 4, 5, 8, 10, 20)] if rate else []
     as_recorded = f"{_pace(rate)}, as recorded" if rate else "as recorded"
@@ -138,19 +138,8 @@ class YourData(Panel):
         self._reading, self._stretch, self._download = (widgets.HTML() for _ in range(3))
         self._findings = remedies.Findings(self._apply)
         self._signals = Canvas("signals", 92)
-        self._matrix = Canvas("matrix", 172, zooms=False, on_click=self._pick, pairs=True)
-        self._graph = Canvas("graph", 172, zooms=False)
-        self._links, self._link = text.Readout("links"), link_view.LinkView()
-        self._results = layout.box(
-            "te-column",
-            layout.box(
-                "te-thirds",
-                layout.titled("Matrix", "click a cell", self._matrix),
-                layout.titled("Network", "", self._graph),
-                self._links,
-            ),
-            self._link,
-        )
+        self._overview, self._link = Overview(self._pick), link_view.LinkView()
+        self._results = layout.box("te-column", self._overview, self._link)
         channels, samples, *others = inputs.values()
         self._chosen = layout.box("te-column", channels, samples, self._stretch, *others)
         super().__init__(
@@ -280,7 +269,13 @@ class YourData(Panel):
         view = _View(part, check(part, max_lag=method["max_lag"]).findings)
         publish(Frame(None, f"0 of {part.sizes['channel']} targets", 0.0, view))
 
+        n_shown = 0
+
         def show_so_far(plan: Plan, results: Mapping[int, TargetResult]) -> None:
+            nonlocal n_shown
+            if len(results) <= n_shown:  # the controls search some targets again
+                return
+            n_shown = len(results)
             network = network_so_far(plan, results, part["channel"].values)
             done, total = len(results), len(plan.targets)
             status = f"{done} of {total} targets, before the controls"
@@ -308,10 +303,7 @@ class YourData(Panel):
             return
         content = (shown, repr(settings), frame.status)
         cell = details.cell if details else self._picked
-        small = pairs.with_short_names(network)
-        self._matrix.show_once(content, partial(_matrix, small), shown, cell)
-        self._graph.show_once(content, partial(_graph, small), shown)
-        self._links.show_once(content, partial(pairs.link_list, network))
+        self._overview.show(network, content, shown, cell)
         if details is not None or frame.result is None or frame.progress == 1:
             self._link.show(details)
         if frame.result is not None and not self._download.value:
@@ -322,14 +314,6 @@ class YourData(Panel):
 
 def _signals(part: xr.DataArray) -> Any:
     return plot.signals(part, size=(600, 70)).opts(xlabel="")
-
-
-def _matrix(network: xr.Dataset) -> Any:
-    return plot.causal_matrix(network, size=150, colorbar=False).opts(xlabel="", ylabel="")
-
-
-def _graph(network: xr.Dataset) -> Any:
-    return plot.network_graph(network, size=180).opts(xlabel="")
 
 
 def _are_symbols(values: np.ndarray) -> bool:

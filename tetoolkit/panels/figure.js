@@ -1,7 +1,10 @@
 // Runs in the browser when a panel's figure is first drawn. It adds what widgets cannot do:
-// saving the panel as an image, and moving a figure's outline with the arrow keys.
+// saving the panel as an image, and the keys that move a figure's outline or a slider.
 
 const PIXELS_PER_POINT = 3
+const LEFT_OUT = ".te-equations, .te-findings, details"
+const MARGIN = 8  // pixels around a saved image
+const ENDS = {Home: "min", End: "max"}
 const ARROWS = {ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1]}
 
 function svgElement(name, attributes) {
@@ -35,7 +38,7 @@ function* copiesOf(node, figures) {
       yield Object.assign(line, {textContent: text})
     }
   } else if (node instanceof Element && getComputedStyle(node).display != "none") {
-    if (node.matches(".te-equations, .te-findings, details")) return
+    if (node.matches(LEFT_OUT)) return
     const {left: x, top: y, width, height} = node.getBoundingClientRect()
     if (figures.has(node)) {
       const group = svgElement("g", {transform: `translate(${x} ${y})`})
@@ -52,8 +55,14 @@ function* copiesOf(node, figures) {
 
 async function save(panel, format) {
   const main = panel.querySelector(".te-main")
-  const {left, top, width, height} = main.getBoundingClientRect()
-  const page = {x: left - 8, y: top - 8, width: width + 16, height: height + 16}
+  const {left, width} = main.getBoundingClientRect()
+  const drawn = [...main.querySelectorAll(".te-canvas, .te-readout, .te-caption, .te-method")]
+    .filter(part => part.checkVisibility() && !part.closest(LEFT_OUT))
+    .map(part => part.getBoundingClientRect())
+  if (!drawn.length) return
+  const top = Math.min(...drawn.map(box => box.top))
+  const height = Math.max(...drawn.map(box => box.bottom)) - top
+  const page = {x: left - MARGIN, y: top - MARGIN, width: width + 2 * MARGIN, height: height + 2 * MARGIN}
   const svg = svgElement("svg", {width: page.width, height: page.height})
   svg.setAttribute("viewBox", Object.values(page).join(" "))
   const figures = new Map(Bokeh.index.roots.map(view => [view.el, view]))
@@ -72,6 +81,16 @@ async function save(panel, format) {
   Object.assign(document.createElement("a"), link).click()
 }
 
+// A slider's own Home and End go to the ends that it had when it was made.
+function jumpToEnd(event) {
+  const handle = event.target.closest?.(".te-panel .noUi-handle")
+  if (!handle || !(event.key in ENDS)) return
+  const slider = handle.closest(".noUi-target").noUiSlider
+  slider.setHandle(Number(handle.dataset.handle), slider.options.range[ENDS[event.key]], true)
+  event.preventDefault()
+  event.stopPropagation()
+}
+
 function listenToPage() {
   addEventListener("click", ({target}) => {
     if (target.dataset?.teSave) save(target.closest(".te-panel"), target.dataset.teSave)
@@ -81,6 +100,7 @@ function listenToPage() {
     const isCommand = event.ctrlKey || event.metaKey || event.shiftKey || event.key == "Escape"
     event.target.closest?.(".te-panel")?.toggleAttribute("data-lm-suppress-shortcuts", !isCommand)
   }, true)
+  addEventListener("keydown", jumpToEnd, true)
 }
 
 export default function ({root, takes_keys}) {

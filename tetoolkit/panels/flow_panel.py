@@ -12,7 +12,9 @@ import xarray as xr
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.data.messages import counted
 from tetoolkit.data.recording import channel_index
+from tetoolkit.estimators import as_estimator
 from tetoolkit.measures.normalized import normalized_transfer_entropy
 from tetoolkit.network.windows import windowed_network
 from tetoolkit.panels import calls, controls, layout, text
@@ -23,6 +25,7 @@ from tetoolkit.panels.upload import Origin
 from tetoolkit.panels.worker import Frame, Frames, noting
 from tetoolkit.plot import captions
 from tetoolkit.plot.style import PALETTE
+from tetoolkit.selectors import as_selector
 from tetoolkit.systems import simulate
 
 _SYSTEMS = {"switching": "A link that switches on and off", "reversing": "A link that reverses"}
@@ -62,7 +65,8 @@ def flow(
     view : {"local", "windows"}
         Local normalized transfer entropy, or the pair's `te.windowed_network`.
     n_windows
-        The number of windows that would fit side by side. They overlap by half.
+        The number of windows that would fit side by side. They overlap by half, and are fewer
+        where they would be too short to test.
     source, target
         The channels of ``data``, by default its first two. Both directions are drawn.
     n_symbols, prior, source_lags, segment, seed
@@ -173,8 +177,10 @@ class Flow(Panel):
             options |= {"source": pair, "target": pair, "local": True}
         else:
             length = origin.signal.sizes["time"] if origin else settings["n_samples"]
-            window = max(2, length // settings["n_windows"])
-            options = {"window": window, "step": window // 2, "max_lag": settings["source_lags"]}
+            lag = settings["source_lags"]
+            shortest = as_selector("calibrated").min_rows(as_estimator("knn"), 2, lag) + lag
+            window = min(length, max(shortest, length // settings["n_windows"]))
+            options = {"window": window, "step": window // 2, "max_lag": lag}
             options |= {"sources": pair, "targets": pair}
         return origin, simulation, options | {"seed": self._seed}
 
@@ -192,7 +198,8 @@ class Flow(Panel):
         data = origin.signal if origin else simulate(settings["data"], **simulation)
         if "window" in options:
             result = windowed_network(data, **options, workers=1, progress=False)
-            status = f"{result.sizes['time']} windows of {options['window']:,} samples"
+            windows = counted(result.sizes["time"], "window")
+            status = f"{windows} of {options['window']:,} samples, overlapping by half"
             yield Frame(result, status, data=(data, options["sources"]))
             return
         local = normalized_transfer_entropy(data, **options)

@@ -31,15 +31,19 @@ def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any)
         ends = {
             end: network[end].values[at] for end, at in zip(("source", "target"), cell, strict=True)
         }
+        te = text.number(network["te"].values[cell], ".3f")
+        words += f" p = {text.number(network['p_value'].values[cell], '.1g')}. TE {te} nats"
         column = network.isel(target=[cell[1]])
         with suppress(InputError), noting([]):
             method |= {"stability": False, "workers": 1, "progress": False}
             interval = network_intervals(data, column, **method).sel(ends)
-            te, low, high = (text.number(interval[n].item(), ".3f") for n in ("te", "low", "high"))
-            words += f" TE {te} nats, 95% interval {low} to {high}."
+            low, high = (text.number(interval[end].item(), ".3f") for end in ("low", "high"))
+            words += f", 95% interval {low} to {high}"
             plots["response"] = plot.network_response(network_response(data, column), **ends)
-            plots["response"].opts(xlabel="source", ylabel="target")
+            plots["response"].opts(xlabel="the source’s past value", ylabel="target")
             plots["spectrum"] = plot.network_spectrum(network_spectrum(data, column), **ends)
+            plots["spectrum"].opts(ylabel="linear TE")
+        words += "."
     return Details(cell, text.caption(pairs.name(network, cell), words), plots)
 
 

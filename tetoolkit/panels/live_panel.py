@@ -11,6 +11,7 @@ from tetoolkit.panels import calls, controls, layout
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.worker import Frame, Frames
+from tetoolkit.plot.captions import parameter_label
 
 
 def live(
@@ -54,7 +55,7 @@ def live(
             raise unknown_name(f"parameter of {calls.literal(function)}", name, parameters)
         default = parameters[name].default
         start = None if default is inspect.Parameter.empty else default
-        inputs[name] = controls.over(name.replace("_", " "), values, start)
+        inputs[name] = controls.over(parameter_label(name), values, start)
     return Live(function, inputs, title, height)
 
 

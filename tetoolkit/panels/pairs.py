@@ -15,20 +15,19 @@ KEY = (
     f'<span style="color:{style.EXPLAINED}">△</span> explained, '
     f'<span style="color:{style.SIMULTANEOUS}">■</span> same sample'
 )
-_LONGEST_NAME = 9
-_LINKS_LISTED = 6
+_NAME_IN_TABLE, _NAME_IN_SENTENCE = 13, 24  # characters
+_NAME_IN_HALF_LINE = 6
+_LINKS_LISTED, _LONG_LINKS_LISTED = 6, 4  # a link with long names takes two lines
 
 
-def with_short_names(network: xr.Dataset) -> xr.Dataset:
-    """A network whose channels' names leave room for a small plot."""
-    short = captions.shortened(list(captions.names(network, "source")), _LONGEST_NAME)
-    return network.assign_coords(source=short, target=short)
-
-
-def name(network: xr.Dataset, cell: Cell) -> str:
-    """A pair as HTML: source → target."""
-    channels = captions.shortened(list(captions.names(network, "source")), _LONGEST_NAME)
-    return escape(f"{channels[cell[0]]} → {channels[cell[1]]}")
+def name(network: xr.Dataset, cell: Cell, longest: int = _NAME_IN_SENTENCE) -> str:
+    """A pair as HTML: source → target, with each whole name under the pointer."""
+    whole = list(captions.names(network, "source"))
+    short = captions.shortened(whole, longest)
+    return " → ".join(
+        f'<span class="te-name" title="{escape(whole[at])}">{escape(short[at])}</span>'
+        for at in cell
+    )
 
 
 def verdict(network: xr.Dataset, cell: Cell) -> str:
@@ -54,17 +53,18 @@ def strongest(network: xr.Dataset) -> list[Cell]:
 def link_list(network: xr.Dataset) -> str:
     """The strongest links as a table, or why there is none."""
     links = strongest(network)
+    is_long = max(map(len, captions.names(network, "source"))) > _NAME_IN_HALF_LINE
+    listed = _LONG_LINKS_LISTED if is_long else _LINKS_LISTED
     rows = [
         [
-            name(network, cell),
+            name(network, cell, _NAME_IN_TABLE),
             _lags(network, cell),
             text.number(network["te"].values[cell], ".3f"),
-            text.number(network["p_value"].values[cell], ".1g"),
         ]
-        for cell in links[:_LINKS_LISTED]
+        for cell in links[:listed]
     ]
-    note = f"of which the strongest {_LINKS_LISTED}" * (len(links) > _LINKS_LISTED)
-    body = text.table(["", "lags", "TE", "p"], rows) if rows else ""
+    note = f"the strongest {listed}" * (len(links) > listed)
+    body = text.table(["", "lags", "TE"], rows) if rows else ""
     body += escape(network.attrs.get("why_empty", ""))
     return text.caption(counted(len(links), "link"), note) + body + controlled_for(network)
 

@@ -188,7 +188,7 @@ def _explanation(networks: dict[str, xr.Dataset], cell: Cell) -> str:
     first = networks["with controls"]
     kind = "a true link" if first["truth"].values[cell] else "not a link"
     verdicts = "".join(
-        f"<div>{text.swatch('', _COLORS[name])}{pairs.verdict(network, cell)}</div>"
+        f"<div>{text.swatch(name, _COLORS[name])}: {pairs.verdict(network, cell)}</div>"
         for name, network in networks.items()
     )
     return text.caption(pairs.name(first, cell), f"is {kind}. Click a cell for another.") + verdicts

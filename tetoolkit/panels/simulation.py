@@ -90,7 +90,7 @@ class Simulation:
         size: Any = self._held.pop(first, 0.0)
         titles = {name: FLAWS[name].title for name in free if name not in self._held}
         self.flaw = controls.choice("Flaw", first, titles).add_class("te-flaw")
-        slider = controls.slider("Size of the flaw", size, *FLAWS[first].slider[1:])
+        slider = controls.slider("Flaw size", size, *FLAWS[first].slider[1:])
         self.parameters["flaw_size"] = slider
 
         def start_typical(change: Any) -> None:

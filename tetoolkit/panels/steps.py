@@ -77,9 +77,8 @@ def score_plot(search: Steps, step: int, color: str) -> hv.Rectangles:
     """Every candidate's score, from white for the lowest quarter to the method's colour."""
     scores = search.scores(step)
     known = scores.values[np.isfinite(scores.values)]
-    limits = (
-        tuple(np.quantile(known, [0.25, 1]) + np.array([0, 1e-9])) if known.size else (0.0, 1.0)
-    )
+    low, high = np.quantile(known, [0.25, 1]) if known.size else (0.0, 1.0)
+    limits = (low if low < high else high - 1, high)  # a lone candidate is the best one
     table = plot.heatmap(scores, limits=limits, colorbar=False, size=240)
     return table.opts(cmap=list(interp_palette(("#ffffff", color), 64)), ylabel="")
 
@@ -139,10 +138,11 @@ def verdict(search: Steps, step: int) -> str:
     term, action = search.term(step), str(search.at(step, "action"))
     value, threshold, p = (search.at(step, name) for name in ("statistic", "threshold", "p_value"))
     side = "above" if value > threshold else "not above"
-    test = f"{value:.3g} is {side} the dashed threshold {threshold:.3g} (p = {p:.2g})."
+    shown, bar = (text.number(each, "z.3g") for each in (value, threshold))
+    test = f"{shown} is {side} the dashed threshold {bar} (p = {p:.2g})."
     if not np.isfinite(search.at(step, "null")).any():
         test += " The scale is −ln p, found without surrogates."
-    if action == "add" and value <= threshold and term[0] == search.target:
+    if action == "add" and (value <= threshold or threshold == 0) and term[0] == search.target:
         test = "This method holds such terms in V from the start, passed or not."
     if action == "stop":
         return text.caption("3. Stop", f"at {_name(term)}") + test

@@ -31,6 +31,7 @@ from tetoolkit.systems import FLAWS
 _SCORES = {name: label for name, label in SHARES.items() if name != "auc"}
 _NOTHING = "nothing"
 _USUAL_LENGTHS = (64, 1024)
+_ALONE, _UNDER_MAPS = 400, 250  # the height of the curves
 
 
 def sweep(
@@ -154,7 +155,7 @@ class Sweep(Panel):
         self._simulation, self._seed = simulation, seed
         self._stores = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._stored_call = ""
-        self._curves, self._roc = Canvas("curves", 250), Canvas("roc", 250)
+        self._curves, self._roc = Canvas("curves", _ALONE), Canvas("roc", _ALONE)
         self._maps = layout.Multiples("map", 160, self._pick)
         self._above = layout.titled("Maps", "click a row to see its curves", self._maps)
         self._legend, self._download = text.Readout("legend"), widgets.HTML()
@@ -243,6 +244,8 @@ class Sweep(Panel):
             layout.reveal(self.controls[name], name not in swept)
             layout.reveal(self.controls[f"{name}_range"], name in swept)
         layout.reveal(self._above, len(swept) == 2)
+        for canvas in (self._curves, self._roc):
+            canvas.set_height(_UNDER_MAPS if len(swept) == 2 else _ALONE)
 
     def _restart(self) -> None:
         self._download.value = ""
@@ -289,6 +292,8 @@ def _progress(grid: xr.Dataset, total: int) -> tuple[str, float]:
     done, has_failed = grid["n_done"].values, grid["error"].values != ""
     working = done[~has_failed] if not has_failed.all() else done.max(keepdims=True)
     status = f"{working.min()} of {total} realizations"
+    if not working.min():
+        status = f"First realization: {np.count_nonzero(working)} of {working.size} settings"
     if has_failed.any():
         status += f"; {has_failed.sum()} of {done.size} settings fail"
     return status, float(working.mean() / total)

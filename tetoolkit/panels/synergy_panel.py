@@ -79,11 +79,10 @@ class Synergy(Panel):
 
     def __init__(self, inputs: dict[str, Any], seed: int) -> None:
         self._seed = seed
-        self._bars, self._table = Canvas("parts", 280, zooms=False), text.Readout("parts")
+        self._bars, self._table = Canvas("parts", 360, zooms=False), text.Readout("parts")
         super().__init__(
             "Synergy and redundancy",
-            "Two coins, a and b, drive c. Change the rule, or make the coins alike, and see what "
-            "each tells alone and what they tell only together.",
+            "Two coins, a and b, drive c. What does each tell alone?",
             inputs=inputs,
             side=list(inputs.values()),
             main=[self._bars, self._table],
@@ -102,7 +101,8 @@ class Synergy(Panel):
         b = np.where(same < overlap, a, other < 0.5)
         c = np.roll(_RULES[rule][1](a, b), 1)
         c = np.where(lapse < noise, np.roll(c, n_samples // 2), c)
-        yield Frame(decompose({"a": a, "b": b, "c": c}, **_options(redundancy)), "")
+        parts = decompose({"a": a, "b": b, "c": c}, **_options(redundancy))
+        yield Frame(parts, f"{n_samples:,} tosses")
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
         self._bars.show(decomposition(frame.result))
