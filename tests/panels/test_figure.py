@@ -68,6 +68,16 @@ def test_axes_follow_the_data_unless_a_zoom_still_holds_some():
     assert browser.y_range.end >= 10
 
 
+def test_a_view_is_made_again_until_the_browser_has_drawn_it():
+    canvas, changes = Canvas("line", 100), []
+    canvas.show(line(0))
+    browser = Browser(canvas)
+    canvas.observe(lambda change: changes.append(change.new), "children")
+    assert canvas.retry() and changes == [(), (browser.widget,)]
+    browser.tell(kind="ModelChanged", attr="tags", new=["drawn", 1])
+    assert not canvas.retry()
+
+
 def test_a_closed_figure_leaves_the_page():
     canvas = Canvas("line", 100)
     canvas.show(line(0))

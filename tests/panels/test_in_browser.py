@@ -36,6 +36,19 @@ CELLS = {
     "Your data": "your_data(estimator='linear')",
 }
 LAB_HEIGHT = 600  # pixels that JupyterLab leaves for a notebook in a window 720 high
+# Shows a cell's panel anew while its three plots cannot find Bokeh, as a reload sometimes does.
+SHOW_BEFORE_BOKEH = """index => new Promise(resolve => {
+    const {outputs} = jupyterapp.shell.currentWidget.content.widgets[index].model
+    const panel = outputs.toJSON().at(-1), require = Bokeh.require
+    let refused = 0
+    Bokeh.require = name => {
+        if (name != "protocol/receiver") return require(name)
+        if (++refused == 3) resolve(void (Bokeh.require = require))
+        throw new Error("Bokeh is not loaded")
+    }
+    outputs.clear()
+    outputs.add(panel)
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +113,12 @@ class TestJupyterLab:
         hand.settle("dimension=0")
         study = te.estimator_accuracy(dimension=0, n_realizations=3)
         hand.expect_column("estimates", "x", study["estimate"])
+
+        page.evaluate(SHOW_BEFORE_BOKEH, list(CELLS).index("Estimator lab"))
+        hand.nudge("Variables in Z", 1)
+        study = te.estimator_accuracy(dimension=1, n_realizations=3)
+        hand.expect_column("estimates", "x", study["estimate"])
+        until(lambda: hand.panel.locator(".bk-Figure").count() == 3)
 
     def test_explorer(self, page, start):
         hand = start("Explorer")

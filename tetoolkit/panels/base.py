@@ -26,6 +26,7 @@ _STYLE = f"<style>{Path(__file__).with_name('style.css').read_text('utf-8')}</st
 _COMPILING = "Compiling, this once…"
 _MOST_UNSEEN = 2  # patches on their way to the browser
 _LONGEST_WAIT, _RETRY = 5.0, 0.02  # seconds; a browser that was closed never answers
+_VIEW_WAITS = (2, 4, 8, 16)  # seconds left to a reloaded page before each new try
 
 
 class Panel(widgets.VBox):
@@ -91,7 +92,7 @@ class Panel(widgets.VBox):
 
         self._drawn: Frame | None = None
         self._picked: Cell | None = None
-        self._must_redraw = self._is_paint_due = self._is_parked = False
+        self._must_redraw = self._is_paint_due = self._is_parked = self._was_shown = False
         self._painted_at = 0.0
         self._lock = threading.RLock()  # JupyterLab calls observers from a thread of its own
         self._context = contextvars.copy_context()  # holds ipykernel's parent message
@@ -233,6 +234,26 @@ class Panel(widgets.VBox):
             self._run.cancel()
         elif views.new and self._is_parked:
             self._restart()
+        if views.new > views.old and self._loop is not None:
+            if self._was_shown:
+                for figure in self._figures(self):
+                    figure.is_drawn = False
+                self._loop.call_soon_threadsafe(self._mend_views, 0, context=self._context.copy())
+            self._was_shown = True
+
+    def _mend_views(self, attempt: int) -> None:
+        """A reloaded page may make its views before it has loaded Bokeh, and they then fail."""
+        with self._lock:
+            parts = layout.descendants(self) if self.comm is not None else ()
+            canvases = [each for each in parts if isinstance(each, Canvas)]
+            is_waiting = not attempt or sum(canvas.retry() for canvas in canvases)
+        if is_waiting and attempt < len(_VIEW_WAITS):
+            loop = asyncio.get_running_loop()
+            loop.call_later(_VIEW_WAITS[attempt], self._mend_views, attempt + 1)
+
+    @staticmethod
+    def _figures(box: widgets.Box) -> list[Figure]:
+        return [each for each in layout.descendants(box) if isinstance(each, Figure)]
 
     def _restart(self) -> None:
         with self._lock:
@@ -257,8 +278,7 @@ class Panel(widgets.VBox):
     def _paint_when_rested(self) -> None:
         """While the browser is behind, frames are skipped: in a queue they would go stale."""
         rested = time.monotonic() - self._painted_at
-        figures = [each for each in layout.descendants(self._main) if isinstance(each, Figure)]
-        is_behind = sum(figure.n_unseen for figure in figures) > _MOST_UNSEEN
+        is_behind = sum(figure.n_unseen for figure in self._figures(self._main)) > _MOST_UNSEEN
         if rested < (_LONGEST_WAIT if is_behind else self._rest):
             asyncio.get_running_loop().call_later(_RETRY, self._paint_when_rested)
         else:

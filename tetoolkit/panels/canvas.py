@@ -86,6 +86,15 @@ class Canvas(widgets.Box):
             self.show(draw(), structure, outlined)
             self._content = content
 
+    def retry(self) -> bool:
+        """Have the browser make the figure's view again if it has drawn none, and say so."""
+        figures = self.children
+        if all(figure.is_drawn for figure in figures):
+            return False
+        self.children = ()
+        self.children = figures
+        return True
+
     def close(self) -> None:
         """Free the plot and its widget."""
         self._discard()

@@ -107,6 +107,7 @@ export default function ({root, takes_keys}) {
   if (!window.tetoolkitListens) listenToPage()
   window.tetoolkitListens = true
   const el = Bokeh.index.find_one(root)?.el  // none if a newer drawing has replaced this one
+  root.tags = ["drawn", Date.now()]
   if (!takes_keys || !el) return
   el.tabIndex = 0
   el.setAttribute("aria-label", `${root.name}: choose a cell with the arrow keys`)

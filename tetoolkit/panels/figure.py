@@ -35,6 +35,8 @@ class Figure(BokehModel):
     def __init__(self, root: LayoutDOM, on_step: Callable[[int, int], None] | None = None) -> None:
         #: For each plot that the user has zoomed, the event that holds its window.
         self.zooms: dict[Plot, RangesUpdate] = {}
+        #: Set when a view reports that it is on the page.
+        self.is_drawn = False
         self._on_step = on_step
         self._n_sent = self._n_seen = 0
         self._changed: dict[tuple[Any, str], None] = {}  # each model and property, in order
@@ -112,7 +114,9 @@ class Figure(BokehModel):
             super()._sync_model(model, content, buffers)
         elif content.get("attr") == "tags":
             first, *step = content["new"]
-            if first != "step":
+            if first == "drawn":
+                self.is_drawn = True
+            elif first != "step":
                 self._n_seen = max(self._n_seen, abs(first))
             elif self._on_step is not None:
                 self._on_step(*step[:2])
