@@ -29,6 +29,8 @@ class Canvas(widgets.Box):
     ``pairs`` that is never one on the diagonal.
     """
 
+    children: tuple[Figure, ...]
+
     def __init__(
         self,
         name: str,
