@@ -19,7 +19,7 @@ import tetoolkit as te
 from benchmarks.harness import print_table, run_parts, seconds
 
 XY = {"source": "x", "target": "y"}
-RUNS = {"linear": 400, "knn": 200}
+RUNS = {"linear": 1000, "knn": 200}
 BURN_IN = 500
 ONE_CORE: dict[str, Any] = {"workers": 1, "progress": False}
 

@@ -21,6 +21,7 @@ from benchmarks.harness import SHARED, print_table, run_parts
 N_STUDIES = int(os.environ.get("N_STUDIES", 20))
 N_SUBJECTS = 12
 FIRST_SEED = 10_000  # lower seeds were used in development
+ONE_CORE: dict[str, Any] = {"workers": 1, "progress": False}
 LINK = {"source": "Oz", "target": "Fz"}
 LINK_TIME = 0.2 - 1 / 40, 0.4 + 1 / 40  # the filter spreads it by a period of its upper edge
 
@@ -46,7 +47,7 @@ def study(number: int) -> list[float]:
     subjects = [te.simulate_eeg(seed=seed) for seed in seeds]
     start = time.process_time()
     off, on = (
-        [te.windowed_network(te.select(s, condition=name), workers=1) for s in subjects]
+        [te.windowed_network(te.select(s, condition=name), **ONE_CORE) for s in subjects]
         for name in ("ignored", "attended")
     )
     change = te.compare_networks(off, on, paired=True)
@@ -190,7 +191,7 @@ def spikes() -> None:
     start = time.process_time()
     counts = te.bin_events(file["spike_times"], channels=file["spike_channels"], width=0.005)
     binned = time.process_time()
-    net = te.infer_network(counts, estimator="linear", workers=1)
+    net = te.infer_network(counts, estimator="linear", **ONE_CORE)
     found, true = net["significant"].values, file["truth"] != 0
     signs = net["sign"].values[found & true]
     row = [int((found & true).sum()), int((found & ~true).sum())]

@@ -38,7 +38,8 @@ def network_spectrum(
     all_pairs
         Whether to give every tested pair a spectrum, link or not, as a test over subjects needs.
     order
-        The lags in the model. By default AIC chooses, from the longest selected lag up to 30.
+        The lags in the model. By default AIC chooses, up to 30, from the longest selected lag or,
+        with ``all_pairs``, the longest searched.
     n_frequencies
         How many equal bands lie between 0 and half the sampling rate.
 
@@ -86,7 +87,9 @@ def network_spectrum(
         checkpoint()
         terms = [*link.terms, *link.given]
         channels = tuple(sorted({link.source, link.target, *(channel for channel, _ in terms)}))
-        model, halves = fit(channels, order or max([1, *(lag for _, lag in terms)]))
+        # A link too weak to be selected may act at any lag that was searched.
+        least = fitted.max_lag if all_pairs else max([1, *(lag for _, lag in terms)])
+        model, halves = fit(channels, order or least)
         if model:
             ends = channels.index(link.source), channels.index(link.target)
             te[link.cell], total[link.cell] = model.transfer(*ends, frequencies)
