@@ -126,8 +126,8 @@ def compare_networks(
         return group_test(by_item, design, correction, n_permutations, rng)
 
     test = tested(samples, design)
-    if others is not None and measure == "te" and all(map(stacks.has_evidence, results + others)):
-        # The controls can lower the evidence of pairs without a link, which is no difference.
+    if others is not None and measure == "te" and _are_graded(results + others):
+        # Pairs without a link can differ in what the controls or the number of rows make of them.
         p_linked = np.fmin(_p_linked(results, tested, alpha), _p_linked(others, tested, alpha))
         test = replace(test, p_value=np.maximum(test.p_value, p_linked))
 
@@ -163,6 +163,10 @@ def _warn_of_missing(values: np.ndarray) -> None:
         )
 
 
+def _are_graded(results: list[xr.Dataset]) -> bool:
+    return all(map(stacks.has_evidence, results)) or all(map(stacks.has_bias, results))
+
+
 def _presence(
     networks: list[xr.Dataset], te: np.ndarray, measure: str
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -183,13 +187,16 @@ def _presence(
 def _p_linked(
     networks: list[xr.Dataset], tested: Callable[[np.ndarray, Design], GroupTest], alpha: float
 ) -> np.ndarray | float:
-    """The corrected p-value that each pair ever has more evidence than most; 0 if none can tell."""
+    """The corrected p-value that each pair is ever a link in the group; 0 if none can tell."""
     design = Design(len(networks), two_sided=False)
     if design.smallest_p > alpha / 2:
         return 0.0
-    roots = np.sqrt(stacks.evidence(networks).values)
-    usual = min(_MEAN_ROOT_EVIDENCE, np.nanmedian(roots.mean(axis=0)))
-    p_value = tested(roots - usual, design).p_value
+    if stacks.has_bias(networks[0]):
+        excess = stacks.measured(networks, "te").values
+    else:
+        roots = np.sqrt(stacks.evidence(networks).values)
+        excess = roots - min(_MEAN_ROOT_EVIDENCE, np.nanmedian(roots.mean(axis=0)))
+    p_value = tested(excess, design).p_value
     return np.fmin.reduce(p_value, axis=tuple(range(1, p_value.ndim)), keepdims=True)
 
 
