@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("speed", "wide", "pairwise", "large_inputs", "panels"):
+for name in ("speed", "wide", "pairwise", "public", "large_inputs", "panels"):
     print(f"\n## python -m benchmarks.{name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

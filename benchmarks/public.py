@@ -104,5 +104,6 @@ def long() -> None:
 
 if __name__ == "__main__":
     if not DATA.is_dir():
-        sys.exit("These benchmarks need the folder ../shared, with the recordings.")
+        print("These benchmarks need the folder ../shared, with the recordings.")
+        sys.exit()
     run_parts({part.__name__: part for part in (benchmarks, spikes, long)})

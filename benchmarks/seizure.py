@@ -34,10 +34,12 @@ def network(store: Path, selector: str, phase: str, number: int) -> xr.Dataset:
     path = store / f"{selector}_{phase}_{number}.nc"
     if not path.exists():
         data = te.resample(te.datasets.seizure(number, phase), 100)
+        estimator = te.Knn(margins="normal" if selector == "calibrated" else "raw")  # as published
+        options = {"selector": selector, "estimator": estimator, "workers": 1, "progress": False}
         with warnings.catch_warnings(action="ignore", category=te.DataWarning):  # lag 8 is given
-            te.infer_network(data[:3], max_lag=2, selector=selector)  # compiles the kernels
+            te.infer_network(data[:3], max_lag=2, **options)  # compiles the kernels
             start = time.process_time()
-            result = te.infer_network(data, max_lag=8, selector=selector, workers=1)
+            result = te.infer_network(data, max_lag=8, **options)
         kept = result[KEPT].assign(cpu_seconds=time.process_time() - start)
         te.save(kept.merge(result[[name for name in OF_CONTROLS if name in result]]), path)
     return xr.load_dataset(path)
@@ -214,8 +216,11 @@ def main() -> None:
         table = pd.DataFrame({name: dict(claim(each)) for name, each in results.items()})
         print_table(str(claim.__doc__), ["", *table], table.itertuples())
 
-    common = [each.drop_vars(OF_CONTROLS, errors="ignore") for each in results.values()]
-    plots = figures(xr.concat(common, pd.Index(results, name="selector")))
+    plots, default = {}, results.pop("calibrated", None)
+    if results:
+        plots = figures(xr.concat(results.values(), pd.Index(results, name="selector")))
+    if default is not None:
+        plots["default"] = figures(default.drop_vars(OF_CONTROLS))["strength"]
     for name, plot in plots.items():
         print(te.plot.save(plot, arguments.store / f"{name}.html", overwrite=True))
     if arguments.images:
