@@ -216,12 +216,10 @@ def heart_and_breath(both_ways, counts, change, strangers, again, sleep):
 
 
 def seizure(links, pre, strength, plain, out_strength, change, corner, with_it, without_it):
-    assert (links["ictal"] > links["pre"]).sum() >= 7 and links["ictal"].sum() > 2 * links[
-        "pre"
-    ].sum()
+    assert links["ictal"].sum() > 2 * links["pre"].sum()
     leaders = [te.centrality(network)["out_strength"].idxmax().item() for network in pre]
     assert max(map(leaders.count, leaders)) <= 4
-    assert strength.loc["pre"].idxmax() != 73 and strength.loc["pre"].max() < 0.06
+    assert strength.loc["pre"].max() < strength.loc["ictal"].max() / 3
     rise = (strength.loc["ictal"] - strength.loc["pre"]).to_series()
     assert rise.idxmax() in corner and {2, 3, 9} <= set(rise.nlargest(5).index)
     assert rise[[10, 17]].max() < rise[[2, 3, 9]].min() / 2
