@@ -24,7 +24,7 @@ from tetoolkit.evaluation.paper.tables import published
 from tetoolkit.systems import SYSTEMS
 from tetoolkit.systems.motifs import MOTIFS
 
-SEED = 27_182  # not used in development
+SEED = 31_415  # not used in development
 ALPHA, MAX_LAG = 0.05, 5
 
 

@@ -18,7 +18,7 @@ import tetoolkit as te
 from benchmarks.harness import SHARED, print_table, run_parts
 from tetoolkit.systems import FLAWS
 
-FIRST_SEED = int(os.environ.get("FLAWS_SEED", 9000))
+FIRST_SEED = int(os.environ.get("FLAWS_SEED", 12_000))
 ALPHA, MAX_LAG = 0.05, 5
 DATA = SHARED / "data" / "benchmarks"
 Method = Callable[[np.ndarray], np.ndarray]
@@ -150,7 +150,8 @@ def flaws() -> None:
 def link_free() -> None:
     def rows() -> Iterator[list[Any]]:
         for system, n_samples, count, names in (
-            ("oscillators", 2000, 5, METHODS),
+            ("oscillators", 2000, 2, list(METHODS)[1:]),
+            ("oscillators", 2000, 10, ["Default"]),
             ("oscillators", 500, 8, ["Default"]),
             ("oscillators", 10_000, 4, ["Default"]),
             ("independent_bursty", 1000, 3, ["Default"]),

@@ -249,3 +249,17 @@ def test_rounding_after_a_filter_does_not_make_mixing_pass_for_links():
         passed = filtfilt(*butter(4, (0.02, 0.4), "bandpass"), mixed / mixed.std())
         n_false += bool(infer(passed.round(1))["significant"].any())
     assert n_false <= 1
+
+
+def test_flat_channels_alone_give_an_empty_network():
+    net = infer(np.ones((3, 300)))
+    assert not net["significant"].any()
+    assert "flat" in net.attrs["why_empty"]
+
+
+def test_mixed_maps_that_are_fitted_exactly_are_unmixed():
+    for seed in range(3):
+        sim = te.simulate("F", coupling=0, mixing=0.3, n_samples=512, seed=seed)
+        net = infer(sim, estimator="knn")
+        assert not net["significant"].any()
+        assert "mixing" in net.attrs["controlled_for"]

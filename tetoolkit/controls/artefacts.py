@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls.clock_regression import bridged, sphering
+from tetoolkit.controls.clock_regression import bridged, is_chaotic, sphering
 from tetoolkit.controls.spectra import whitened
 
 _CORE, _TAIL = 4.0, 1.0  # in standard deviations: an episode reaches the first, ends at the second
@@ -39,7 +39,11 @@ def shared_artefacts(series: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
             found = _artefact(values, (levels, innovations), course, calm)
             if found and (calm & ~found[0]).sum() >= (1 - _MOST_SHARE) * present.sum():
                 calm, holders = calm & ~found[0], holders | found[1]
-    return (present & ~calm, holders) if holders.any() else None
+    # Chaotic channels make such events themselves.
+    outside = np.where(calm, series[holders][:_N_PATTERNS], np.nan)
+    return (
+        None if not holders.any() or any(map(is_chaotic, outside)) else (present & ~calm, holders)
+    )
 
 
 def _spiky_courses(values: np.ndarray, calm: np.ndarray) -> list[np.ndarray]:

@@ -182,33 +182,45 @@ class Scan:
             most = min(_HARMONICS, 0.49 / term.at, _LARGEST_DESIGN / (2 * self.n_times))
             term = replace(term, harmonics=max(int(most), 1))
             sizes = 2 * np.arange(1, term.harmonics + 1)
-            gains = self._beside(_orthonormal(term.design(self.rows.shape[-1])), sizes)[1]
+            term, gains = self._at_best_period(term, sizes)
             scores_by_size = evidence("line", gains, sizes * self.n_trials, self.n_times)
             if scores_by_size[best := int(scores_by_size.argmax())] > 0:
                 yield replace(term, harmonics=best + 1), gains[:, best]
                 return
 
+    def _at_best_period(self, line: Term, sizes: np.ndarray) -> Candidate:
+        """A line and its gains by size. A whole period nearby is taken, unless it fits worse."""
+
+        def gains_of(term: Term) -> np.ndarray:
+            return self._beside(_orthonormal(term.design(self.rows.shape[-1])), sizes)[1]
+
+        gains, whole = gains_of(line), replace(line, at=1 / round(1 / line.at))
+        if abs(whole.at - line.at) * self.n_times < 0.25 and whole.at * whole.harmonics < 0.5:
+            of_whole = gains_of(whole)
+            if of_whole[:, -1].sum() > gains[:, -1].sum() + np.log(LEVEL):
+                return whole, of_whole
+        return line, gains
+
     def with_wander(self, term: Term) -> Term:
         """A term that these series have lost, widened to twice the band that they still share."""
         n_channels, _, n_rows = self.innovations.shape
         most = min(n_rows // _SAMPLES_PER_DEGREE, _LARGEST_DESIGN // (2 * n_rows), _MOST_WANDER)
-        white = np.tensordot(
-            sphering(self.innovations.reshape(n_channels, -1)), self.innovations, 1
-        )
-        fourier = np.fft.rfft(white) / np.sqrt(n_rows)
         centre = term.at * n_rows if term.kind == "line" else 0
-        by_distance = np.argsort(np.abs(np.arange(fourier.shape[-1]) - centre))
-        around = fourier[..., by_distance[: 3 * most + 3]]
-        near = around[..., : most + 1].reshape(len(around), -1)
+        by_distance = np.argsort(np.abs(np.arange(n_rows // 2 + 1) - centre))
+        around = np.fft.rfft(self.innovations)[..., by_distance[: 3 * most + 3]] / np.sqrt(n_rows)
+        sphered = np.tensordot(sphering(self.innovations.reshape(n_channels, -1)), around, 1)
+        near = sphered[..., : most + 1].reshape(len(sphered), -1)
         strongest = np.linalg.eigh(near @ near.conj().T)[1][:, -1]
-        power = np.mean(np.abs(np.tensordot(strongest.conj(), around, 1)) ** 2, axis=0)
-        # True links make channels coherent too, but further from the term's frequency as well.
-        excess = np.cumsum(power[: most + 1] / max(power[most + 1 :].mean(), 1) - _SIDEBAND)
+        shared = np.mean(np.abs(np.tensordot(strongest.conj(), sphered, 1)) ** 2, axis=0)
+        excess = np.cumsum(shared[: most + 1] / max(shared[most + 1 :].mean(), 1) - _SIDEBAND)
         excess -= np.minimum.accumulate(excess).clip(max=0)
-        if excess.max() < _SIDEBAND * -np.log(LEVEL):
+        reach = int(excess.argmax()) + 1
+        # True links make channels coherent too, but add no power to their innovations.
+        power = np.mean(np.abs(around) ** 2, axis=(0, 1))
+        is_raised = power[:reach].mean() > _SIDEBAND / 2 * power[most + 1 :].mean()
+        if not is_raised or excess.max() < _SIDEBAND * -np.log(LEVEL):
             return term
-        reach = excess.argmax() + 1
-        return replace(term, wander=min((2 if centre else 4) * int(reach), most))
+        return replace(term, wander=min((2 if centre else 4) * reach, most))
 
     def _season(self) -> Iterator[Candidate]:
         n_rows = self.innovations.shape[-1]

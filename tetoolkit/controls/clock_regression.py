@@ -151,3 +151,9 @@ def nonlinear_variance(series: np.ndarray, order: int) -> float:
     triples = itertools.combinations_with_replacement(recent, 3)
     design = np.array([a * b * c for a, b, c in triples][1:] + list(rows[:-1][:-_NONLINEAR_LAGS]))
     return float(np.var(rows[-1] - _least_squares(rows[-1:], design) @ design)) + _RIDGE
+
+
+def is_chaotic(series: np.ndarray) -> bool:
+    """Whether a cubic autoregression leaves under a third of what a linear one does."""
+    order = _NONLINEAR_LAGS + 1
+    return 3 * nonlinear_variance(series, order) < autoregression(series, order)[1]

@@ -101,6 +101,11 @@ class Innovations:
         ratio = squares @ squares.T / self.counts / (1 + 2 * self.correlation**2)
         return np.maximum(ratio - np.sqrt(4 / self.counts), 1)  # less its own standard error
 
+    @property
+    def typical_dispersion(self) -> float:
+        """The median `dispersion` of the pairs."""
+        return float(np.median(self.dispersion[np.triu_indices(len(self.values), 1)]))
+
     @cached_property
     def effective_rows(self) -> np.ndarray:
         """The rows of each pair, less what volatility and autocorrelation (Bartlett 1946) take."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
+from tetoolkit.controls.clock_regression import is_chaotic
 from tetoolkit.controls.innovations import GATE, Innovations, linear_gain, own_past
 from tetoolkit.controls.lead import lead_of_slow_channels
 from tetoolkit.controls.reversal import without_arrow
@@ -21,6 +22,7 @@ Search = Callable[[Plan], Links]
 
 MOST_MODELLED = 40  # channels. The time to fit the model grows with their cube.
 _WEAK = 0.02  # nats
+_EXACT = 1e-5  # the share of a channel's variance that its model leaves
 _MODEST = 1e-8  # a corrected p-value
 _VOLATILE = 1.5  # times the variance of products that independent innovations have
 _OF_VARIANCE = ("variance", "model-free")
@@ -81,10 +83,9 @@ class Review(Searched):
             innovations = Innovations.of(
                 np.where(innovations.present & ~extreme, innovations.values, np.nan)
             )
-        dispersion = np.median(innovations.dispersion[np.triu_indices(n, 1)])
         series = self.scaled if n == len(self.scaled) else self.scaled[self.channels]
         like = None if self.whole is None else self.whole.model
-        return Verdicts.of(series, longest, dispersion, where, like)
+        return Verdicts.of(series, longest, innovations.typical_dispersion, where, like)
 
     @property
     def verdicts(self) -> Verdicts | None:
@@ -103,12 +104,21 @@ class Review(Searched):
         weights = None if self.verdicts is None else self.verdicts.separation()
         return self.plan.series if weights is None else self._transformed(weights)
 
+    def _may_be_mixed_chaos(self) -> bool:
+        """Whether there is a sign of mixing. An exact fit leaves no innovations to show one."""
+        found = self.links.significant
+        if (found & found.T).any():
+            left = [np.nanvar(each.residual) for each in self.links.selections.values()]
+            if min(left) < _EXACT:
+                return True
+        return bool(self.suspects.any() and self.is_dependent)
+
     @cached_property
     def unmixed(self) -> Links | None:
         """The links among unmixed nonlinear sources, if those fit as well as the channels do."""
         plan, channels = self.plan, self.channels.tolist()
         is_possible = len(channels) <= MOST_MODELLED and set(channels) <= set(plan.targets)
-        if not (is_possible and self.is_curved and self.suspects.any() and self.is_dependent):
+        if not (is_possible and self.is_curved and self._may_be_mixed_chaos()):
             return None
         if (weights := nonlinear_unmixing(self.scaled[channels])) is None:
             return None
@@ -163,12 +173,13 @@ class Review(Searched):
     def explained_by_flaws(self) -> np.ndarray:
         """The flaw behind each link or contest that is not there once the flaws are allowed for."""
         if self.unmixed is not None:
-            return np.where(self.suspects & ~self.unmixed.significant, MIXING, "").astype("U20")
+            is_gone = (self.links.significant | self.links.contested) & ~self.unmixed.significant
+            return np.where(is_gone, MIXING, "").astype("U20")
         plan, links, verdicts = self.plan, self.links, self.verdicts
         if verdicts is None:
-            fails = (
-                self.suspects & links.significant & (self.may_be_mixed | (not self.is_dependent))
-            )
+            fails = self.suspects & links.significant
+            if fails.any() and self.is_dependent:
+                fails &= self.may_be_mixed
             if fails.any():
                 rows = replace(self.rows, series=self.scaled)
                 fails &= without_arrow(rows, links.selected, plan.testing.alpha / fails.sum())
@@ -176,6 +187,8 @@ class Review(Searched):
             return np.where(fails, UNDECIDED, "").astype("U20")
         doubtful = (links.significant | links.contested) & ~self.confirmed
         doubtful &= ~links.selected[..., verdicts.fit.model.max_lag :].any(axis=2)
+        for target in np.flatnonzero(doubtful.any(axis=0) & self.is_curved):
+            doubtful[:, target] &= not is_chaotic(self.scaled[target])  # no linear model holds
         # The model cannot see a nonlinear link, which must be found again in the separated copy,
         # and given the present of the channels that could pass it on.
         stands = self._nonlinear(doubtful)
@@ -213,17 +226,12 @@ class Review(Searched):
 
     def _only_when_loud(self) -> np.ndarray:
         """The links of modest evidence that go when loud stretches weigh as much as the others."""
-        links, innovations = self.links, self.innovations
+        links = self.links
         fails = np.isin(links.found_by, ("linear", "curve")) & (links.p_value > _MODEST)
-        if (
-            not fails.any()
-            or np.median(innovations.dispersion[np.triu_indices(len(self.channels), 1)]) < _VOLATILE
-        ):
+        if not fails.any() or self.innovations.typical_dispersion < _VOLATILE:
             return np.zeros_like(fails)
-        rows, spread = (
-            replace(self.rows, series=self.scaled),
-            local_spread(innovations.values, innovations.present),
-        )
+        rows = replace(self.rows, series=self.scaled)
+        spread = local_spread(self.innovations.values, self.innovations.present)
         for source, target in np.argwhere(fails).tolist():
             terms = sorted({*own_past(rows, target), *self._parents(target)})
             tested = rows.pick([term for term in terms if rows.channel[term] == source])

@@ -17,7 +17,7 @@ from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening
 
 #: A term that would cost more of the rows than this must be far more significant to enter.
 COSTLY_ROWS = 0.3
-LINEAR_SHARES = {"lag": 0.85, "lags": 0.15}
+LINEAR_SHARES = {"lag": 0.7, "lags": 0.1}
 _MAX_VALUES = 1 << 26  # of a model's features, on a very long record
 _MAX_ROUNDS = 7
 _SMALLER = 0.8

@@ -14,10 +14,10 @@ from tetoolkit.selectors.calibrated.search import Stepwise
 from tetoolkit.selectors.calibrated.sources import Verdict, source_verdicts
 from tetoolkit.selectors.calibrated.steps import replayable
 
-#: Each family's share of a pair's level. They sum to 1.
-MEAN_SHARES = {"lag": 0.5, "lags": 0.07, "curve": 0.16, "product": 0.08, "coupling": 0.02}
-_VARIANCE_SHARES = {"lag": 0.04, "curve": 0.1}
-_MODEL_FREE_SHARE = 0.03
+#: Each family's share of a pair's level. They sum to 0.8, since every test is approximate.
+MEAN_SHARES = {"lag": 0.4, "lags": 0.05, "curve": 0.13, "product": 0.07, "coupling": 0.02}
+_VARIANCE_SHARES = {"lag": 0.03, "curve": 0.08}
+_MODEL_FREE_SHARE = 0.02
 
 
 def select(
