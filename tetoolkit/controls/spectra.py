@@ -36,8 +36,10 @@ class Spectra:
         least = max(_ABOVE_FLOOR * power[-3:].mean(), _DEEPEST * power.max())
         if not (power > least).any():
             return whole
+        # A rhythm's peak is steep too, but the power does not fall from a plateau to a floor.
         edge = np.flatnonzero(power > least)[-1]
-        if power[edge] < _ABOVE_FLOOR / 2 * power[edge : edge + 1 + n_bands // 8].min():
+        is_cliff = power[edge : edge + 1 + n_bands // 8].min() < least / 10
+        if not is_cliff or np.median(power[: edge + 1]) < 10 * least:
             return whole
         top = (edge + 1) / n_bands
         finer = min(_TOP / top, max(whole.count / _FEWEST_PER_BAND, 1))
