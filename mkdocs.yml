@@ -28,6 +28,8 @@ nav:
       - methods/default.md
       - methods/controls.md
   - Validation:
+      - validation/recordings.md
+      - validation/default.md
       - validation/reproduction.md
   - api.md
   - coming-from.md

@@ -52,3 +52,11 @@ def test_loud_stretches_and_heavy_tails_are_kept():
     rng = np.random.default_rng(0)
     for values in (linked() * (1 + 5 * events(np.ones(40))), rng.standard_t(3, (4, 2000))):
         assert not np.isnan(remove_clock(values[:, None]).cleaned).any()
+
+
+def test_the_large_values_of_a_squared_slow_source_are_kept():
+    for seed in range(20):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 1000))
+        x = lfilter([0.3], [1, -0.95], x)
+        y = lfilter([1], [1, -0.5], np.roll(x, 1) ** 2 + noise)
+        assert "artefacts" not in str(remove_clock(np.array([x, y])[:, None]))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import tetoolkit as te
 
@@ -28,3 +29,15 @@ def test_a_very_strong_link_matches_the_closed_form(noise):
 def test_copied_symbols_keep_their_entropy(n_symbols):
     x, z = np.random.default_rng(2).integers(n_symbols, size=(2, 2000))
     assert estimate(x, x, z, te.Knn()) == pytest.approx(np.log(n_symbols), abs=0.08)
+
+
+def test_a_link_between_slow_signals_is_not_underestimated():
+    values = []
+    for seed in range(10):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 2000))
+        x = lfilter([1], [1, -0.8], x)
+        data = {"x": x, "y": lfilter([1], [1, -0.8], 0.8 * np.roll(x, 1) + noise)}
+        pair = {"source": "x", "target": "y"}
+        values.append([te.transfer_entropy(data, **pair, estimator=e) for e in ("knn", "linear")])
+    knn, linear = np.mean(values, axis=0)
+    assert knn == pytest.approx(linear, rel=0.07)

@@ -14,7 +14,7 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.version import __version__
 from tetoolkit.cli.flags import with_flags
 
-_UNUSED = "dask", "distributed", "sparse"
+_UNUSED = "dask", "distributed"
 _COMMANDS = {
     "lab": "open the course in JupyterLab, or the panels as an app",
     "infer": "infer the causal network of a recording",

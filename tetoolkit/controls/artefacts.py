@@ -93,7 +93,9 @@ def _artefact(
     extreme = (math.sqrt(n) + math.sqrt(2 * math.log(n_calm))) / (1 - math.sqrt(n / n_calm))
     pattern = outside @ course[calm] / n_calm / (outside.std(axis=1) + 1e-300)
     holders = pattern**2 * sizes[-1] > _LARGE
-    if n < 2 or np.abs(course[episodes]).max() < extreme or holders.sum() < 2:
+    peaks = np.abs(centred[:, episodes]).max(axis=1) / (outside.std(axis=1) + 1e-300)
+    n_extreme = np.count_nonzero(holders & (peaks > 1 + math.sqrt(2 * math.log(n_calm))))
+    if n < 2 or np.abs(course[episodes]).max() < extreme or n_extreme < 2:
         return None
     # The largest variance that so few rows show by chance (Marchenko and Pastur 1967). The levels
     # get more room, since their rows are not independent.

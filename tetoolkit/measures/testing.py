@@ -28,7 +28,7 @@ class Estimates:
 
     value: np.ndarray  # (test,), to report
     #: (1 + surrogate, test): the data's statistic, then each surrogate's. The first row differs
-    #: from ``value`` only where a dependence is too strong for the plain estimator to resolve.
+    #: from ``value`` only where the plain estimator cannot resolve a clear dependence.
     statistics: np.ndarray
     n_rows: np.ndarray  # (test,)
 

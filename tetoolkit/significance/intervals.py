@@ -11,9 +11,8 @@ import numpy as np
 from scipy.linalg import hadamard
 from scipy.special import stdtrit
 
-from tetoolkit.estimators.base import Estimator, standardise
+from tetoolkit.estimators.base import Estimator
 from tetoolkit.estimators.embedding import complete_rows
-from tetoolkit.estimators.knn import Knn
 from tetoolkit.estimators.linear import Linear
 
 N_BLOCKS = 16
@@ -100,29 +99,13 @@ def cmi_interval(
         return estimator.estimate(some_x, some_y, some_given, clock[half])
 
     usable = complete_rows(x, y, given)
-    rows = [part.compress(usable, axis=-1) for part in (x, y, given, clock)]
     n_rows = max(1, int(np.count_nonzero(usable)))
     share = 1.0 if is_plug_in(estimator) else min(1.0, _MOST_ROWS / n_rows)
     # Of a long series the start of each block is enough, since the variance falls as 1 / rows.
     usable &= (np.cumsum(usable) - 1) * N_BLOCKS / n_rows % 1 < share
     halves = on_halves(estimate, usable) * np.sqrt(share)
     low, high = half_sample_interval(value, halves, level, plug_in=is_plug_in(estimator))
-    if isinstance(estimator, Knn) and len(given) and np.isfinite(high):
-        high = high + np.fmax(_of_residuals(estimator, *rows) - value, 0)
     return float(low), float(high)
-
-
-def _of_residuals(
-    estimator: Estimator, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray
-) -> float:
-    """The estimate after the linear fit on ``given`` is taken off x and y.
-
-    That leaves the true value as it is. But where ``given`` explains most of a slow signal,
-    nearest neighbours resolve the rest only in this form, and otherwise give too little.
-    """
-    design = np.vstack([np.ones(len(times)), given]).T
-    x, y = (standardise(each - (design @ np.linalg.lstsq(design, each.T)[0]).T) for each in (x, y))
-    return estimator.estimate(x, y, given, times)
 
 
 def difference_interval(
