@@ -137,3 +137,9 @@ def test_values_held_for_a_fixed_time_are_no_season():
     for seed in range(6):
         levels = np.repeat(np.random.default_rng(seed).normal(size=10), 50)
         assert not remove_clock(np.array([levels, np.roll(levels, 2)])[:, None])
+
+
+def test_a_memory_of_twelve_samples_is_seldom_taken_for_the_clock():
+    kicks = np.random.default_rng(0).normal(size=(20, 4, 1, 800))
+    series = lfilter([1], [1, *[0] * 11, -0.8], kicks)[..., 300:]
+    assert sum(bool(remove_clock(each)) for each in series) <= 2

@@ -25,6 +25,7 @@ from tetoolkit.controls.clock_regression import (
 from tetoolkit.estimators.embedding import has_missing
 
 _ORDER = 6  # of the autoregressions
+_LONGEST_MEMORY = 24  # lags by which they grow to span a season
 _SHORTEST = 48  # samples in a trial
 # These bound the work on large recordings.
 _ROUNDS = 6, 24  # the fewest and the most; between them the search has `_VALUES_IN_ALL`
@@ -160,13 +161,16 @@ def _without_shared_terms(
     groups = np.array_split(channels, np.clip(_VALUES_PER_SCAN // series[0].size, 2, len(channels)))
     accepted: list[tuple[Term, np.ndarray]] = []
     refused: list[Term] = []
+    longer = order
     for _ in range(np.clip(_VALUES_IN_ALL // series.size, *_ROUNDS)):
         trends = [term for term, _ in accepted if term.kind == "trend"]
         sums = np.array([bridged(residuals[group]).sum(axis=0) for group in groups])
         scores, tests = {}, {}
-        for term, gains in Scan(sums, order).candidates(refused, has_trend=bool(trends)):
+        candidates = Scan(sums, order).candidates(refused, has_trend=bool(trends))
+        longer = max(longer, _spanning([term for term, _ in candidates], series))
+        for term, gains in candidates:
             tested = np.concatenate([groups[i] for i in np.argsort(-gains)])[:_CHANNELS_TESTED]
-            gains = _confirmed_gains(term, residuals, tested, order, trends)
+            gains = _confirmed_gains(term, residuals, tested, longer, trends)
             scores[term] = float(evidence(term.kind, gains, term.size * n_trials, n_times))
             tests[term] = tested, gains > 0
         if not scores:
@@ -206,6 +210,13 @@ def _order(series: np.ndarray) -> int:
         if np.median(rows) > np.median(present.sum(axis=(1, 2))) / 3:
             return order
     return 0
+
+
+def _spanning(terms: list[Term], series: np.ndarray) -> int:
+    """An order that spans the short seasons among ``terms``, since a memory can pass for one."""
+    longest = min(_LONGEST_MEMORY, series.shape[-1] // 10)
+    periods = [period for term in terms for period in term.periods if period <= longest]
+    return 0 if not periods or has_missing(series) else max(periods) + 1
 
 
 def _design(term: Term, trends: list[Term], n_times: int) -> np.ndarray:
