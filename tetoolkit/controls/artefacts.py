@@ -23,15 +23,13 @@ _N_PATTERNS, _ORDER = 3, 4
 
 def shared_artefacts(series: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The ``(trial, time)`` mask of a standardised recording's artefacts, and their channels."""
-    n_channels, shape = len(series), series.shape[1:]
-    if shape[1] <= 2 * _ORDER:
+    n_channels, present = len(series), ~np.isnan(series).any(axis=0)
+    needed = max(_FEWEST_ROWS, _ROWS_PER_CHANNEL * n_channels)
+    if series.shape[-1] <= 2 * _ORDER or present.sum() < needed:
         return None
-    present = ~np.isnan(series).any(axis=0)
     levels = bridged(series)
     innovations = np.pad(whitened(levels, _ORDER), ((0, 0), (0, 0), (_ORDER, 0)))
     calm, holders = present.copy(), np.zeros(n_channels, dtype=bool)
-    if calm.sum() < max(_FEWEST_ROWS, _ROWS_PER_CHANNEL * n_channels):
-        return None
     # Smooth artefacts stand out in the levels, and sharp ones in the innovations.
     for values in (levels, innovations):
         for course in _spiky_courses(values, calm):
@@ -39,11 +37,10 @@ def shared_artefacts(series: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None
             found = _artefact(values, (levels, innovations), course, calm)
             if found and (calm & ~found[0]).sum() >= (1 - _MOST_SHARE) * present.sum():
                 calm, holders = calm & ~found[0], holders | found[1]
-    # Chaotic channels make such events themselves.
     outside = np.where(calm, series[holders][:_N_PATTERNS], np.nan)
-    return (
-        None if not holders.any() or any(map(is_chaotic, outside)) else (present & ~calm, holders)
-    )
+    if not holders.any() or any(map(is_chaotic, outside)):  # chaos makes such events by itself
+        return None
+    return present & ~calm, holders
 
 
 def _spiky_courses(values: np.ndarray, calm: np.ndarray) -> list[np.ndarray]:

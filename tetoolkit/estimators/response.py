@@ -141,7 +141,10 @@ def link_signs(
             if pairwise:
                 is_own = np.isin(rows.channel[terms], [*sources, target])
                 terms = terms[is_own | (rows.lag[terms] == 0)]
-            values = rows.pick([rows.term(target, 0), *terms])
+            stride = 1 + len(terms) * len(rows.times) // _MOST_VALUES
+            values = np.array(
+                [rows.pick([t])[0, ::stride].copy() for t in (rows.term(target, 0), *terms)]
+            )
             values = values.compress(complete_rows(values), axis=1)
             if values.shape[1] > len(values) + 1:
                 channel = np.where(rows.lag[terms] > 0, rows.channel[terms], -1)

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit.controls.network import ControlledLinks
-from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.estimators.embedding import LagRows, complete_rows, has_missing
 from tetoolkit.estimators.response import link_signs
 from tetoolkit.selectors.base import STEP_PARTS
 from tetoolkit.selectors.plan import Links
@@ -36,10 +36,10 @@ def network_dataset(
     labels = np.asarray(channels)
     usable_rows = np.zeros(rows.n_channels, dtype=np.int64)
     terms = np.zeros((*links.significant.shape, rows.max_lag + 1), dtype=bool)
+    has_gaps = has_missing(rows.series) or rows.where is not None
     for target, selection in links.selections.items():
-        usable_rows[target] = complete_rows(
-            rows.pick([rows.term(target, 0), *selection.terms])
-        ).sum()
+        used = [rows.term(target, 0), *selection.terms]
+        usable_rows[target] = complete_rows(rows.pick(used)).sum() if has_gaps else len(rows.times)
         terms[rows.channel[selection.terms], target, rows.lag[selection.terms]] = True
     sign = link_signs(rows, terms, links.significant, pairwise=attrs["selector"] == "pairwise")
     sign[list(unordered)] = sign[:, list(unordered)] = 0
