@@ -79,9 +79,9 @@ class Design:
         """Some terms, as (term, row)."""
         return np.array([self.values(term) for term in terms])
 
-    def products(self, features: np.ndarray) -> np.ndarray:
-        """The sums of (feature, row) ``features`` times each term, as (feature, term)."""
-        return (self._lagged.swapaxes(0, 1) @ features.T).T.reshape(len(features), -1)
+    def products(self, features: np.ndarray, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """The sums of ``features``, given in some ``rows``, times each term, as (feature, term)."""
+        return (self._lagged[..., rows].swapaxes(0, 1) @ features.T).T.reshape(len(features), -1)
 
     def mask(self, terms: Iterable[int]) -> np.ndarray:
         """The rows in which none of ``terms`` is missing or an artefact."""

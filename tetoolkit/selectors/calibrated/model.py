@@ -251,12 +251,19 @@ class Model:
             model = self._with_features(owners, columns, *arrays)
         if np.count_nonzero(mask) == self.sample.n_rows:
             return model
-        sample, features = self.design.sample(mask), model.features * mask
-        both = self.design.products(np.vstack([self.response * mask, features]))
-        total = float((self.response * mask) @ self.response)
-        model = replace(model, sample=sample, response_cross=both[0], total=total)
-        arrays = features @ features.T, both[1:], features @ self.response
-        return model._with_features(model.owners, model.columns, *arrays)
+        # Where few rows come or go, their products are added to the sums that are at hand.
+        changed = np.flatnonzero(mask != self.sample.mask)
+        is_update = 8 * len(changed) < np.count_nonzero(mask)
+        rows = changed if is_update else slice(None)
+        values = np.array([each[rows] for each in (self.response, *model.columns)])
+        signed = values * np.where(mask[rows], 1.0, -1.0 * is_update)
+        own, cross = signed @ values.T, self.design.products(signed, rows)
+        if is_update:
+            own += np.block([[model.total, model.score], [model.score[:, None], model.gram]])
+            cross += np.vstack([model.response_cross, model.cross])
+        sample = self.design.sample(mask)
+        model = replace(model, sample=sample, response_cross=cross[0], total=float(own[0, 0]))
+        return model._with_features(model.owners, model.columns, own[1:, 1:], cross[1:], own[0, 1:])
 
     def _appended(
         self,
