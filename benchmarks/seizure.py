@@ -90,7 +90,9 @@ def driver_claim(result: xr.Dataset) -> Iterator[tuple[str, object]]:
     yield "Rank of 73 in mean out-strength, of 76", rank(strength, DRIVER)
     yield (
         "Its out-strength over the median contact's",
-        f"{strength.loc[DRIVER] / strength.median():.1f}",
+        f"{strength.loc[DRIVER] / strength.median():.1f}"
+        if strength.median()
+        else "The median is 0",
     )
     yield "Its rank in each seizure", ", ".join(map(str, places))
     yield "Its rank in mean out-degree", rank(before["out_degree"].mean("seizure"), DRIVER)
