@@ -14,7 +14,6 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.version import __version__
 from tetoolkit.cli.flags import with_flags
 
-_UNUSED = "dask", "distributed"
 _COMMANDS = {
     "lab": "open the course in JupyterLab, or the panels as an app",
     "infer": "infer the causal network of a recording",
@@ -26,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status."""
     if arguments is None:
         arguments = sys.argv[1:]
-        _set_up_process(arguments)
+        _set_up_process()
     parser = argparse.ArgumentParser(prog="tetoolkit", description="Transfer entropy toolkit.")
     parser.add_argument("--version", action="version", version=f"tetoolkit {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -58,12 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _set_up_process(arguments: Sequence[str]) -> None:
+def _set_up_process() -> None:
     """Settings for a process that runs this command and nothing else."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a name
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing is most of a short run. It makes many objects and no garbage.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    if "infer" in arguments[:1]:  # xarray imports these wherever they are installed
-        sys.modules.update(dict.fromkeys(_UNUSED))  # type: ignore[arg-type]
