@@ -22,6 +22,7 @@ from tetoolkit.network.inference import infer_network
 from tetoolkit.selectors import SELECTORS
 from tetoolkit.significance.surrogates import SURROGATES
 
+_MOST_EXPLAINED = 6  # pairs listed for each flaw
 _SWITCH = {"action": "store_true"}
 _EITHER_WAY = {"action": argparse.BooleanOptionalAction}
 _NAMES = {"nargs": "+", "metavar": "NAME"}
@@ -220,7 +221,12 @@ def _described(network: xr.Dataset, usage: str) -> list[str]:
         lines += ["", "Dependent within one sample (-- where the direction is unknown):"]
         lines += _aligned(rows)
     if "explained_by" in network and ((flaws := network["explained_by"].values) != "").any():
-        rows = [[names[i], "->", names[j], flaws[i, j]] for i, j in np.argwhere(flaws != "")]
+        rows = []
+        for flaw in np.unique(flaws[flaws != ""]):
+            of_flaw = [[names[i], "->", names[j], flaw] for i, j in np.argwhere(flaws == flaw)]
+            rows += of_flaw[:_MOST_EXPLAINED]
+            if n_more := len(of_flaw[_MOST_EXPLAINED:]):
+                rows.append(["", "", "", f"{flaw}: {n_more} more in explained_by"])
         lines += ["", "No links, because something else explains them:", *_aligned(rows)]
     if "controlled_for" in attrs:
         lines += ["", f"Controlled for: {attrs['controlled_for']}"]
