@@ -18,7 +18,7 @@ def epochs():
 
 
 def test_events_are_conditions_through_every_step(epochs, tmp_path):
-    assert as_recording(epochs).condition_codes.tolist() == [1, 0, 2, 1]
+    assert as_recording(epochs).conditions == CONDITIONS
     prepared = te.resample(te.difference(te.detrend(te.select(epochs, start=0.02))), 50)
     assert as_recording(te.load(te.save(prepared, tmp_path / "a.nc"))).conditions == CONDITIONS
     assert "'tone/left' (2 trials)" in repr(te.check(epochs))

@@ -35,12 +35,6 @@ class Recording:
     conditions: list[Hashable] | None = None
 
     @property
-    def condition_codes(self) -> np.ndarray:
-        """Each trial's condition as 0, 1, ...; all 0 where there are no conditions."""
-        labels = self.conditions or [0] * self.values.shape[1]
-        return np.unique(np.array(labels, dtype=str), return_inverse=True)[1]
-
-    @property
     def n_samples(self) -> int:
         """The samples of the longest trial, without the stamps that the clock skipped."""
         return self.values.shape[-1] if self.clock is None else len(self.clock.places)
