@@ -18,7 +18,7 @@ import tetoolkit as te
 from benchmarks.harness import SHARED, print_table, run_parts
 from tetoolkit.systems import FLAWS
 
-FIRST_SEED = int(os.environ.get("FLAWS_SEED", 12_000))
+FIRST_SEED = int(os.environ.get("FLAWS_SEED", 15_000))
 ALPHA, MAX_LAG = 0.05, 5
 DATA = SHARED / "data" / "benchmarks"
 Method = Callable[[np.ndarray], np.ndarray]
@@ -184,6 +184,10 @@ def wide() -> None:
                 start = time.process_time()
                 score = np.mean([f1(METHODS[name](x), truth) for x, truth in sets])
                 yield [title, name, f"{score:.2f}", (time.process_time() - start) / len(sets)]
+
+        empty = [draw("oscillators", s, n_channels=32, mixing=0.3, coupling=0) for s in seeds(20)]
+        wrong = sum(METHODS["Default"](x).any() for x, _ in empty)
+        yield ["Mixing, 32 channels, no links", "Default", f"A link in {wrong} of {len(empty)}", ""]
 
     METHODS["Default"](draw("oscillators", 0, mixing=0.3)[0])  # loads the kernels
     print_table("Many channels", ["Flaw", "Method", "F1", "CPU seconds"], rows())

@@ -263,3 +263,8 @@ def test_mixed_maps_that_are_fitted_exactly_are_unmixed():
         net = infer(sim, estimator="knn")
         assert not net["significant"].any()
         assert "mixing" in net.attrs["controlled_for"]
+
+
+def test_many_mixed_channels_seldom_keep_a_link_in_place_of_a_leak():
+    mixed = (oscillators(seed, n_channels=32, coupling=0, mixing=0.3) for seed in range(8))
+    assert sum(int(infer(each)["significant"].sum()) for each in mixed) <= 2

@@ -14,7 +14,7 @@ from tetoolkit.controls.reversal import without_arrow
 from tetoolkit.controls.searched import Searched
 from tetoolkit.controls.spectra import bridged
 from tetoolkit.controls.unmixing import nonlinear_unmixing
-from tetoolkit.controls.verdicts import LONGEST_DELAY, MIXING, UNDECIDED, Verdicts
+from tetoolkit.controls.verdicts import COMMON, LONGEST_DELAY, MIXING, UNDECIDED, Verdicts
 from tetoolkit.controls.volatility import arrow_of_variance, local_spread, weighted_p_value
 from tetoolkit.selectors.plan import Links, Plan
 
@@ -151,13 +151,20 @@ class Review(Searched):
 
     @cached_property
     def confirmed(self) -> np.ndarray:
-        """The model's links. A weak one may be its misfit, and so needs an arrow of time too."""
+        """The model's links. One between correlated channels may stand in for a leak.
+
+        So a weak link needs an arrow of time. So does a one-way link whose evidence is such that
+        an arrow would show.
+        """
         assert self.verdicts is not None
+        linked, asymmetry = self.verdicts.linked, self.verdicts.asymmetry
         level = self.plan.testing.alpha / max(self.links.significant.sum(), 1)
         is_related = self.innovations.pairwise <= 10 * GATE
-        is_symmetric = is_related & (self.verdicts.asymmetry < -ndtri(level / 4))
-        is_symmetric &= self._among(self.links.te) < _WEAK
-        return self._for_all(self.verdicts.linked & ~is_symmetric, True)
+        is_symmetric = is_related & (asymmetry < -ndtri(level / 4))
+        would_show = ~linked.T & ((4 * asymmetry) ** 2 < 2 * self._among(self.links.evidence))
+        would_show &= self.verdicts.flaws != COMMON  # which hides it
+        is_symmetric &= (self._among(self.links.te) < _WEAK) | would_show
+        return self._for_all(linked & ~is_symmetric, True)
 
     def _beside_stronger(self) -> np.ndarray:
         """The pairs whose source drives, far more, a channel that may leak into the target."""
