@@ -1,3 +1,4 @@
+import os
 import signal
 from pathlib import Path
 
@@ -9,6 +10,9 @@ settings.load_profile("quick")
 
 # A shell's background job ignores Ctrl-C, and so would the tests of interrupts and their children.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The tests run in two processes, which inherit this. More threads would only get in their way.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
