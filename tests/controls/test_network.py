@@ -268,3 +268,8 @@ def test_mixed_maps_that_are_fitted_exactly_are_unmixed():
 def test_many_mixed_channels_seldom_keep_a_link_in_place_of_a_leak():
     mixed = (oscillators(seed, n_channels=32, coupling=0, mixing=0.3) for seed in range(8))
     assert sum(int(infer(each)["significant"].sum()) for each in mixed) <= 2
+
+
+def test_the_local_spread_has_a_value_for_each_row_of_a_very_short_record():
+    spread = local_spread(np.full((2, 24), 2.0), np.ones((2, 24), bool))
+    assert spread.tolist() == pytest.approx([2] * 24, abs=0.01)

@@ -13,8 +13,9 @@ _SQUARES = 60  # that a local variance is the mean of, over channels and rows
 def local_spread(innovations: np.ndarray, present: np.ndarray) -> np.ndarray:
     """The root mean square of all channels' standardised innovations around each row."""
     window = np.ones(max(5, _SQUARES // len(innovations)) | 1)
+    rows = slice(len(window) // 2, -(len(window) // 2))
     squares, counts = (
-        np.convolve(each.sum(axis=0), window, "same") for each in (innovations**2, present)
+        np.convolve(each.sum(axis=0), window)[rows] for each in (innovations**2, present)
     )
     return np.sqrt((squares + 0.1) / (counts + 0.1))
 
