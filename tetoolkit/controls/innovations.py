@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr
 
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.estimators.embedding import LagRows, beginning, complete_rows
 
 GATE = 0.001  # the chance that a control is applied to a recording that needs none
 _MOST_POINTS = 50_000
@@ -52,9 +52,8 @@ def f_test(rows: LagRows, target: int, tested: list[int], given: list[int]) -> f
 
 def first_points(rows: LagRows) -> LagRows:
     """The start of a very long record, which is enough for a test that needs no great power."""
-    part = np.s_[: max(1, _MOST_POINTS // rows.series.shape[2]), :_MOST_POINTS]
-    where = None if rows.where is None else rows.where[part]
-    return LagRows.of(rows.series[:, *part], rows.max_lag, where)
+    where = None if rows.where is None else beginning(rows.where, _MOST_POINTS)
+    return LagRows.of(beginning(rows.series, _MOST_POINTS), rows.max_lag, where)
 
 
 def own_past(rows: LagRows, channel: int) -> list[int]:

@@ -16,7 +16,8 @@ from tetoolkit.selectors.base import Task
 from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan, TargetResult
 
-_SHORT, _NEARLY = 2000, 1.25
+_SHORT = 2000  # rows
+_NEARLY = 1.25  # times the variance that the search leaves
 
 
 @dataclass(frozen=True, kw_only=True)

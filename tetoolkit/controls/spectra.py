@@ -6,7 +6,7 @@ import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.controls import clock_regression
-from tetoolkit.estimators.embedding import has_missing
+from tetoolkit.estimators.embedding import beginning, has_missing
 
 _TOP = 0.85  # of the Nyquist frequency. Above it, filters against aliasing fold the spectrum.
 _ABOVE_FLOOR, _DEEPEST = 30, 1e-6  # a passband's power, beside the highest bands' and the peak's
@@ -99,7 +99,7 @@ def _windows(series: np.ndarray, width: int) -> np.ndarray:
 def _whitening_filter(series: np.ndarray, order: int) -> np.ndarray:
     """The residual weights, oldest sample first, of one autoregression for all channels."""
     products = np.zeros((order + 1, order + 1))
-    for channel in series[:, : max(1, _STRETCH // series.shape[-1]), :_STRETCH]:
+    for channel in beginning(series, _STRETCH):
         rows = _windows(channel, order + 1).reshape(-1, order + 1)
         rows = rows[~np.isnan(rows).any(axis=1)]
         products += rows.T @ rows

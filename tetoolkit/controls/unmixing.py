@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.estimators.embedding import complete_rows, lagged
+from tetoolkit.estimators.embedding import beginning, complete_rows, lagged
 
 _ORDER, _DEGREE = 3, 3  # of each source's polynomial autoregression
 _POWERS = np.array(
@@ -25,7 +25,7 @@ def nonlinear_unmixing(series: np.ndarray) -> np.ndarray | None:
     Each step adds other channels to one channel, which leaves the determinant at 1, so it raises
     the likelihood of independent sources. The result is None if the gain is small.
     """
-    series = series[:, : max(1, 10 * _MOST_ROWS // series.shape[2]), : 10 * _MOST_ROWS]
+    series = beginning(series, 10 * _MOST_ROWS)
     window = np.array([lagged(series, c, range(_ORDER + 1), _ORDER) for c in range(len(series))])
     window = window[..., complete_rows(window)][..., :_MOST_ROWS]
     n = len(window)

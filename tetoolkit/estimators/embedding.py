@@ -32,6 +32,11 @@ def row_times(series: np.ndarray, start: int) -> np.ndarray:
     return ((np.arange(n_trials)[:, None] << 32) + np.arange(start, n_times)).ravel()
 
 
+def beginning(series: np.ndarray, n_points: int) -> np.ndarray:
+    """The first ``n_points`` of ``(..., trial, time)`` values, or of their first trials."""
+    return series[..., : max(1, n_points // series.shape[-1]), :n_points]
+
+
 def has_missing(values: np.ndarray) -> bool:
     """Whether any value is NaN."""
     return values.dtype.kind == "f" and values.size > 0 and bool(np.isnan(values.min()))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.estimators.embedding import LagRows, beginning
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import Block, evaluate
 from tetoolkit.selectors.calibrated.memory import own_past, with_distant_past
@@ -25,7 +25,7 @@ def choose_max_lag(series: np.ndarray) -> int:
 
     ``series`` is a ``(channel, trial, time)`` array. Short trials get a shorter range.
     """
-    series = series[:, : max(1, _MAX_POINTS // series.shape[2]), :_MAX_POINTS]
+    series = beginning(series, _MAX_POINTS)
     _, n_trials, n_times = series.shape
     longest = max(1, min(_LONGEST, n_times // 4, n_trials * n_times // _ROWS_PER_LAG))
     max_lag = min(_USUAL, max(2, n_times // 8), longest)
