@@ -12,12 +12,13 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.messages import listed
 from tetoolkit.data.reading.contents import Contents, checked, unequal_lengths
 from tetoolkit.data.reading.headings import TIME, is_called
+from tetoolkit.data.reading.mne_objects import from_mne
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.data.reading.stacking import stack_trials
 from tetoolkit.data.reading.tables import from_frame, from_table
 from tetoolkit.data.recording import Recording
-from tetoolkit.data.time.stamps import Stamps, read_stamps
+from tetoolkit.data.time.stamps import read_stamps
 
 
 def as_recording(data: Any, *, channels: Any = None) -> Recording:
@@ -116,7 +117,7 @@ def _opened(data: Any, options: Options) -> Contents:
         frame.attrs = getattr(data, "attrs", {})
         return from_frame(frame, options)
     if hasattr(data, "ch_names") and hasattr(data, "get_data"):
-        return _from_mne(data)
+        return from_mne(data)
     if isinstance(data, list | tuple) and data and _is_trial(data[0]):
         data = dict(enumerate(data))
     if isinstance(data, Mapping):
@@ -178,35 +179,3 @@ def _from_data_array(data: xr.DataArray) -> Contents:
     has_conditions = "condition" in data.coords and data["condition"].dims == ("trial",)
     conditions = data["condition"].values.tolist() if has_conditions else None
     return Contents(entries, channels, time, trials, dict(data.attrs), conditions)
-
-
-def _from_mne(data: Any) -> Contents:
-    """The good data channels of Raw or Epochs. Stretches annotated as bad are missing."""
-    from mne import pick_types
-    from mne.io import BaseRaw
-
-    triggers = [data.ch_names[i] for i in pick_types(data.info, stim=True, exclude=())]
-    unused = [*triggers, *data.info["bads"]]
-    picks = [i for i, name in enumerate(data.ch_names) if name not in unused]
-    names, attrs = [data.ch_names[i] for i in picks], {"sampling_rate": data.info["sfreq"]}
-    whole = Contents([], names, Stamps(data.times, "s"), attrs=attrs)
-    if unused:
-        whole = whole.noting(f"Left out as triggers or as bad: {listed(unused)}.")
-    if not isinstance(data, BaseRaw):
-        values = data.get_data(picks=picks)
-        if values.ndim == 2:  # an average of epochs
-            return replace(whole, entries=values[:, None])
-        events = {code: name for name, code in data.event_id.items()}
-        conditions = [events[code] for code in data.events[:, 2]]
-        trials: list[Hashable] = list(range(len(values)))
-        return replace(whole, entries=values.swapaxes(0, 1), trials=trials, conditions=conditions)
-    values = data.get_data(picks=picks, reject_by_annotation="NaN", verbose=False)[:, None]
-    # Where stretches were cut out or joined, MNE and EEGLAB leave an annotation.
-    joins = [a["onset"] for a in data.annotations if "boundary" in a["description"].lower()]
-    cuts = {round((onset - data.first_time) * data.info["sfreq"]) for onset in joins}
-    stretches = np.split(values, sorted(c for c in cuts if 0 < c < data.n_times), axis=-1)
-    if len(stretches) == 1:
-        return replace(whole, entries=values)
-    whole = whole.noting("The stretches between boundary annotations are trials.")
-    parts = [replace(whole, entries=stretch, time=None) for stretch in stretches]
-    return stack_trials(parts, list(range(len(parts))), Options())
