@@ -34,7 +34,7 @@ def test_counts_by_hand_without_the_diagonal(truth):
     scores = {name: value.item() for name, value in te.score(FOUND, truth).items()}
     counts = {"tp": 1, "fp": 1, "fn": 2, "tn": 2}
     shares = {"sensitivity": 1 / 3, "specificity": 2 / 3, "precision": 1 / 2, "f1": 2 / 5}
-    assert scores == pytest.approx(counts | shares)
+    assert scores == pytest.approx(counts | shares | {"fwer": 1})
 
 
 def test_part_of_a_network_and_one_from_a_bare_array():
@@ -47,6 +47,17 @@ def test_no_links_at_all_has_no_f1():
     scores = te.score(TRUTH * 0, TRUTH * 0)
     assert np.isnan(scores["f1"])
     assert scores["specificity"] == 1
+    assert scores["fwer"] == 0
+    assert np.isnan(te.score(FOUND, TRUTH * 0)["f1"])
+
+
+def test_an_uncoupled_sweep_has_no_f1_and_gives_the_share_of_runs_with_a_false_link():
+    grid = te.sweep("B", coupling=0, selector="cmi", estimator="linear", n_realizations=20)
+    n_false = int(grid["significant"].any(["source", "target"]).sum())
+    interval = stats.binomtest(n_false, 20).proportion_ci(method="wilson")
+    assert grid["fwer"] == n_false / 20 > 0
+    assert (grid["fwer_low"], grid["fwer_high"]) == pytest.approx(interval)
+    assert np.isnan([grid["f1"], grid["f1_low"], grid["f1_high"]]).all()
 
 
 @pytest.mark.parametrize(

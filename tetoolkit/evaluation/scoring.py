@@ -14,15 +14,6 @@ _PAIR = ("source", "target")
 _Z = 1.959964  # the normal quantile of a 95% interval
 _ROC_POINTS = 201
 
-# Each score is hits / (hits + misses). This table names the counts that make up each.
-# The ratio listed for F1 is Jaccard's index J, and F1 = 2J / (1 + J).
-_SHARES = {
-    "sensitivity": ("tp", ("fn",)),
-    "specificity": ("tn", ("fp",)),
-    "precision": ("tp", ("fp",)),
-    "f1": ("tp", ("fp", "fn")),
-}
-
 
 def score(network: xr.Dataset | xr.DataArray, truth: Any = None) -> xr.Dataset:
     """Count a network's right and wrong links.
@@ -39,9 +30,10 @@ def score(network: xr.Dataset | xr.DataArray, truth: Any = None) -> xr.Dataset:
     -------
     xarray.Dataset
         The counts ``tp``, ``fp``, ``fn`` and ``tn``, and ``sensitivity``, ``specificity``,
-        ``precision`` and ``f1``, which are NaN where they would be 0 / 0. The diagonal is left
-        out. A true link that was not searched for counts as missed, so select the pairs first
-        to score part of a network.
+        ``precision`` and ``f1``, which are NaN where they would be 0 / 0; without a true link
+        there is no ``f1``. ``fwer`` is 1 if any link is false, so its mean over runs is the
+        family-wise error rate. The diagonal is left out. A true link that was not searched for
+        counts as missed, so select the pairs first to score part of a network.
 
     References
     ----------
@@ -61,9 +53,10 @@ def score(network: xr.Dataset | xr.DataArray, truth: Any = None) -> xr.Dataset:
         for each in xr.broadcast(align_truth(truth, network), found, _is_pair(found))
     )
     counts = count_links(found.values.astype(bool), is_link.values, is_pair.values)
-    scores = {name: _as_score(name, _ratio(*_share(name, counts))) for name in _SHARES}
+    counts = {name: count[..., None] for name, count in counts.items()}  # as one realization
+    scores = pooled_scores(counts)
     template = found.isel(source=0, target=0, drop=True)
-    variables = {name: (template.dims, values) for name, values in (counts | scores).items()}
+    variables = {name: (template.dims, scores[name]) for name in (*counts, *_shares(counts))}
     return xr.Dataset(variables, template.coords, provenance(**_without_units(network.attrs)))
 
 
@@ -195,8 +188,7 @@ def pooled_scores(counts: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     their number is divided by the design effect that the spread between realizations shows.
     """
     result = {name: count.sum(axis=-1) for name, count in counts.items()}
-    for name in _SHARES:
-        hits, trials = _share(name, counts)
+    for name, (hits, trials) in _shares(counts).items():
         total = trials.sum(axis=-1)
         share = _ratio(hits.sum(axis=-1), total)
         scatter = ((hits - share[..., None] * trials) ** 2).sum(axis=-1)
@@ -213,9 +205,17 @@ def pooled_scores(counts: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return result
 
 
-def _share(name: str, counts: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    hit, misses = _SHARES[name]
-    return counts[hit], counts[hit] + sum(counts[miss] for miss in misses)
+def _shares(counts: dict[str, np.ndarray]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each score's hits and trials. For F1 they give Jaccard's index J, and F1 = 2J / (1 + J)."""
+    tp, fp, fn, tn = (counts[name] for name in ("tp", "fp", "fn", "tn"))
+    has_links = (tp + fn).any(axis=-1, keepdims=True)
+    return {
+        "sensitivity": (tp, tp + fn),
+        "specificity": (tn, tn + fp),
+        "precision": (tp, tp + fp),
+        "f1": (tp, (tp + fp + fn) * has_links),
+        "fwer": (fp > 0, tp + fp + fn + tn > 0),
+    }
 
 
 def _as_score(name: str, share: np.ndarray) -> np.ndarray:

@@ -74,10 +74,10 @@ def sweep(
     -------
     xarray.Dataset
         For each combination: the pooled counts ``tp``, ``fp``, ``fn``, ``tn``; ``sensitivity``,
-        ``specificity``, ``precision`` and ``f1`` with 95% intervals (``f1_low``, ``f1_high``);
-        ``n_done`` and ``error``. Over (source, target) too: the mean ``te``, ``detection_rate``,
-        ``truth`` and, by lag, ``lag_rate``. Over realizations too: ``evidence``, ``significant``
-        and ``is_link``.
+        ``specificity``, ``precision``, ``f1`` and ``fwer``, the share of realizations with a
+        false link, with 95% intervals (``f1_low``, ``f1_high``); ``n_done`` and ``error``. Over
+        (source, target) too: the mean ``te``, ``detection_rate``, ``truth`` and, by lag,
+        ``lag_rate``. Over realizations too: ``evidence``, ``significant`` and ``is_link``.
 
     Warns
     -----
