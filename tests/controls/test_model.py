@@ -15,9 +15,9 @@ from tetoolkit.controls.model import (
     Model,
 )
 from tetoolkit.controls.spectra import Spectra, bridged
-from tetoolkit.controls.stepwise import stepwise
 from tetoolkit.controls.verdicts import Verdicts
 from tetoolkit.estimators.base import standardise
+from tetoolkit.regression.stepwise import stepwise
 
 
 def full_fit(filtered):

@@ -5,7 +5,7 @@ import pytest
 
 from tetoolkit.estimators import Linear
 from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
-from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.regression.lags import LagRows, complete_rows
 
 
 @pytest.mark.parametrize("missing", [0, 0.05])

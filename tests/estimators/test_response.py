@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tetoolkit.estimators.embedding import LagRows
 from tetoolkit.estimators.response import link_signs
+from tetoolkit.regression.lags import LagRows
 
 
 def signs_of(series, *terms, **options):

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from tetoolkit.estimators.embedding import LagRows
-from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
+from tetoolkit.regression._kernels import log_p_of_gain
+from tetoolkit.regression.lags import LagRows
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
 from tetoolkit.selectors.calibrated.model import Model, whitening

@@ -22,7 +22,7 @@ from tetoolkit.controls.clock_regression import (
     present_mean,
     regression,
 )
-from tetoolkit.estimators.embedding import has_missing
+from tetoolkit.regression.lags import has_missing
 
 _ORDER = 6  # of the autoregressions
 _LONGEST_MEMORY = 24  # lags by which they grow to span a season

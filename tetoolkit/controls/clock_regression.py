@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tetoolkit.estimators.embedding import has_missing
+from tetoolkit.regression.lags import has_missing
 
 _RIDGE = 1e-9
 _ROUNDING = 1e-13  # of each variance, added so that an exactly predictable series can be fitted

@@ -17,7 +17,7 @@ from tetoolkit.controls.clock_regression import (
     lag_windows,
     present_mean,
 )
-from tetoolkit.estimators.embedding import has_missing
+from tetoolkit.regression.lags import has_missing
 
 Removal = tuple[np.ndarray, np.ndarray] | None
 

@@ -20,7 +20,7 @@ from tetoolkit.controls.model import (
     Model,
 )
 from tetoolkit.controls.spectra import Spectra
-from tetoolkit.controls.stepwise import stepwise
+from tetoolkit.regression.stepwise import stepwise
 
 _MAX_STEPS = 30
 _ALL = (OWN, LINK, COVARIANCE, LEAK, NOISE, LOADING, COLOUR)

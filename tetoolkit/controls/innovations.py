@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc, stdtr
 
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows, beginning, complete_rows
+from tetoolkit.regression.lags import LagRows, beginning, complete_rows
 
 GATE = 0.001  # the chance that a control is applied to a recording that needs none
 _MOST_POINTS = 50_000

@@ -4,7 +4,7 @@ import numpy as np
 
 from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
 
 _SLOW = 0.9  # the median autocorrelation at the longest lag
 _MOST_POINTS = 20_000  # of a trial, from which it is estimated

@@ -7,7 +7,7 @@ import numpy as np
 from tetoolkit.controls.innovations import GATE, Innovations, f_test, own_past, residual
 from tetoolkit.controls.verdicts import LONGEST_DELAY, Verdicts
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
 
 _SHORTEST_RANGE = 5
 

@@ -13,7 +13,7 @@ from scipy import special
 
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.regression.lags import LagRows, complete_rows
 from tetoolkit.selectors.base import Selection
 
 _ROWS_PER_TERM = 4

@@ -4,9 +4,9 @@ import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.controls.clock import ClockEffects
-from tetoolkit.controls.stepwise import stepwise
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
+from tetoolkit.regression.stepwise import stepwise
 
 _ORDER, _MOST_ROWS = 5, 20_000
 _RUNNERS_UP = 4  # sources that count alone, since channels with one rhythm stand in for each other

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.regression.lags import LagRows, complete_rows
 
 _BLOCKS = 40  # of the jackknife
 _LONGEST = 10  # lags of each channel

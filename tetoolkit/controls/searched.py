@@ -10,8 +10,8 @@ from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.controls.innovations import Innovations, own_past, residual
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows
 from tetoolkit.estimators.linear import Linear
+from tetoolkit.regression.lags import LagRows
 from tetoolkit.selectors.base import Task
 from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan, TargetResult

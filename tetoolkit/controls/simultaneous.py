@@ -4,7 +4,7 @@ import numpy as np
 
 from tetoolkit.controls.innovations import Innovations, f_test, first_points, own_past, residual
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
 from tetoolkit.selectors.base import Testing
 from tetoolkit.significance.corrections import adjusted
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.controls import clock_regression
-from tetoolkit.estimators.embedding import beginning, has_missing
+from tetoolkit.regression.lags import beginning, has_missing
 
 _TOP = 0.85  # of the Nyquist frequency. Above it, filters against aliasing fold the spectrum.
 _ABOVE_FLOOR, _DEEPEST = 30, 1e-6  # a passband's power, beside the highest bands' and the peak's

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.estimators.embedding import beginning, complete_rows, lagged
+from tetoolkit.regression.lags import beginning, complete_rows, lagged
 
 _ORDER, _DEGREE = 3, 3  # of each source's polynomial autoregression
 _POWERS = np.array(

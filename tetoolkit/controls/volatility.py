@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import fdtrc, ndtr
 
 from tetoolkit.estimators.base import normal_scores
-from tetoolkit.estimators.embedding import complete_rows
+from tetoolkit.regression.lags import complete_rows
 
 _BLOCKS = 50
 _SQUARES = 60  # that a local variance is the mean of, over channels and rows

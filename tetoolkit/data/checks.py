@@ -10,7 +10,7 @@ from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.data.messages import listed, subject
 from tetoolkit.data.recording import Recording, as_list
-from tetoolkit.estimators.embedding import has_missing
+from tetoolkit.regression.lags import has_missing
 
 # Most channels are told from flat ones and from each other by this many samples.
 _GLANCE = 256

@@ -14,7 +14,7 @@ from tetoolkit.data.checks import Screening
 from tetoolkit.data.findings import Finding, Remedy, Report, flagged, leaving_out, located
 from tetoolkit.data.messages import duration, listed
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import complete_rows, lagged
+from tetoolkit.regression.lags import complete_rows, lagged
 
 __all__ = ["check"]
 

@@ -12,8 +12,8 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.provenance import provenance
 from tetoolkit.data import Recording, as_list, as_recording
-from tetoolkit.estimators.embedding import lagged
 from tetoolkit.estimators.symbols import number_symbols
+from tetoolkit.regression.lags import lagged
 
 __all__ = ["symbolize"]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
 
 _RIDGE = 1e-10  # of a standardised channel's variance, for channels that repeat others
 _MOST_PRODUCTS = 1 << 22  # held at a time

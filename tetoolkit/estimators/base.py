@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint, spread
-from tetoolkit.estimators.embedding import complete_rows, has_missing
+from tetoolkit.regression.lags import complete_rows, has_missing
 
 # A batch is cut into pieces of about this many points, so that it can be stopped and shared out.
 _POINTS_PER_PIECE = 1 << 17

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
-from tetoolkit.estimators.embedding import LagRows, complete_rows
+from tetoolkit.regression.lags import LagRows, complete_rows
 
 _MOST_SEGMENTS = 4
 _ROWS_PER_SEGMENT = 20

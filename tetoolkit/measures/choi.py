@@ -12,9 +12,9 @@ from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.limits import MAX_SURROGATES
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.data import as_lags, require_rows, warn_undersampled
-from tetoolkit.estimators.embedding import complete_rows, lagged
 from tetoolkit.measures.estimand import Lags
 from tetoolkit.measures.posterior import Surprises, surprises
+from tetoolkit.regression.lags import complete_rows, lagged
 from tetoolkit.significance.surrogates import kind_for, reorder
 
 

@@ -19,7 +19,7 @@ from tetoolkit.controls.clock import ClockEffects
 from tetoolkit.data import Recording, require_rows, screen_channels, warn_undersampled
 from tetoolkit.data.masks import as_where
 from tetoolkit.estimators import Estimator, as_estimator
-from tetoolkit.estimators.embedding import complete_rows, has_missing, lagged, row_times
+from tetoolkit.regression.lags import complete_rows, has_missing, lagged, row_times
 
 Lags = int | Sequence[int]
 #: Variables, each a channel's position and a lag.

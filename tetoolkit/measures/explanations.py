@@ -14,8 +14,8 @@ from tetoolkit.controls.verdicts import VOLATILITY
 from tetoolkit.controls.volatility import arrow_of_variance
 from tetoolkit.data import warn
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows
 from tetoolkit.measures.estimand import Estimand, PreparedRecording
+from tetoolkit.regression.lags import LagRows
 
 _POINTS_FOR_A_WARNING = 20_000
 _ORDER = 5  # the fewest lags behind an innovation

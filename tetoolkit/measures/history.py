@@ -10,9 +10,9 @@ from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.data import as_recording, require_rows
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import complete_rows, lagged
 from tetoolkit.measures.estimand import PreparedRecording, Terms, terms
 from tetoolkit.measures.testing import SurrogateTest
+from tetoolkit.regression.lags import complete_rows, lagged
 
 _TEST = SurrogateTest.of(39, None, 0.025)
 _ROWS_OF_SYMBOLS = 5000

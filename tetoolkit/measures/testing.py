@@ -11,8 +11,8 @@ from tetoolkit._runtime.context import spread
 from tetoolkit._runtime.cores import all_cores
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.limits import MAX_SURROGATES, check_memory
-from tetoolkit.estimators.embedding import row_times
 from tetoolkit.measures.estimand import Estimand
+from tetoolkit.regression.lags import row_times
 from tetoolkit.significance.corrections import maximum_statistic
 from tetoolkit.significance.intervals import cmi_interval
 from tetoolkit.significance.nulls import CONDITIONAL, NULLS, reordering_of, surrogate_batches

@@ -10,7 +10,7 @@ from tetoolkit._runtime.limits import check_memory
 from tetoolkit.data import Recording, require_rows, warn, warn_undersampled
 from tetoolkit.data.messages import listed, subject
 from tetoolkit.estimators import Estimator
-from tetoolkit.estimators.embedding import has_missing
+from tetoolkit.regression.lags import has_missing
 from tetoolkit.selectors.base import Selector, Testing
 from tetoolkit.selectors.plan import Links, Plan
 

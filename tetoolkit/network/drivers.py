@@ -13,9 +13,9 @@ from tetoolkit.data import as_recording, require_rows, screen_channels
 from tetoolkit.estimators import Linear
 from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows, complete_rows
 from tetoolkit.network.checks import require_pair
 from tetoolkit.network.graphs import PAIR
+from tetoolkit.regression.lags import LagRows, complete_rows
 from tetoolkit.significance.intervals import N_BLOCKS, half_sample_reach, half_samples
 
 

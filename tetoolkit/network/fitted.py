@@ -13,10 +13,10 @@ from tetoolkit.data import Recording, as_list, as_recording, warn
 from tetoolkit.data.masks import as_where
 from tetoolkit.data.messages import listed
 from tetoolkit.estimators import ESTIMATORS, Estimator, Knn, as_estimator
-from tetoolkit.estimators.embedding import complete_rows, lagged
 from tetoolkit.measures.estimand import Terms
 from tetoolkit.network.graphs import PAIR, channels, check_network, pair_values
 from tetoolkit.network.inference import plan_network
+from tetoolkit.regression.lags import complete_rows, lagged
 from tetoolkit.selectors import SELECTORS, Selector, as_selector
 from tetoolkit.selectors.base import Testing
 from tetoolkit.selectors.plan import Plan

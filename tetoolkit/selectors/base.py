@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
 
 T = TypeVar("T")
 

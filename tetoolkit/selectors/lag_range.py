@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tetoolkit.estimators.embedding import LagRows, beginning
+from tetoolkit.regression.lags import LagRows, beginning
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import Block, evaluate
 from tetoolkit.selectors.calibrated.memory import own_past, with_distant_past

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
 from tetoolkit.selectors.base import Selection, Selector, Step, Task, Testing
 
 

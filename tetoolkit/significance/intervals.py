@@ -12,8 +12,8 @@ from scipy.linalg import hadamard
 from scipy.special import stdtrit
 
 from tetoolkit.estimators.base import Estimator
-from tetoolkit.estimators.embedding import complete_rows
 from tetoolkit.estimators.linear import Linear
+from tetoolkit.regression.lags import complete_rows
 
 N_BLOCKS = 16
 _MOST_ROWS = 4096  # from which the error of a nearest-neighbour estimate is taken

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator
-from tetoolkit.estimators.embedding import complete_rows
+from tetoolkit.regression.lags import complete_rows
 from tetoolkit.significance import conditional, surrogates
 
 CONDITIONAL = "conditional"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.selectors.calibrated import _kernels
+from tetoolkit.regression import _kernels
 from tetoolkit.selectors.calibrated.design import N_BINS, Design
 from tetoolkit.selectors.calibrated.features import STATE_LAGS, Block, evaluate, linear, sizes
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, NEGLIGIBLE_CURVE, Model, whitening

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tetoolkit.estimators.base import standardise
-from tetoolkit.estimators.embedding import LagRows
+from tetoolkit.regression.lags import LagRows
 from tetoolkit.selectors.calibrated import scales
 
 N_BINS = 12

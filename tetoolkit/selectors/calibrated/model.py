@@ -7,29 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from tetoolkit.selectors.calibrated import _kernels
+from tetoolkit.regression import _kernels
+from tetoolkit.regression.least_squares import NEGLIGIBLE, whitening
 from tetoolkit.selectors.calibrated.design import Design, Sample
 from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
 
-#: A feature is redundant, and a response explained, when less than this share of it is left.
-NEGLIGIBLE = 1e-11
-#: The same for a nonlinear feature, which is seldom exactly redundant but often nearly.
+#: `NEGLIGIBLE` for a nonlinear feature, which is seldom exactly redundant but often nearly.
 NEGLIGIBLE_CURVE = 1e-8
 _RIDGE = 1e-13  # more than the rounding error of the products, which so stay positive definite
 _MIN_FREEDOM = 8
 _ROWS_PER_CHUNK = 60_000
-
-
-def whitening(gram: np.ndarray, floor: np.ndarray) -> np.ndarray:
-    """Weights that make features orthonormal in turn, given their (..., feature, feature) products.
-
-    A feature whose new energy is not above its ``floor`` gets a row of zeros.
-    """
-    size = gram.shape[-1]
-    spent = np.array(gram, order="C").reshape(-1, size, size)
-    weights = np.zeros(spent.shape)
-    _kernels.whiten(spent, np.array(floor, order="C").reshape(-1, size), weights)
-    return weights.reshape(gram.shape)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tetoolkit.estimators.embedding import complete_rows
+from tetoolkit.regression._kernels import log_p_of_gain
+from tetoolkit.regression.lags import complete_rows
 from tetoolkit.selectors.base import Task
-from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
 from tetoolkit.selectors.calibrated.candidates import binned_scores
 from tetoolkit.selectors.calibrated.model import Model
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tetoolkit.regression._kernels import log_p_of_gain
 from tetoolkit.selectors.base import Contest
-from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
 from tetoolkit.selectors.calibrated.features import Block, sizes
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.search import Stepwise

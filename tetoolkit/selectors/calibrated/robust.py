@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
+from tetoolkit.regression._kernels import log_p_of_gain
+from tetoolkit.regression.autoregression import MOST_ROWS, autocorrelation
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening
 
-#: Variances and autocorrelations are estimated on about this many rows of a longer record.
-MOST_ROWS = 20_000
 _MOST_BY_CHANCE = 0.9  # so the variance grows at most tenfold, for series as smooth as a trend
 
 
@@ -87,11 +86,3 @@ def _resemblance(
     of_white = 2 * (1 - model.freedom / model.sample.n_rows) * (counts @ counts) / counts.sum()
     by_chance = np.vdot(known, known) / model.sample.n_rows - of_white
     return max(min(model.explained(term), float(by_chance)), 0.0)
-
-
-def autocorrelation(values: np.ndarray) -> np.ndarray:
-    """At lags from 1 to about twice the root of the length."""
-    values = values[:MOST_ROWS]
-    n_lags = max(1, min(len(values) // 4, int(2 * len(values) ** 0.5), 100))
-    products = np.correlate(np.concatenate([values, np.zeros(n_lags)]), values, "valid")
-    return products[1:] / (products[0] + 1e-300)

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
+from tetoolkit.regression._kernels import log_p_of_gain
 from tetoolkit.selectors.base import Step
 from tetoolkit.selectors.calibrated import candidates
-from tetoolkit.selectors.calibrated._kernels import log_p_of_gain
 from tetoolkit.selectors.calibrated.candidates import Finding, Offer
 from tetoolkit.selectors.calibrated.features import COUPLING_SIZE, Block, evaluate, linear
 from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator, standardise
-from tetoolkit.estimators.embedding import LagRows, complete_rows
 from tetoolkit.estimators.symbols import Discrete, States
+from tetoolkit.regression.lags import LagRows, complete_rows
 from tetoolkit.selectors.calibrated.candidates import binned_scores
 from tetoolkit.selectors.calibrated.model import Model
 

@@ -73,6 +73,10 @@ class LagRows:
         """The index of ``channel`` at ``lag``."""
         return channel * (self.max_lag + 1) + lag
 
+    def past(self, channel: int) -> list[int]:
+        """The terms of ``channel`` at lags from 1 on."""
+        return [self.term(channel, lag) for lag in range(1, self.max_lag + 1)]
+
     @cached_property
     def kept(self) -> slice | np.ndarray:
         """Which time points from ``max_lag`` on make rows: those that any trial has chosen."""

@@ -1,0 +1,1 @@
+"""Lag rows, least squares, autoregressions, stepwise selection and tests of nested models."""
