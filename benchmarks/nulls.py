@@ -14,7 +14,7 @@ from scipy.signal import lfilter
 
 import tetoolkit as te
 from benchmarks.harness import print_table, run_parts, seconds
-from tetoolkit.controls.clock import remove_clock
+from tetoolkit.controls.adjustment import adjust
 from tetoolkit.systems import FLAWS, SYSTEMS
 
 N_SAMPLES = 500
@@ -165,8 +165,8 @@ def clock(n_runs: int = 5) -> None:
         for system in sorted(set(SYSTEMS) - {"automaton"}):  # its cells are truly periodic
             for seed in range(1000, 1000 + n_runs):
                 values = te.simulate(system, n_samples=n_samples, seed=seed)["signal"].values
-                touched += [system] * bool(remove_clock(values[:, None]))
-            times.append(1e3 * seconds(partial(remove_clock, values[:, None]), 1))
+                touched += [system] * bool(adjust(values[:, None]))
+            times.append(1e3 * seconds(partial(adjust, values[:, None]), 1))
         counts = f"{len(touched)} of {n_runs * len(times)}"
         return [n_samples, counts, ", ".join(sorted(set(touched))), np.median(times), max(times)]
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 
 import tetoolkit as te
-from tetoolkit.controls.clock import remove_clock
+from tetoolkit.controls.adjustment import adjust
 
 pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 
@@ -26,7 +26,7 @@ def events(shape):
 def test_a_shared_artefact_is_left_out_and_counted(shape):
     course = 14 * events(SHAPES[shape])
     values = linked() + np.outer([1, 0.7, -0.5, 0], course)
-    effects = remove_clock(values[:, None])
+    effects = adjust(values[:, None])
     (found,), left_out = effects.components, np.isnan(effects.cleaned[:, 0]).all(axis=0)
     assert (found.name, found.channels, found.n_samples) == ("artefacts", (0, 1, 2), left_out.sum())
     assert left_out[course > 7].all()
@@ -43,15 +43,15 @@ def test_a_shared_artefact_is_left_out_and_counted(shape):
 def test_an_event_that_travels_or_stays_in_one_channel_is_kept(shape):
     course, values = 14 * events(SHAPES[shape]), linked()
     values[2] += course
-    assert "artefacts" not in str(remove_clock(values[:, None]))
+    assert "artefacts" not in str(adjust(values[:, None]))
     values[3] += np.roll(course, 3)
-    assert "artefacts" not in str(remove_clock(values[:, None]))
+    assert "artefacts" not in str(adjust(values[:, None]))
 
 
 def test_loud_stretches_and_heavy_tails_are_kept():
     rng = np.random.default_rng(0)
     for values in (linked() * (1 + 5 * events(np.ones(40))), rng.standard_t(3, (4, 2000))):
-        assert not np.isnan(remove_clock(values[:, None]).cleaned).any()
+        assert not np.isnan(adjust(values[:, None]).cleaned).any()
 
 
 def test_the_large_values_of_a_squared_slow_source_are_kept():
@@ -59,4 +59,4 @@ def test_the_large_values_of_a_squared_slow_source_are_kept():
         x, noise = np.random.default_rng(seed).normal(size=(2, 1000))
         x = lfilter([0.3], [1, -0.95], x)
         y = lfilter([1], [1, -0.5], np.roll(x, 1) ** 2 + noise)
-        assert "artefacts" not in str(remove_clock(np.array([x, y])[:, None]))
+        assert "artefacts" not in str(adjust(np.array([x, y])[:, None]))

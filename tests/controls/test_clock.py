@@ -4,7 +4,7 @@ import pytest
 from scipy.signal import butter, lfilter
 
 import tetoolkit as te
-from tetoolkit.controls.clock import remove_clock
+from tetoolkit.controls.adjustment import adjust
 
 TIME = np.arange(1200)
 SHAPES = {
@@ -30,7 +30,7 @@ def test_a_shared_term_is_named_and_leaves_only_its_holders(name, missing):
     clean[np.random.default_rng(1).random(clean.shape) < missing] = np.nan
     values = clean + np.array([1, 0, -1.5, 0])[:, None, None] * SHAPES[name]
     before = values.copy()
-    effects = remove_clock(values)
+    effects = adjust(values)
     assert names(effects) == {name}
     assert (effects.shared_by(0, 2), effects.shared_by(0, 1)) == (name, "")
     assert np.nanstd(effects.cleaned - clean, axis=2).max() < 0.3
@@ -41,7 +41,7 @@ def test_a_shared_term_is_named_and_leaves_only_its_holders(name, missing):
 
 def test_all_terms_at_once_in_any_unit():
     clean = noise(3, 1, 1200)
-    effects = remove_clock(1e-12 * (clean + sum(SHAPES.values()) - 100))
+    effects = adjust(1e-12 * (clean + sum(SHAPES.values()) - 100))
     assert names(effects) == set(SHAPES)
     assert "step (at sample 700)" in str(effects) and "period 31 " in str(effects)
     assert np.std(1e12 * effects.cleaned - clean, axis=2).max() < 0.4
@@ -49,7 +49,7 @@ def test_all_terms_at_once_in_any_unit():
 
 def test_hum_leaves_the_stop_band_of_a_smooth_signal():
     clean = lfilter(*butter(4, 0.1), noise(3, 1, 1200)) + 1e-3 * noise(3, 1, 1200, seed=1)
-    effects = remove_clock(clean + np.sin(2 * np.pi * TIME / 5), sampling_rate=250)
+    effects = adjust(clean + np.sin(2 * np.pi * TIME / 5), sampling_rate=250)
     assert names(effects) == {"line"}
     assert np.std(effects.cleaned - clean, axis=2).max() < 1e-3
 
@@ -57,12 +57,12 @@ def test_hum_leaves_the_stop_band_of_a_smooth_signal():
 def test_a_term_of_one_channel_is_its_own():
     values = noise(3, 1, 1200)
     values[0] += SHAPES["line"]
-    assert remove_clock(values).cleaned is values
+    assert adjust(values).cleaned is values
 
 
 def test_a_step_that_arrives_later_is_a_link():
     values = 0.1 * noise(2, 1, 1200) + [[SHAPES["step"]], [3.0 * (TIME >= 702)]]
-    assert "step" not in names(remove_clock(values))
+    assert "step" not in names(adjust(values))
 
 
 @pytest.mark.parametrize(
@@ -70,26 +70,26 @@ def test_a_step_that_arrives_later_is_a_link():
 )
 def test_clean_systems_are_left_alone(system):
     runs = [te.simulate(system, n_samples=700, seed=seed)["signal"] for seed in range(20, 26)]
-    assert not any(remove_clock(run.values[:, None]) for run in runs)
+    assert not any(adjust(run.values[:, None]) for run in runs)
 
 
 def test_random_walks_have_no_trend():
-    assert sum(bool(remove_clock(noise(4, 1, 600, memory=1, seed=s))) for s in range(40)) <= 2
+    assert sum(bool(adjust(noise(4, 1, 600, memory=1, seed=s))) for s in range(40)) <= 2
 
 
 def test_very_smooth_series_have_no_trend():
     runs = lfilter([1], np.poly([0.97] * 4), noise(40, 3, 1, 700, memory=0))[..., 500:]
-    assert sum(bool(remove_clock(values)) for values in runs) <= 3
+    assert sum(bool(adjust(values)) for values in runs) <= 3
 
 
 def test_spikes_are_left_as_they_are():
     spikes = np.random.default_rng(0).random((3, 1, 1200)) < 0.1 * SHAPES["season"]
-    assert remove_clock(spikes).cleaned is spikes
+    assert adjust(spikes).cleaned is spikes
 
 
 def test_hum_with_another_phase_in_each_epoch():
     clean, phases = noise(3, 30, 200), np.random.default_rng(1).uniform(0, 7, (30, 1))
-    effects = remove_clock(clean + 2 * np.sin(1.3 * np.arange(200) + phases))
+    effects = adjust(clean + 2 * np.sin(1.3 * np.arange(200) + phases))
     assert "line" in names(effects)
     assert np.nanstd(effects.cleaned - clean) < 0.3
 
@@ -97,21 +97,21 @@ def test_hum_with_another_phase_in_each_epoch():
 def test_each_condition_has_its_own_evoked_response():
     clean, conditions = noise(2, 60, 50), np.tile(["left", "right"], 30)
     values = clean + np.where(conditions == "left", 3, -3)[:, None] * np.sin(np.arange(50) / 4)
-    effects = remove_clock(values, conditions)
+    effects = adjust(values, conditions)
     assert names(effects) == {"evoked response"}
     assert np.std(effects.cleaned - clean) < 0.3
 
 
 def test_the_seasons_of_the_walker_circulation(shared):
     table = pd.read_csv(shared / "data/benchmarks/walker.csv", index_col=0)
-    first = remove_clock(table.to_numpy().T[:, None]).components[0]
+    first = adjust(table.to_numpy().T[:, None]).components[0]
     assert (first.name, first.channels, first.period) == ("season", (0, 1, 2), 12)
 
 
 def left_in(course, n_channels=4):
     """The share of a shared course that stays in the working copy."""
     clean = noise(n_channels, 1, course.shape[-1])
-    effects = remove_clock(clean + course)
+    effects = adjust(clean + course)
     return np.mean((effects.cleaned - clean) * (course - course.mean())) / course.var(), effects
 
 
@@ -136,10 +136,10 @@ def test_hum_and_a_level_that_wander():
 def test_values_held_for_a_fixed_time_are_no_season():
     for seed in range(6):
         levels = np.repeat(np.random.default_rng(seed).normal(size=10), 50)
-        assert not remove_clock(np.array([levels, np.roll(levels, 2)])[:, None])
+        assert not adjust(np.array([levels, np.roll(levels, 2)])[:, None])
 
 
 def test_a_memory_of_twelve_samples_is_seldom_taken_for_the_clock():
     kicks = np.random.default_rng(0).normal(size=(20, 4, 1, 800))
     series = lfilter([1], [1, *[0] * 11, -0.8], kicks)[..., 300:]
-    assert sum(bool(remove_clock(each)) for each in series) <= 2
+    assert sum(bool(adjust(each)) for each in series) <= 2

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 import tetoolkit as te
 from tests.data.inputs import PAIR_TE, XY, links
-from tetoolkit.controls.clock import remove_clock
+from tetoolkit.controls.adjustment import adjust
 
 
 def trials(n_trials, n_times, memory=0.0, seed=0):
@@ -34,7 +34,7 @@ def both(data, seed=0):
 @pytest.mark.parametrize("shape", [(200, 5), (30, 60), (3, 300), (2, 500)])
 @pytest.mark.parametrize("memory", [0, 0.7])
 def test_clean_trials_are_left_alone(shape, memory):
-    found = [remove_clock(trials(*shape, memory, seed).values) for seed in range(8)]
+    found = [adjust(trials(*shape, memory, seed).values) for seed in range(8)]
     assert sum(map(bool, found)) <= 1
 
 

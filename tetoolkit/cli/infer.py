@@ -11,6 +11,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.cli.flags import with_flags
+from tetoolkit.controls.choice import NAMES
 from tetoolkit.data import as_recording, preprocess
 from tetoolkit.data.diagnostics import check
 from tetoolkit.data.messages import counted, duration
@@ -64,7 +65,8 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "targets": ("search only these targets", _NAMES),
         "lags": ("search only these lags", {**_NUMBER, "nargs": "+"}),
         "same_time": ("condition on the other channels at lag 0", _SWITCH),
-        "controls": ("rule out what trends, mixing and other flaws explain", _EITHER_WAY),
+        "controls": (f"only these controls, of: {', '.join(NAMES)}", {**_NAMES, "nargs": "*"}),
+        "inputs": ("channels that are set from outside", _NAMES),
         "seed": ("one seed gives one result", _NUMBER),
         "workers": ("threads (default: one for each core)", _NUMBER),
     },
@@ -111,6 +113,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             if name in ("time", "trial"):
                 none: dict[str, Any] = {"dest": name, "action": "store_false", "default": None}
                 group.add_argument(f"--no-{name}", help=f"there is no {name} column", **none)
+            if name == "controls":
+                group.add_argument("--no-controls", dest=name, action="store_false", help="none")
             if name == "header":
                 text = "which of several rows holds the names"
                 group.add_argument("--header-row", dest=name, choices=("first", "last"), help=text)
@@ -119,6 +123,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     """Infer the network, print its links, and then write the files."""
     given = {name: value for name, value in vars(options).items() if value is not None}
+    if given["controls"] == []:  # the bare flag asks for all
+        given["controls"] = True
     outputs = _outputs(given)
     given["estimator"] = _estimator(given)
     data = _prepared(load(given["file"], **_for(load, given)), given)

@@ -49,8 +49,8 @@ def run_network(plan: Plan, search: Search | None = None, like: Links | None = N
         )
         links, lagged = settled, np.where(settled.significant, settled.evidence, lagged)
     removed = np.where(explained != "", review.links.evidence - lagged, 0)
-    if plan.clock and like is None:
-        by_clock, fall = explained_by_clock(replace(plan.rows, series=plan.given), plan.clock)
+    if plan.adjustment and like is None:
+        by_clock, fall = explained_by_clock(replace(plan.rows, series=plan.given), plan.adjustment)
         is_open = (explained == "") & plan.may_link & ~links.significant
         explained, removed = np.where(is_open, by_clock, explained), removed + fall
     links = replace(links, evidence=review.ranking(lagged, removed))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls.clock import ClockEffects
+from tetoolkit.controls.adjustment import Adjustment
 from tetoolkit.estimators.base import standardise
 from tetoolkit.regression.lags import LagRows
 from tetoolkit.regression.stepwise import stepwise
@@ -13,7 +13,7 @@ _RUNNERS_UP = 4  # sources that count alone, since channels with one rhythm stan
 _PENALTY = 3.0  # nats; far less than a link needs, so that no link goes unmarked
 
 
-def explained_by_clock(given: LagRows, clock: ClockEffects) -> tuple[np.ndarray, np.ndarray]:
+def explained_by_clock(given: LagRows, clock: Adjustment) -> tuple[np.ndarray, np.ndarray]:
     """What each pair shares if its linear dependence falls without the clock, and that fall."""
     before, after = (_selected(series, given) for series in (given.series, clock.cleaned))
     explained = np.full(before.shape, "", dtype="U20")

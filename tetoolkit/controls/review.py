@@ -45,7 +45,7 @@ class Review(Searched):
     @property
     def has_artefacts(self) -> bool:
         """Whether some were left out. Their tails are too smooth to show in the innovations."""
-        return any(component.name == "artefacts" for component in self.plan.clock.components)
+        return any(component.name == "artefacts" for component in self.plan.adjustment.components)
 
     @cached_property
     def may_be_mixed(self) -> np.ndarray:

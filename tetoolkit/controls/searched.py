@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tetoolkit.controls.clock import ClockEffects
+from tetoolkit.controls.adjustment import Adjustment
+from tetoolkit.controls.choice import Controls
 from tetoolkit.controls.innovations import Innovations, own_past, residual
 from tetoolkit.controls.simultaneous import acts_on, direct_dependence
 from tetoolkit.estimators.base import standardise
@@ -22,10 +23,11 @@ _NEARLY = 1.25  # times the variance that the search leaves
 
 @dataclass(frozen=True, kw_only=True)
 class ControlledPlan(Plan):
-    """A plan that asks for the controls. Its ``series`` has the clock regressed out."""
+    """A plan that asks for the controls. Its ``series`` has the functions of time regressed out."""
 
     given: np.ndarray  # the series before that
-    clock: ClockEffects
+    adjustment: Adjustment
+    controls: Controls
     #: The (source, target) pairs that count as tested, but are neither tried nor conditioned on.
     ruled_out: np.ndarray | None = None
 

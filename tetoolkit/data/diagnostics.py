@@ -143,7 +143,7 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
     if not is_text.all():
         numeric = recording.pick(np.flatnonzero(~is_text).tolist())
         yield from _about_clock(numeric)
-        series[~is_text] = standardise(numeric.clock_effects.cleaned)
+        series[~is_text] = standardise(numeric.adjusted().cleaned)
         yield from _about_mixing(numeric.channels, series[~is_text])
     yield from flagged(
         "drift",
@@ -171,7 +171,7 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
 
 def _about_clock(recording: Recording) -> Iterator[Finding]:
     """One finding for each kind of thing that the channels share through the clock."""
-    rate, components = recording.sampling_rate, recording.clock_effects.components
+    rate, components = recording.sampling_rate, recording.adjusted().components
 
     def pace(period: float) -> str:
         if not rate:

@@ -12,7 +12,8 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
 from tetoolkit._runtime.limits import check_memory
-from tetoolkit.controls.clock import ClockEffects, remove_clock
+from tetoolkit.controls.adjustment import Adjustment, adjust
+from tetoolkit.controls.choice import ALL, Controls
 from tetoolkit.data.messages import counted, duration, listed, subject
 from tetoolkit.data.time.clock import Clock
 from tetoolkit.estimators.base import Estimator
@@ -102,13 +103,22 @@ class Recording:
             self, values=take(self.values, positions), channels=channels, symbols=symbols
         )
 
+    def adjusted(self, controls: Controls = ALL, among: Iterable[int] | None = None) -> Adjustment:
+        """The functions of time that the channels ``among`` share, and a copy without them."""
+        key = controls, tuple(range(len(self.channels)) if among is None else sorted(among))
+        if key not in self._adjustments:
+            self._adjustments[key] = self._adjust(*key) if controls else Adjustment(self.values)
+        return self._adjustments[key]
+
     @cached_property
-    def clock_effects(self) -> ClockEffects:
-        """What the channels share through the clock, and a working copy without it."""
+    def _adjustments(self) -> dict[Any, Adjustment]:
+        return {}
+
+    def _adjust(self, controls: Controls, among: tuple[int, ...]) -> Adjustment:
         # Its working copies of all channels, and the candidates' columns over time.
         n_bytes = 8 * (7 * self.values.size + 30 * self.values[0].size)
         check_memory(n_bytes, "Looking for shared trends and rhythms", "Use a shorter stretch.")
-        return remove_clock(self.values, self.conditions, self.sampling_rate)
+        return adjust(self.values, self.conditions, self.sampling_rate, controls)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
         """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""

@@ -8,6 +8,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import whole_number
 from tetoolkit._runtime.limits import MAX_LAG
+from tetoolkit.controls.choice import Choice
 from tetoolkit.data import require_rows, warn
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
@@ -26,7 +27,7 @@ def delay_scan(
     given: Any = None,
     given_lags: Lags | None = None,
     where: Any = None,
-    controls: bool = True,
+    controls: Choice = True,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,

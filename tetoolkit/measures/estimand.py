@@ -12,10 +12,11 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.cores import all_cores
-from tetoolkit._runtime.errors import InputError, lookup
+from tetoolkit._runtime.errors import lookup
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import provenance, resolve_seed
-from tetoolkit.controls.clock import ClockEffects
+from tetoolkit.controls.adjustment import Adjustment
+from tetoolkit.controls.choice import NONE, Choice, Controls
 from tetoolkit.data import Recording, require_rows, screen_channels, warn_undersampled
 from tetoolkit.data.masks import as_where
 from tetoolkit.estimators import Estimator, as_estimator
@@ -64,8 +65,8 @@ class PreparedRecording:
     units: str
     seed: int
     where: np.ndarray | None = None  # (trial, time): the times of y that count
-    controls: bool = False
-    clock: ClockEffects | None = None  # what the controls took out of ``series``
+    controls: Controls = NONE
+    adjustment: Adjustment | None = None  # what the controls took out of ``series``
 
     @classmethod
     def of(
@@ -75,19 +76,18 @@ class PreparedRecording:
         units: str,
         seed: int | None,
         where: Any = None,
-        controls: bool = False,
+        controls: Choice = False,
     ) -> "PreparedRecording":
         """Check the options and the channels, and prepare them."""
         estimator, seed = as_estimator(estimator), resolve_seed(seed)
         lookup("units", units, PER_NAT)
-        if not isinstance(controls, bool | int | np.bool_ | np.integer):
-            raise InputError(f"controls must be True or False, not {controls!r}.")
+        chosen = Controls.of(controls)
         series, where = recording.series_for(estimator), as_where(recording, where)
         flat = screen_channels(recording).flat
-        clock = recording.clock_effects if controls and estimator.name != "discrete" else None
-        series = clock.cleaned if clock else series
+        adjustment = recording.adjusted(chosen) if chosen and estimator.name != "discrete" else None
+        series = adjustment.cleaned if adjustment else series
         prepared = estimator.prepare(series, np.random.default_rng([seed, *b"prepare"]))
-        settings = units, seed, where, bool(controls), clock
+        settings = units, seed, where, chosen, adjustment
         return cls(recording, estimator, series, prepared, flat, *settings)
 
     def estimand(self, x: Terms, y: Terms, given: Terms, start: int = 0) -> "Estimand":
@@ -102,7 +102,9 @@ class PreparedRecording:
             "estimator": self.estimator,
             "seed": self.seed,
         }
-        shared["controlled_for"] = str(self.clock) if self.clock else None
+        shared["controlled_for"] = str(self.adjustment) if self.adjustment else None
+        if "controls" in settings:
+            settings["controls"] = self.controls.recorded
         shared["masked"] = None if self.where is None else True
         return provenance(**settings, **shared, **self.recording.provenance(self.estimator))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-from tetoolkit.controls.clock import remove_clock
+from tetoolkit.controls.adjustment import adjust
 from tetoolkit.controls.innovations import GATE, Innovations, f_test, own_past, residual
 from tetoolkit.controls.pair import explain_pair
 from tetoolkit.controls.verdicts import VOLATILITY
@@ -43,9 +43,9 @@ def with_controls(
         _warn_of_clock(data, result.attrs["reordering"])
     elif significant.any():
         reasons[significant] = np.broadcast_to(flaws(result), significant.shape)[significant]
-    if data.clock and not significant.all():
+    if data.adjustment and not significant.all():
         pairs = itertools.product(_channels(estimand.x), _channels(estimand.y))
-        if name := next(filter(None, itertools.starmap(data.clock.shared_by, pairs)), ""):
+        if name := next(filter(None, itertools.starmap(data.adjustment.shared_by, pairs)), ""):
             as_given = PreparedRecording.of(
                 data.recording, data.estimator, data.units, data.seed, where=data.where
             )
@@ -65,7 +65,7 @@ def _warn_of_clock(data: PreparedRecording, reordering: str) -> None:
     """Nothing can be subtracted from symbols. Shuffled trials keep an evoked response, though."""
     # Counting symbols is so fast that a look at all of them would take far longer.
     some = data.series[:, : max(2, _POINTS_FOR_A_WARNING // data.series.shape[-1])]
-    found = remove_clock(some[..., :_POINTS_FOR_A_WARNING]).components
+    found = adjust(some[..., :_POINTS_FOR_A_WARNING], controls=data.controls).components
     if names := {c.name for c in found} - {"evoked response" if reordering == "trials" else ""}:
         warn(
             f"The channels share {' and '.join(sorted(names))}, which cannot be subtracted from "

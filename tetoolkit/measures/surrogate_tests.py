@@ -6,6 +6,7 @@ from typing import Any
 
 import xarray as xr
 
+from tetoolkit.controls.choice import Choice
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
@@ -66,7 +67,7 @@ def transfer_entropy_test(
     given: Any = None,
     given_lags: Lags | None = None,
     where: Any = None,
-    controls: bool = True,
+    controls: Choice = True,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,
@@ -83,7 +84,7 @@ def transfer_entropy_test(
     target_lags : "auto", int or list of int
         The target's own past. By default it is chosen from the data, because the source stands in
         for lags that are missing, which shows as a link. ``attrs`` record the choice.
-    controls : bool
+    controls : bool, name or list of names
         Allow for what the channels share through the clock, such as trends, seasons and evoked
         responses, and for mixing, filtering, sensor noise and shared volatility. The data are not
         changed. Symbols get no controls.
@@ -175,7 +176,7 @@ def mutual_information_test(
     target: Any,
     lag: Lags = 0,
     where: Any = None,
-    controls: bool = True,
+    controls: Choice = True,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,
@@ -189,7 +190,7 @@ def mutual_information_test(
     ----------
     data, source, target, lag, where, estimator, units, seed
         As for `mutual_information`.
-    controls : bool
+    controls : bool, name or list of names
         Allow for what the channels share through the clock, such as trends and seasons.
     n_surrogates, surrogates, alpha
         As for `transfer_entropy_test`.

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import whole_number
+from tetoolkit.controls.choice import Choice
 from tetoolkit.data import require_rows
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
@@ -35,7 +36,7 @@ def windowed_transfer_entropy(
     given: Any = None,
     given_lags: Lags | None = None,
     where: Any = None,
-    controls: bool = True,
+    controls: Choice = True,
     estimator: str | Estimator = "knn",
     n_surrogates: int = 100,
     surrogates: str | None = None,

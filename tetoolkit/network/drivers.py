@@ -8,7 +8,7 @@ import xarray as xr
 from tetoolkit._runtime import limits
 from tetoolkit._runtime.errors import probability, whole_number
 from tetoolkit._runtime.provenance import provenance
-from tetoolkit.controls.clock import ClockEffects
+from tetoolkit.controls.choice import Choice, Controls
 from tetoolkit.data import as_recording, require_rows, screen_channels
 from tetoolkit.estimators import Linear
 from tetoolkit.estimators.all_pairs import lagged_products, pairwise_transfer
@@ -20,7 +20,7 @@ from tetoolkit.significance.intervals import N_BLOCKS, half_sample_reach, half_s
 
 
 def rank_drivers(
-    data: Any, *, max_lag: int = 5, controls: bool = True, level: float = 0.95
+    data: Any, *, max_lag: int = 5, controls: Choice = True, level: float = 0.95
 ) -> xr.Dataset:
     """Rank the channels by how well their past predicts the others.
 
@@ -66,9 +66,9 @@ def rank_drivers(
     )
     recording = as_recording(data)
     require_pair(recording, recording.indices(None), [])
-    given = recording.series_for(Linear())
-    clock = recording.clock_effects if controls else ClockEffects(given)
-    series = standardise(clock.cleaned)
+    recording.series_for(Linear())  # refuses text
+    adjustment = recording.adjusted(chosen := Controls.of(controls))
+    series = standardise(adjustment.cleaned)
     n_terms = len(series) * (max_lag + 2)
     limits.check_memory(
         8 * n_terms * (series[0].size + 8 * n_terms), "This ranking", "Use fewer channels or lags."
@@ -98,8 +98,8 @@ def rank_drivers(
             measure="outflow",
             max_lag=max_lag,
             level=level,
-            controls=controls,
-            controlled_for=str(clock) or None,
+            controls=chosen.recorded,
+            controlled_for=str(adjustment) or None,
             n_rows=int(usable.sum()),
             **recording.provenance(Linear()),
         ),

@@ -14,9 +14,9 @@ def controlled_for(links: Links, plan: Plan) -> str | None:
     """What was regressed out or accounted for a dependence, if anything."""
     if not (isinstance(plan, ControlledPlan) and isinstance(links, ControlledLinks)):
         return None
-    of_clock = {"", *(component.name for component in plan.clock.components)}
+    of_clock = {"", *(component.name for component in plan.adjustment.components)}
     others = sorted(set(links.explained_by.ravel().tolist()) - of_clock)
-    return "; ".join([str(plan.clock)] * bool(plan.clock) + others) or None
+    return "; ".join([str(plan.adjustment)] * bool(plan.adjustment) + others) or None
 
 
 def why_empty(links: Links, plan: Plan, channels: Sequence[Hashable], n_rows: int) -> str | None:

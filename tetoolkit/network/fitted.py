@@ -9,6 +9,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import provenance
+from tetoolkit.controls.choice import Controls
 from tetoolkit.data import Recording, as_list, as_recording, warn
 from tetoolkit.data.masks import as_where
 from tetoolkit.data.messages import listed
@@ -86,9 +87,29 @@ class FittedNetwork:
     @cached_property
     def series(self) -> np.ndarray:
         """The working copy, as (channel, trial, time)."""
-        attrs = self.network.attrs
-        is_cleaned = attrs.get("controls") or "removed_from_trials" in attrs  # the first release's
-        return self.recording.clock_effects.cleaned if is_cleaned else self.recording.values
+        is_first_release = "removed_from_trials" in self.network.attrs
+        controls = Controls.of(
+            is_first_release or self.network.attrs.get("controls", False),
+            map(self.recording.index, self.inputs),
+        )
+        sources, targets = (self.recording.indices(self._searched(side)) for side in PAIR)
+        return self.recording.adjusted(controls, {*sources, *targets}).cleaned
+
+    @property
+    def inputs(self) -> list[Any]:
+        """The channels that were named as set from outside."""
+        marks = self.network.get("is_input")
+        return [] if marks is None else as_list(marks.source[marks])
+
+    def _searched(self, side: str) -> list[Any] | None:
+        """The sources or the targets, if they were chosen."""
+        network = self.network
+        if f"{side}s" not in network.attrs:
+            return None
+        # The attributes join the names into one text, so the variables tell which they were.
+        tested = network["p_value"].notnull() | network["selected"].any("lag")
+        tested &= network["source"] != network["target"]
+        return as_list(tested[side][tested.any([other for other in PAIR if other != side])]) or None
 
     @cached_property
     def where(self) -> np.ndarray:
@@ -139,9 +160,6 @@ class FittedNetwork:
     def plan(self) -> Plan:
         """The network's search, planned again."""
         network, attrs = self.network, self.network.attrs
-        # The attributes join the names into one text, so the variables tell which they were.
-        tested = network["p_value"].notnull() | network["selected"].any("lag")
-        tested &= network["source"] != network["target"]
         plan = plan_network(
             self.recording,
             max_lag=self.max_lag,
@@ -149,9 +167,10 @@ class FittedNetwork:
             estimator=self.estimator,
             testing=Testing(**{key: attrs[key] for key in vars(Testing()) if key in attrs}),
             seed=int(attrs.get("seed", 0)),
-            controls=bool(attrs.get("controls")),
-            sources=as_list(tested.source[tested.any("target")]) if "sources" in attrs else None,
-            targets=as_list(tested.target[tested.any("source")]) if "targets" in attrs else None,
+            controls=attrs.get("controls", False),
+            inputs=self.inputs,
+            sources=self._searched("source"),
+            targets=self._searched("target"),
             lags=np.atleast_1d(attrs["lags"]).tolist() if "lags" in attrs else None,
             same_time=bool(attrs.get("same_time")),
             where=None if self.where.all() else self.where,

@@ -7,12 +7,13 @@ import xarray as xr
 
 from tetoolkit._runtime import limits
 from tetoolkit._runtime.cores import count_workers
-from tetoolkit._runtime.errors import lookup, probability, whole_number
+from tetoolkit._runtime.errors import InputError, lookup, probability, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
+from tetoolkit.controls.choice import Choice, Controls
 from tetoolkit.controls.network import run_network
 from tetoolkit.controls.searched import ControlledPlan
-from tetoolkit.data import Recording, as_lags, as_recording, require_rows, screen_channels
+from tetoolkit.data import Recording, as_lags, as_list, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
 from tetoolkit.data.recording import take
 from tetoolkit.estimators import Estimator, as_estimator
@@ -39,7 +40,8 @@ def infer_network(
     n_surrogates: int = 100,
     surrogates: str | None = None,
     correction: str | None = None,
-    controls: bool = True,
+    controls: Choice = True,
+    inputs: Sequence[Hashable] | None = None,
     sources: Sequence[Hashable] | None = None,
     targets: Sequence[Hashable] | None = None,
     lags: Sequence[int] | None = None,
@@ -77,10 +79,13 @@ def infer_network(
     correction : {"fwer", "fdr", "none"}, optional
         For "calibrated": bound the chance of any false link (the default), the expected share of
         false links, which finds more in large networks, or the chance for each pair alone.
-    controls : bool
-        For "calibrated": allow for what channels share through the clock (trends, seasons, lines,
-        steps, evoked responses, trial baselines), and for mixing, references, artefacts, shared
-        volatility, sensor noise and filters. The data are not changed. Symbols get no controls.
+    controls : bool, name or list of names
+        For "calibrated": the flaws to allow for. True is all of "trend", "season", "line", "step",
+        "evoked response", "trial baselines", "artefacts", "mixing", "common signal", "sensor
+        noise", "filtering" and "shared volatility". The data are not changed. Symbols get none.
+    inputs : list of channel names, optional
+        Channels that are set from outside, such as a heater or a stimulus. They are never targets
+        or mixtures, and their schedule is not taken for a season.
     sources, targets : list of channel names, optional
         Search only these. Channels that are not sources are not conditioned on.
     lags : list of int, optional
@@ -154,6 +159,7 @@ def infer_network(
         testing=testing,
         seed=seed,
         controls=controls,
+        inputs=inputs,
         sources=sources,
         targets=targets,
         lags=lags,
@@ -199,7 +205,17 @@ def infer_network(
     if plan.allowed is not None:
         network["allowed"] = ("source", "target"), plan.allowed
     checks.review(network, links, plan, is_range_chosen=isinstance(max_lag, str))
-    return network if regions is None else regions.network(network, links, plan, controls)
+    if regions is not None:
+        network = regions.network(network, links, plan, isinstance(plan, ControlledPlan))
+    return with_notes(network, plan, recording, inputs)
+
+
+def with_notes(network: xr.Dataset, plan: Plan, recording: Recording, inputs: Any) -> xr.Dataset:
+    """``network`` with its inputs, and with the samples that were left out as artefacts."""
+    if names := [str(recording.channels[recording.index(each)]) for each in as_list(inputs)]:
+        network.attrs["inputs"] = ", ".join(names)
+        network["is_input"] = "source", [str(each) in names for each in network["source"].values]
+    return network
 
 
 def network_attrs(plan: Plan, recording: Recording, **more: Any) -> dict[str, Any]:
@@ -209,7 +225,7 @@ def network_attrs(plan: Plan, recording: Recording, **more: Any) -> dict[str, An
         "estimator": plan.estimator,
         "max_lag": plan.rows.max_lag,
         **vars(plan.testing),
-        "controls": isinstance(plan, ControlledPlan),
+        "controls": isinstance(plan, ControlledPlan) and plan.controls.recorded,
         "same_time": plan.same_time,
         "seed": plan.seed,
     }
@@ -226,7 +242,8 @@ def plan_network(
     estimator: Estimator,
     testing: Testing,
     seed: int,
-    controls: bool = True,
+    controls: Choice | Controls = True,
+    inputs: Sequence[Hashable] | None = None,
     sources: Sequence[Hashable] | None = None,
     targets: Sequence[Hashable] | None = None,
     lags: Sequence[int] | None = None,
@@ -237,16 +254,20 @@ def plan_network(
 ) -> Plan:
     """Check that ``recording`` can bear the search, and plan it."""
     chosen_sources, chosen_targets = recording.indices(sources), recording.indices(targets)
+    controls = Controls.of(controls, {recording.index(each) for each in as_list(inputs)})
+    used = sorted({*chosen_sources, *chosen_targets})
+    if not (chosen_targets := [c for c in chosen_targets if c not in controls.inputs]):
+        raise InputError("Every target is among the inputs, which nothing drives. Name fewer.")
     checks.require_pair(recording, chosen_sources, chosen_targets)
     checks.require_trials(recording, testing)
     where, allowed = as_where(recording, where), as_allowed(recording, allowed)
     lags = None if lags is None else as_lags("lags", lags)
     series = recording.series_for(estimator)
     is_controlled = controls and selector.name == "calibrated" and estimator.name != "discrete"
-    given, clock = series, recording.clock_effects if is_controlled else None
-    series = given if clock is None else clock.cleaned
+    given, adjustment = series, recording.adjusted(controls, used) if is_controlled else None
+    series = given if adjustment is None else adjustment.cleaned
     if isinstance(max_lag, str) and max_lag == "auto":
-        max_lag = choose_max_lag(take(series, sorted({*chosen_sources, *chosen_targets})))
+        max_lag = choose_max_lag(take(series, used))
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
     needed = selector.min_rows(estimator, len(chosen_sources), max_lag)
     if where is not None:
@@ -271,7 +292,9 @@ def plan_network(
         where=where,
         allowed=allowed,
     )
-    return plan if clock is None else ControlledPlan(**vars(plan), given=given, clock=clock)
+    if adjustment is None:
+        return plan
+    return ControlledPlan(**vars(plan), given=given, adjustment=adjustment, controls=controls)
 
 
 def as_testing(

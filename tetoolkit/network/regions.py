@@ -86,7 +86,7 @@ class Regions:
         p_raw, p_plain, te_pooled, lag = self._pooled(links, plan, n_tested, controls)
         if isinstance(plan, ControlledPlan):
             # The pooled test allows for the clock and for mixing, but would find other flaws again.
-            harmless = ["", MIXING, *(component.name for component in plan.clock.components)]
+            harmless = ["", MIXING, *(component.name for component in plan.adjustment.components)]
             p_raw[self._merged(~np.isin(net["explained_by"].values, harmless), np.any)] = 1
         p_pooled, p_plain = (2 * adjust(p + untested, plan.testing) for p in (p_raw, p_plain))
         p_value = np.minimum(np.minimum(p_search, p_pooled), 1)

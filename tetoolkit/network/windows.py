@@ -12,6 +12,7 @@ from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import resolve_seed
+from tetoolkit.controls.choice import Choice
 from tetoolkit.controls.innovations import Innovations, own_past, residual
 from tetoolkit.controls.network import ControlledLinks, ControlledPlan, run_network
 from tetoolkit.data import Recording, as_recording, require_rows
@@ -20,7 +21,7 @@ from tetoolkit.estimators.base import standardise
 from tetoolkit.measures.windows import default_window
 from tetoolkit.network.dataset import network_dataset
 from tetoolkit.network.explanations import controlled_for
-from tetoolkit.network.inference import as_testing, network_attrs, plan_network
+from tetoolkit.network.inference import as_testing, network_attrs, plan_network, with_notes
 from tetoolkit.network.regions import Regions
 from tetoolkit.selectors import as_selector
 from tetoolkit.selectors.plan import Links, Plan
@@ -37,7 +38,8 @@ def windowed_network(
     window: int | None = None,
     step: int | None = None,
     max_lag: int | str = "auto",
-    controls: bool = True,
+    controls: Choice = True,
+    inputs: Sequence[Hashable] | None = None,
     estimator: str | Estimator = "knn",
     alpha: float = 0.05,
     correction: str | None = None,
@@ -68,7 +70,7 @@ def windowed_network(
         the recording.
     alpha : float
         Bounds the chance of any false link in any window.
-    max_lag, controls, estimator, correction, sources, targets, lags, where, allowed, groups
+    max_lag, controls, inputs, estimator, correction, sources, targets, lags, where, allowed, groups
         As for `infer_network`.
     seed, workers, progress
         As for `infer_network`.
@@ -103,6 +105,7 @@ def windowed_network(
         testing=testing,
         seed=seed,
         controls=controls,
+        inputs=inputs,
         sources=sources,
         targets=targets,
         lags=lags,
@@ -118,8 +121,8 @@ def windowed_network(
 
     whole = _whole_recording(plan, window)
     flaws = None if whole is None else controlled_for(whole, plan)
-    if whole is None and isinstance(plan, ControlledPlan) and plan.clock:
-        flaws = str(plan.clock)
+    if whole is None and isinstance(plan, ControlledPlan) and plan.adjustment:
+        flaws = str(plan.adjustment)
     attrs = network_attrs(plan, recording, window=window, step=step, controlled_for=flaws)
     # Bonferroni's correction holds however much the windows overlap.
     n_tests = 1 if correction == "none" else len(tested)
@@ -151,11 +154,15 @@ def windowed_network(
     if plan.allowed is not None and regions is None:
         result["allowed"] = ("source", "target"), plan.allowed
     time = recording.time_coordinate
-    return result.assign_coords(
-        time=time[starts + window // 2],
-        window_start=time[starts],
-        window_end=time[starts + window - 1],
-    ).assign_attrs(n_rows=int(n_rows[n_rows >= needed].min()))
+    return (
+        with_notes(result, plan, recording, inputs)
+        .assign_coords(
+            time=time[starts + window // 2],
+            window_start=time[starts],
+            window_end=time[starts + window - 1],
+        )
+        .assign_attrs(n_rows=int(n_rows[n_rows >= needed].min()))
+    )
 
 
 def _windows(shape: tuple[int, ...], window: Any, step: Any) -> tuple[int, int, np.ndarray]:

@@ -64,7 +64,7 @@ _RESULTS = {
 }
 _OPTIONS = (
     *("max_lag", "selector", "estimator", "alpha", "n_surrogates", "surrogates", "correction"),
-    *("sources", "targets", "lags", "same_time", "controls", "seed"),
+    *("sources", "targets", "lags", "same_time", "controls", "inputs", "seed"),
 )
 
 
@@ -95,7 +95,8 @@ def controls_that_acted(network: xr.Dataset) -> str:
 def settings(network: xr.Dataset) -> str:
     """The options of `infer_network`, as the network records them."""
     values = {name: np.asarray(value).tolist() for name, value in network.attrs.items()}
-    values |= {name: bool(values[name]) for name in ("same_time", "controls") if name in values}
+    for name in values.keys() & {"same_time", "controls"}:
+        values[name] = values[name] if isinstance(values[name], str) else bool(values[name])
     return ", ".join(f"{name}={values[name]!r}" for name in _OPTIONS if name in values)
 
 
@@ -197,6 +198,8 @@ def _estimator(estimator: Estimator) -> str:
 def _controls(network: xr.Dataset) -> list[str]:
     if not network.attrs.get("controls"):
         return []
+    if isinstance(chosen := network.attrs["controls"], str):
+        return [f"The controls were limited to: {chosen}.", controls_that_acted(network)]
     proof = "be stronger than its reversal in time (Haufe et al. 2013)"
     if network.sizes["source"] <= MOST_MODELLED:
         proof = (

@@ -124,7 +124,7 @@ def report_html(
         page |= _links(fitted, results)
     if is_numeric and (is_large or not fitted.links):
         with suppress(InputError):  # a network may need fewer rows than a ranking
-            controls = bool(attrs.get("controls"))
+            controls = attrs.get("controls", False)
             results["drivers"] = rank_drivers(signal, max_lag=fitted.max_lag, controls=controls)
             page["drivers"] = _address(plot.rank_drivers(results["drivers"]))
     page["methods"], page["references"] = methods.describe(fitted, results)

@@ -13,6 +13,7 @@ import numpy as np
 
 from tetoolkit._runtime import limits
 from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
+from tetoolkit.controls.choice import Choice, Controls
 from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.evaluation.sweeps.sources import Source, as_source
 from tetoolkit.network.inference import as_testing
@@ -89,7 +90,7 @@ class Method:
     selector: Selector
     estimator: Estimator
     max_lag: int | str
-    controls: bool
+    controls: Controls
     testing: Testing
 
 
@@ -175,17 +176,17 @@ def _setting(system: Source, n_samples: int, **given: Any) -> Setting:
 
 
 def _method(
-    selector: Selector, estimator: Estimator, max_lag: int | str, controls: bool, **given: Any
+    selector: Selector, estimator: Estimator, max_lag: int | str, controls: Choice, **given: Any
 ) -> Method:
     def configured(tool: Any) -> Any:
         options = {name: given[name] for name in _options(tool) if name in given}
         return dataclasses.replace(tool, **options) if options else tool
 
     testing = as_testing(**{name: given.pop(name) for name in _TESTING})
-    if controls not in (True, False):
-        raise InputError(f"controls must be True or False, not {controls!r}.")
     if max_lag != "auto":
         max_lag = whole_number("max_lag", max_lag, 1, limits.MAX_LAG)
-    method = Method(configured(selector), configured(estimator), max_lag, controls, testing)
+    method = Method(
+        configured(selector), configured(estimator), max_lag, Controls.of(controls), testing
+    )
     method.selector.check(method.estimator, testing)
     return method

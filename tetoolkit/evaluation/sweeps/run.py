@@ -52,7 +52,8 @@ def sweep(
         ``(signal, truth)`` or a Dataset like `simulate`'s. It may take ``rng`` for ``seed``.
     n_samples : int or list
     selector, estimator, max_lag, controls, alpha, n_surrogates, surrogates, correction
-        As in `infer_network`, or lists of such values.
+        As in `infer_network`, or lists of such values. Several controls that act together are one
+        text, such as "trend, season".
     n_realizations : int
     seed : int or None
         One seed gives one result, on any workers or executor, resumed or not.

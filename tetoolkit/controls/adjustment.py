@@ -12,6 +12,7 @@ import numpy as np
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.controls import clock_trials
 from tetoolkit.controls.artefacts import shared_artefacts
+from tetoolkit.controls.choice import ALL, BEFORE, Controls
 from tetoolkit.controls.clock_candidates import LEVEL, Scan, Term, evidence, step_gains
 from tetoolkit.controls.clock_regression import (
     autoregression,
@@ -58,7 +59,7 @@ class Component:
 
 
 @dataclass(frozen=True, eq=False)
-class ClockEffects:
+class Adjustment:
     """The components of a recording. False when it has none."""
 
     cleaned: np.ndarray  # the values without them; the very same array if there are none
@@ -76,9 +77,12 @@ class ClockEffects:
         return next((c.name for c in self.components if {first, second} <= {*c.channels}), "")
 
 
-def remove_clock(
-    values: np.ndarray, conditions: Any = None, sampling_rate: float | None = None
-) -> ClockEffects:
+def adjust(
+    values: np.ndarray,
+    conditions: Any = None,
+    sampling_rate: float | None = None,
+    controls: Controls = ALL,
+) -> Adjustment:
     """Find what ``(channel, trial, time)`` values share through the clock, and regress it out.
 
     ``conditions`` labels each trial, and each condition has its own evoked response.
@@ -89,18 +93,19 @@ def remove_clock(
     is_graded = _is_graded(flat[:, :: 1 + flat.shape[1] // 1000][varying])
     is_graded &= np.mean(np.diff(flat[varying, :_SAMPLES_FOR_STEPS]) == 0, axis=1) < _HELD
     if len(varying) < 2 or (values.shape[1] == 1 and is_graded.sum() < 2):
-        return ClockEffects(values)
+        return Adjustment(values)
     series, centre, scale = _standardised(values[varying])
     components = []
 
     def note(name: str, holders: np.ndarray, **details: Any) -> None:
         components.append(Component(name, tuple(varying[holders].tolist()), **details))
 
-    if evoked := clock_trials.without_evoked(series, conditions):
+    if evoked := "evoked response" in controls and clock_trials.without_evoked(series, conditions):
         series = evoked[0]
         note("evoked response", evoked[1])
     n_times = series.shape[-1]
-    series, terms = _without_shared_terms(series, is_graded)
+    is_free = ~np.isin(varying, controls.inputs) & any(name in controls for name in BEFORE[:4])
+    series, terms = _without_shared_terms(series, is_graded & is_free)
     for term, holders in terms:
         period = 1 / term.at if term.kind == "line" else float(term.at)
         if term.kind == "step":
@@ -110,13 +115,13 @@ def remove_clock(
         else:
             shortest = max(_SHORTEST_SEASON * (term.kind == "line"), sampling_rate or 0)
             note("line" if period < shortest else "season", holders, period=period)
-    if level := clock_trials.without_baselines(series):
+    if level := "trial baselines" in controls and clock_trials.without_baselines(series):
         series = level[0]
         note("trial baselines", level[1])
-    if artefacts := is_graded.all() and shared_artefacts(series):
+    if artefacts := "artefacts" in controls and is_graded.all() and shared_artefacts(series):
         note("artefacts", artefacts[1], n_samples=int(artefacts[0].sum()))
     if not components:
-        return ClockEffects(values)
+        return Adjustment(values)
     # An evoked response and baselines leave every channel; the other terms only their holders.
     changed = np.any([holders for _, holders in terms], axis=0) | bool(evoked or level)
     changed = np.broadcast_to(changed, varying.shape)
@@ -124,7 +129,7 @@ def remove_clock(
     cleaned[varying[changed]] = (series * scale + centre)[changed]
     if artefacts:  # their size is unknown at every sample, so conditioning on it leaves those out
         cleaned[:, artefacts[0]] = np.nan
-    return ClockEffects(cleaned, tuple(components))
+    return Adjustment(cleaned, tuple(components))
 
 
 def _is_graded(samples: np.ndarray) -> np.ndarray:
