@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from tetoolkit._runtime.compilation import inner, kernel
 
+
+@kernel
 def stepwise(
     gram: np.ndarray,
     cross: np.ndarray,
@@ -16,50 +19,68 @@ def stepwise(
     penalty stays, and one that is ``positive`` leaves when it turns negative. Gains under an
     eighth of the first are left for the next call, since the objective is only an approximation.
     """
-    inside, swept, least = inside.copy(), _swept(gram, cross, inside), None
-    for _ in range(len(cross)):
-        b, pivot = swept[-1, :-1], swept.diagonal()[:-1]
-        gain = b**2 / (2 * pivot) + np.where(inside, penalty, -penalty)
-        gain = np.where(positive & (b < 0), np.where(inside, np.inf, -np.inf), gain)
-        gain[penalty == 0] = -np.inf
-        least = least or max(gain[~inside].max(initial=0) / 8, 0.1)
-        if (of_dropping := np.where(inside, gain, -np.inf)).max() > 1e-6:
-            moves = [of_dropping.argmax()]
-        elif gain.max() > least:
-            moves = [gain.argmax()]
-        else:
-            i, j = (np.flatnonzero(side & np.isfinite(gain)) for side in (inside, ~inside))
-            slope = swept[i][:, j]
-            after = b[i, None] - slope * (b[j] / pivot[j])
-            loss = after**2 / (2 * (slope**2 / pivot[j] - pivot[i, None]))
-            of_exchange = gain[j] - loss + penalty[i, None]
-            if of_exchange.max(initial=0) <= least:
+    n = len(cross)
+    swept, gain, least = np.zeros((n + 1, n + 1)), np.zeros(n), 0.0
+    inside, b = inside.copy(), swept[n]
+    for i in range(n):
+        for j in range(n):
+            swept[i, j] = gram[i, j]
+        swept[i, n] = b[i] = cross[i]
+    for i in range(n):
+        if inside[i]:
+            _sweep(swept, i)
+    for _ in range(n):
+        leaving, entering, of_dropping, of_adding = -1, -1, 1e-6, 0.0
+        for i in range(n):
+            gain[i] = b[i] ** 2 / (2 * swept[i, i]) + (penalty[i] if inside[i] else -penalty[i])
+            if positive[i] and b[i] < 0:
+                gain[i] = np.inf if inside[i] else -np.inf
+            if penalty[i] == 0:
+                gain[i] = -np.inf
+            if inside[i] and gain[i] > of_dropping:
+                leaving, of_dropping = i, gain[i]
+            elif not inside[i] and gain[i] > of_adding:
+                entering, of_adding = i, gain[i]
+        least = least or max(of_adding / 8, 0.1)
+        if leaving >= 0:
+            entering = -1
+        elif of_adding <= least:
+            leaving, entering = _best_exchange(swept, inside, gain, penalty, least)
+            if leaving < 0:
                 break
-            leaving, entering = divmod(of_exchange.argmax(), len(j))
-            moves = [j[entering], i[leaving]]
-        for move in moves:
-            _sweep(swept, int(move))
-            inside[move] = not inside[move]
-    return np.where(inside, swept[-1, :-1], 0.0)
+        for move in (entering, leaving):
+            if move >= 0:
+                _sweep(swept, move)
+                inside[move] = not inside[move]
+    return b[:n] * inside
 
 
-def _swept(gram: np.ndarray, cross: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """``gram`` bordered by ``cross``, swept on all that are ``inside`` at once."""
-    swept, first = np.zeros((len(cross) + 1,) * 2), np.flatnonzero(inside)
-    swept[:-1, :-1], swept[-1, :-1], swept[:-1, -1] = gram, cross, cross
-    inverse = np.linalg.inv(gram[first][:, first])
-    solved = inverse @ swept[first]
-    swept -= swept[first].T @ solved
-    swept[first], swept[:, first] = solved, solved.T
-    swept[np.ix_(first, first)] = -inverse
-    return swept
+@inner
+def _best_exchange(
+    swept: np.ndarray, inside: np.ndarray, gain: np.ndarray, penalty: np.ndarray, least: float
+) -> tuple[int, int]:
+    """The one to leave and the one to enter, or -1 twice if no exchange gains over ``least``."""
+    b, best = swept[-1], (-1, -1)
+    for i in range(len(gain)):
+        if inside[i] and penalty[i] > 0:
+            for j in range(len(gain)):
+                if not inside[j]:
+                    slope = swept[i, j] / swept[j, j]
+                    loss = (b[i] - slope * b[j]) ** 2 / (2 * (slope * swept[i, j] - swept[i, i]))
+                    if gain[j] - loss + penalty[i] > least:
+                        least, best = gain[j] - loss + penalty[i], (i, j)
+    return best
 
 
+@inner
 def _sweep(swept: np.ndarray, k: int) -> None:
     """Take ``k`` in or out, in place."""
-    from scipy.linalg.blas import dger
-
-    pivot, row = swept[k, k], swept[k].copy()
-    dger(-1 / pivot, row, row, a=swept.T, overwrite_a=True)
-    swept[k] = swept[:, k] = row / abs(pivot)
+    pivot, row = swept[k, k], swept[k]
+    for i in range(len(swept)):
+        if i != k:
+            share, other = row[i] / pivot, swept[i]
+            for j in range(len(swept)):
+                other[j] -= share * row[j]
+    for i in range(len(swept)):
+        row[i] = swept[i, k] = row[i] / abs(pivot)
     swept[k, k] = -1 / pivot
