@@ -18,8 +18,10 @@ def seasonal():
 def test_only_the_chosen_controls_act():
     assert not te.infer_network(seasonal(), controls="season")["significant"].any()
     assert te.infer_network(seasonal(), controls=["trial baselines"])["significant"].any()
-    test = te.transfer_entropy_test(seasonal(), "a", "b", controls=["season"], estimator="linear")
-    assert (test["explained_by"], test.attrs["controls"]) == ("season", "season")
+    pair = {"source": "a", "target": "b", "estimator": "linear"}
+    test = te.transfer_entropy_test(seasonal(), **pair, controls=["season"])
+    assert test.attrs["controlled_for"] == "season (period 24 samples)"
+    assert test.attrs["controls"] == "season"
 
 
 def test_unknown_names_suggest_the_near_miss():
@@ -46,6 +48,11 @@ def test_a_sweep_compares_choices(tmp_path):
     options = {"estimator": "linear", "n_realizations": 2, "store": tmp_path / "store"}
     swept = te.sweep("chain", n_samples=200, controls=choices, **options)
     assert swept["controls"].values.tolist() == ["False", "trend, season", "mixing"]
+
+
+def test_your_data_takes_both():
+    panel = te.panels.your_data(seasonal(), controls=["season"], inputs=["a"], estimator="linear")
+    assert [panel.result.attrs[name] for name in ("controls", "inputs")] == ["season", "a"]
 
 
 def test_the_command_line_takes_both(tmp_path):

@@ -12,10 +12,11 @@ import xarray as xr
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.data import preprocess, warn
+from tetoolkit.controls.choice import NAMES, Choice, Controls
+from tetoolkit.data import as_list, preprocess, warn
 from tetoolkit.data.diagnostics import Finding, Remedy, check
 from tetoolkit.data.messages import duration
-from tetoolkit.data.recording import channel_indices
+from tetoolkit.data.recording import channel_index, channel_indices
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.symbols import number_symbols
 from tetoolkit.network.inference import infer_network
@@ -23,6 +24,7 @@ from tetoolkit.network.progress import network_so_far, on_target
 from tetoolkit.panels import calls, controls, layout, link_view, pairs, remedies, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
+from tetoolkit.panels.controls import assign
 from tetoolkit.panels.overview import Overview
 from tetoolkit.panels.upload import Origin
 from tetoolkit.panels.worker import Frame, Frames, noting, publish
@@ -44,6 +46,8 @@ def your_data(
     max_lag: int = 5,
     selector: str | Selector = "calibrated",
     estimator: str | Estimator = "knn",
+    controls: Choice = True,
+    inputs: Sequence[Hashable] | None = None,
     seed: int | None = 0,
 ) -> Panel:
     """Infer the network of your own recording, inspect it and download it.
@@ -56,7 +60,7 @@ def your_data(
         The channels chosen first; by default up to 8.
     samples
         The positions of the first and the last sample chosen; by default up to 4,000 samples.
-    max_lag, selector, estimator, seed
+    max_lag, selector, estimator, controls, inputs, seed
         As in `te.infer_network`.
 
     Returns
@@ -72,23 +76,30 @@ def your_data(
     array([[False,  True],
            [False, False]])
     """
-    inputs = {
+    origin, menus = Origin.of(data), _menus(max_lag, selector, estimator)
+    _offer(menus, origin.signal)
+    known = origin.signal["channel"].values.tolist()
+    if channels is not None:
+        menus["channels"].value = [known[i] for i in channel_indices(known, channels)]
+    menus["inputs"].value = [known[channel_index(known, each)] for each in as_list(inputs)]
+    menus["controls"].value = Controls.of(controls).names
+    if samples is not None:
+        assign("samples", menus["samples"], samples)
+    return YourData(origin, menus, resolve_seed(seed))
+
+
+def _menus(max_lag: int, selector: str | Selector, estimator: str | Estimator) -> dict[str, Any]:
+    return {
         "channels": widgets.SelectMultiple(description="Channels", rows=6),
         "samples": widgets.IntRangeSlider(description="Time", readout=False),
         "rate": widgets.Dropdown(description="Rate"),
         "max_lag": controls.steps("Largest lag", max_lag, _LAGS),
         "selector": controls.selector_choice("Method", selector),
         "estimator": controls.estimator_choice(estimator),
+        "controls": widgets.SelectMultiple(description="Controls", options=NAMES, rows=3),
+        "inputs": widgets.SelectMultiple(description="Inputs", rows=3),
         "remedies": remedies.Applied(),
     }
-    origin = Origin.of(data)
-    _offer(inputs, origin.signal)
-    if channels is not None:
-        known = origin.signal["channel"].values.tolist()
-        inputs["channels"].value = [known[i] for i in channel_indices(known, channels)]
-    if samples is not None:
-        controls.assign("samples", inputs["samples"], samples)
-    return YourData(origin, inputs, resolve_seed(seed))
 
 
 def _offer(inputs: dict[str, Any], signal: xr.DataArray) -> None:
@@ -97,6 +108,7 @@ def _offer(inputs: dict[str, Any], signal: xr.DataArray) -> None:
     labels = captions.shortened([str(each) for each in channels], _LONGEST_NAME)
     options = list(zip(labels, channels, strict=True))
     controls.set_options(inputs["channels"], options, channels[:_FIRST_CHANNELS])
+    controls.set_options(inputs["inputs"], options, ())
     inputs["remedies"].value = ()
     controls.set_ends(inputs["samples"], (0, min(last, _FIRST_SAMPLES - 1)), 0, last)
     rate = signal.attrs.get("sampling_rate")
@@ -221,6 +233,9 @@ class YourData(Panel):
         """The functions that prepare the recording with their options, and those of the search."""
         steps = [("select", _selection(signal, channels, samples))]
         steps += [("resample", {"rate": rate})] * bool(rate)
+        method["inputs"] = [each for each in method["inputs"] if each in channels] or None
+        if method["controls"] == NAMES:
+            del method["controls"]
         for remedy in remedies:
             if remedy.function == "infer_network":
                 method |= remedy.options
