@@ -157,4 +157,4 @@ def test_many_explained_pairs_are_counted_and_not_all_listed(tmp_path, capsys):
     hummed = te.simulate("oscillators", coupling=0, hum=2, n_channels=8, n_samples=1000)
     assert run(f"{te.save(hummed['signal'], tmp_path / 'hum.nc')} --estimator linear") == 0
     n_pairs = int((te.infer_network(hummed, estimator="linear")["explained_by"] == "line").sum())
-    assert f"line: {n_pairs - 6} more in explained_by" in capsys.readouterr().out
+    assert f"line: {n_pairs - 6} more" in capsys.readouterr().out

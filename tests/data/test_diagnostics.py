@@ -71,7 +71,7 @@ def test_a_finding_says_when():
     days = pd.date_range("2020", periods=1000)
     (finding,) = te.check(pd.DataFrame({"z": TROUBLE["outliers"]}, days)).findings
     assert finding.span == ("2020-01-06 00:00:00",) * 2
-    assert finding.remedies[0].options["start"] == "2020-01-07 00:00:00"
+    assert finding.remedies[1].options["start"] == "2020-01-07 00:00:00"
 
 
 TIME = np.arange(1000)
@@ -96,7 +96,7 @@ def test_a_season():
     months = pd.date_range("1940", periods=1000, freq="MS")
     (finding,) = te.check(pd.DataFrame({"x": X + season, "y": Y - season}, months)).findings
     assert finding.kind == "season"
-    assert "(365" in finding.message
+    assert "(1 year" in finding.message
 
 
 @pytest.mark.parametrize("function", [te.check, te.infer_network, te.rank_drivers])
@@ -104,3 +104,17 @@ def test_a_recording_too_long_for_the_clock_controls_is_refused(function, monkey
     monkeypatch.setattr("tetoolkit._runtime.limits.free_memory", lambda: 50 << 20)
     with pytest.raises(te.InputError, match="GB of memory"):
         function(np.random.default_rng(0).normal(size=(2, 250_000)))
+
+
+def test_two_spikes_can_be_masked_and_nothing_else_is_lost():
+    data = te.load({"x": X, "y": np.where(np.isin(TIME, [300, 700]), 99, Y)})
+    (finding,) = te.check(data).findings
+    assert finding.message.startswith("Values far outside")
+    assert finding.remedies[0].label == "Mask 2 values"
+    masked = te.select(data, **finding.remedies[0].options)
+    assert np.argwhere(np.isnan(masked.values)).tolist() == [[1, 300], [1, 700]]
+
+
+def test_slow_rates_are_worded_as_intervals():
+    (finding,) = te.check(te.load({"z": TROUBLE["oversampling"]}, sampling_rate=1 / 600)).findings
+    assert finding.remedies[0].label == "Resample to every 20 min"

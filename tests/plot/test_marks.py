@@ -39,6 +39,50 @@ def test_the_graph_gives_a_simultaneous_link_a_head_only_if_it_is_oriented():
     assert f"{c} → {a}: explained by mixing" in heads
 
 
+def doubted():
+    doubt = np.full((3, 3), "", dtype=object)
+    doubt[0, 1], doubt[2, 1] = "could be mixing", "passes only without correction"
+    dims, sign = ("source", "target"), np.array([[0, 1, 0], [0, 0, -1], [0, 0, 0]])
+    return chain().assign(doubt=(dims, doubt), sign=(dims, sign), contested=(dims, np.eye(3, k=-2)))
+
+
+def test_doubts_are_marked_on_links_and_on_other_pairs():
+    matrix = plot.causal_matrix(doubted())
+    assert matrix.Labels.I.array(["y", "x"]).tolist() == [[0, 1], [2, 1]]
+    assert matrix.Rectangles.I["opacity"][[1, 7]].tolist() == [1, 0]
+    graph = plot.network_graph(doubted())
+    notes = {text.strip() for text in graph.Labels.I["text"][3:]}
+    assert notes == {"1, 3 (+) ?", "1, 3 (−)", "?", "◇"}
+    assert "c → b: no link, passes only without correction" in graph.Points.I["about"]
+
+
+def test_the_table_shows_doubts_and_its_rows_stay_links():
+    table = te.link_table(doubted())
+    assert table["doubt"].tolist() == ["", "could be mixing"]
+    assert all("passes only" in shown for shown in (repr(table), table._repr_html_()))
+    kinds = te.link_table(doubted(), kind="all")["kind"].tolist()
+    assert kinds == ["lagged", "lagged", "contested", "doubted"]
+
+
+def test_a_true_link_that_a_flaw_explains_is_marked_as_missed():
+    truth = chain()["significant"] | (flawed()["explained_by"] != "")
+    marks = plot.causal_matrix(flawed(), truth).Points.I
+    assert (marks["x"][0], marks["y"][0], marks["mark"][0]) == (0, 2, "circle")
+
+
+def test_a_lagged_arrow_does_not_hide_a_dependence_within_one_sample():
+    network = chain("ab").assign(simultaneous=(("source", "target"), np.eye(2, k=1)))
+    pieces = plot.network_graph(network).Segments.I
+    first, second = (np.abs(pieces["x1"][pieces["line"] == line]).max() for line in (0, 1))
+    assert abs(first - second) > 10
+
+
+def test_names_that_would_overlap_go_to_a_key():
+    names = [f"Air temperature at station {i}" for i in range(40)]
+    texts = plot.network_graph(chain(names)).Labels.I["text"]
+    assert texts[0] == "1" and texts[40] == f"1\u2002{names[0]}"
+
+
 def test_linked_channels_of_a_large_graph_are_close():
     order, te_values = np.random.default_rng(0).permutation(30), np.zeros((30, 30))
     te_values[order[:-1], order[1:]] = 0.1
@@ -72,6 +116,7 @@ def test_smoothing_leaves_a_gap_as_a_gap():
     assert np.nanmax(np.abs(means)) < 0.5
 
 
-def test_no_false_link_among_no_links_is_drawn_as_success():
+def test_there_is_no_f1_without_a_true_link():
     grid = te.sweep("A", coupling=[0, 1], alpha=1e-6, estimator="linear", n_realizations=2)
-    assert grid["fp"][0] == 0 and plot.score_curves(grid).Points.I["y"][0] == 1
+    assert np.isnan(plot.score_curves(grid).Points.I["y"]).tolist() == [True, False]
+    assert plot.score_curves(grid, "fwer").Points.I["y"].tolist() == [0, 0]

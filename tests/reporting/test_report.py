@@ -28,7 +28,7 @@ def test_a_report_is_one_offline_page_in_which_names_stay_text(data, tmp_path):
     cells = [html.unescape(cell) for cell in re.findall("<td>(.*?)</td>", page)]
     assert cells[:3] == [f"{NAME} → y", "2", f"{network['te'].max():.3f}"]
     assert "100%" in cells
-    assert "has missing values" in page
+    assert "Missing values" in page
     assert "estimated again" not in page
     with pytest.raises(te.InputError, match="overwrite"):
         te.report(data, network, tmp_path / "report.html")

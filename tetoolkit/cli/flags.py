@@ -5,7 +5,7 @@ import shlex
 
 # A keyword with the value that a message suggests for it, if that needs another spelling.
 _KEYWORD = re.compile(
-    r"(?:te\.select\(data, )?\b(\w+)=(True or False|True|False|\.\.\.\)|[(\[].*?[)\]]|)"
+    r"(?:te\.select\(data, )?\b(\w+)=(True or False|True|False|\.\.\.\)|'\w+'\)|[(\[].*?[)\]]|)"
 )
 
 

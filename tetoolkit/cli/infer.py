@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
@@ -23,7 +22,13 @@ from tetoolkit.network.inference import infer_network
 from tetoolkit.selectors import SELECTORS
 from tetoolkit.significance.surrogates import SURROGATES
 
-_MOST_EXPLAINED = 6  # pairs listed for each flaw
+_MOST_LISTED = 6  # pairs for each flaw or doubt
+_HEADINGS = {
+    "simultaneous": "Dependent within one sample (-- where the direction is unknown):",
+    "explained": "No links, because something else explains them:",
+    "contested": "No links, because the sources of a target are too alike to tell apart:",
+    "doubted": "No links, but in doubt:",
+}
 _SWITCH = {"action": "store_true"}
 _EITHER_WAY = {"action": argparse.BooleanOptionalAction}
 _NAMES = {"nargs": "+", "metavar": "NAME"}
@@ -76,6 +81,7 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "start": ("the first time to keep", {"metavar": "TIME"}),
         "stop": ("the last time to keep", {"metavar": "TIME"}),
         "condition": ("keep only the trials of these conditions", _NAMES),
+        "mask": ("make outliers missing", {"choices": ["outliers"]}),
         "detrend": ("subtract a straight line", _SWITCH),
         "resample": ("filter and lower the rate to this", _HERTZ),
         "difference": ("use the changes from sample to sample", _SWITCH),
@@ -188,16 +194,12 @@ def _estimator(given: dict[str, Any]) -> Any:
 def _prepared(data: Any, given: dict[str, Any]) -> Any:
     if "time" not in data.dims:
         raise InputError("The file holds a result, not a recording. Open it with te.load.")
-    chosen = _for(preprocess.select, given)
-    if chosen:
-        data = preprocess.select(data, **chosen)
-    if "detrend" in given:
-        data = preprocess.detrend(data)
+    steps: dict[str, Any] = {name: {} for name in ("detrend", "difference") if name in given}
+    if chosen := _for(preprocess.select, given):
+        steps["select"] = chosen
     if "resample" in given:
-        data = preprocess.resample(data, given["resample"], **_for(preprocess.resample, given))
-    if "difference" in given:
-        data = preprocess.difference(data)
-    return data
+        steps["resample"] = {"rate": given["resample"], **_for(preprocess.resample, given)}
+    return preprocess.prepare(data, steps)
 
 
 def _described(network: xr.Dataset, usage: str) -> list[str]:
@@ -209,31 +211,25 @@ def _described(network: xr.Dataset, usage: str) -> list[str]:
         f"{attrs['selector']}, estimator {attrs['estimator']}, max_lag {attrs['max_lag']}, "
         f"alpha {attrs['alpha']:g})"
     ]
-    rate = attrs.get("sampling_rate")
-    rows = [["source", "", "target", "sign", "TE (nats)", "p", "lags (samples)", "lags (time)"]]
+    rate, has_doubts = attrs.get("sampling_rate"), any(links.get("doubt", ()))
+    rows = [["source", "", "target", "sign", "TE (nats)", "p", "lags (samples)"]]
+    rows[0] += ["lags (time)"] * bool(rate) + ["doubt"] * has_doubts
     for link in links.itertuples():
-        sign = network["sign"].loc[link.source, link.target].item() if "sign" in network else 0
-        values = [{1: "+", -1: "-"}.get(sign, ""), f"{link.te:.4f}", f"{link.p_value:.2g}"]
-        times = ", ".join(duration(lag / rate) for lag in link.lags) if rate else ""
-        rows.append(
-            [link.source, "->", link.target, *values, ", ".join(map(str, link.lags)), times]
-        )
-    if len(links):
-        lines += _aligned([row if rate else row[:-1] for row in rows])
-    names = network["source"].values
-    if "simultaneous" in network and (found := network["simultaneous"].values).any():
-        pairs = [(i, j) for i, j in np.argwhere(found) if i < j or not found[j, i]]
-        rows = [[names[i], "--" if found[j, i] else "->", names[j]] for i, j in pairs]
-        lines += ["", "Dependent within one sample (-- where the direction is unknown):"]
-        lines += _aligned(rows)
-    if "explained_by" in network and ((flaws := network["explained_by"].values) != "").any():
-        rows = []
-        for flaw in np.unique(flaws[flaws != ""]):
-            of_flaw = [[names[i], "->", names[j], flaw] for i, j in np.argwhere(flaws == flaw)]
-            rows += of_flaw[:_MOST_EXPLAINED]
-            if n_more := len(of_flaw[_MOST_EXPLAINED:]):
-                rows.append(["", "", "", f"{flaw}: {n_more} more in explained_by"])
-        lines += ["", "No links, because something else explains them:", *_aligned(rows)]
+        row = [link.source, "->", link.target, " +-"[link.sign], f"{link.te:.4f}"]
+        row += [f"{link.p_value:.2g}", ", ".join(map(str, link.lags))]
+        row += [", ".join(duration(lag / rate) for lag in link.lags)] if rate else []
+        rows.append([*row, link.doubt] if has_doubts else row)
+    lines += _aligned(rows) if len(links) else []
+    for kind, heading in _HEADINGS.items():
+        table, rows = link_table(network, kind=kind), []
+        for reason, pairs in table.groupby(
+            "doubt" if "doubt" in table and kind == "doubted" else "explained_by"
+        ):
+            shown = pairs[: _MOST_LISTED if reason else None].itertuples()
+            rows += [[p.source, "->" if p.directed else "--", p.target, reason] for p in shown]
+            if reason and len(pairs) > _MOST_LISTED:
+                rows.append(["", "", "", f"{reason}: {len(pairs) - _MOST_LISTED} more"])
+        lines += ["", heading, *_aligned(rows)] if rows else []
     if "controlled_for" in attrs:
         lines += ["", f"Controlled for: {attrs['controlled_for']}"]
     if "why_empty" in attrs:

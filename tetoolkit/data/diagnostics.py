@@ -12,7 +12,7 @@ from tetoolkit.controls.simultaneous import lag_zero_pairs
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.data.checks import Screening
 from tetoolkit.data.findings import Finding, Remedy, Report, flagged, leaving_out, located
-from tetoolkit.data.messages import duration, listed
+from tetoolkit.data.messages import counted, duration, listed, pace
 from tetoolkit.estimators.base import standardise
 from tetoolkit.regression.lags import complete_rows, lagged
 
@@ -50,7 +50,7 @@ def check(data: Any, *, max_lag: int | str = "auto") -> Report:
     2 channels, 500 samples
       Channels: 'x', 'level'.
       No sampling rate is known, so lags count samples.
-    - flat: Channel 'level' is flat (constant or empty), so it carries no information and has no...
+    - flat: No variation. Channel 'level' is flat (constant or empty), so it carries no...
     """
     max_lag = whole_number("max_lag", _USUAL_LAG if max_lag == "auto" else max_lag, 1, MAX_LAG)
     recording = as_recording(data)
@@ -58,7 +58,10 @@ def check(data: Any, *, max_lag: int | str = "auto") -> Report:
     findings = list(_about_rows(recording, max_lag, screening.flat))
     for kind, message in screening.describe(recording).items():
         channels = [recording.channels[i] for i in getattr(screening, kind)]
-        findings.append(Finding(kind, channels, message, leaving_out(recording, channels)))
+        point = "No variation" if kind == "flat" else "Copied signals"
+        findings.append(
+            Finding(kind, channels, f"{point}. {message}", leaving_out(recording, channels))
+        )
     own = [i for i in recording.indices(None) if i not in {*screening.flat, *screening.copies}]
     if own:
         findings += _about_values(recording.pick(own))
@@ -77,9 +80,8 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
         "short",
         recording,
         short,
-        f"has as few as {most[short].min(initial=wanted):,} usable rows. With max_lag={max_lag} "
-        f"and fewer than about {wanted:,}, only strong links are found. Use more data or "
-        "fewer lags.",
+        f"As few as {most[short].min(initial=wanted):,} usable rows in {{}}. With lags up to "
+        f"{max_lag} and fewer than about {wanted:,} rows, only strong links are found.",
     )
     starved = has_data & (10 * rows < most)
     if empty := lags[starved.any(axis=1)].tolist():
@@ -90,8 +92,8 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
             "lags",
             recording,
             starved.any(axis=0),
-            f"has few or no rows at lag {listed(empty)}, so no link is found there. To study one "
-            "season or phase, keep all the data and choose its times with where=.",
+            f"Few or no rows at lag {listed(empty)} in {{}}, so no link is found there. To study "
+            "one season or phase, keep all the data and choose its times with where=.",
             *[fewer] * (empty[0] > 1),
         )
     # The padding after a short trial is no gap.
@@ -102,24 +104,39 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
         "gaps",
         recording,
         share > 0,
-        f"has missing values, up to {100 * share.max():.3g}%. Each test drops the rows that it "
-        "lacks, so do not fill the gaps or close them up.",
+        f"Missing values, up to {100 * share.max():.3g}%, in {{}}. Each test drops the rows that "
+        "it lacks, so do not fill the gaps or close them up.",
     ):
         yield replace(located(finding, recording, gaps.any(axis=(0, 1))), remedies=())
 
 
-def _about_values(recording: Recording) -> Iterator[Finding]:
-    series = standardise(recording.values)
-    present = [channel[~np.isnan(channel)] for channel in series]
-    levels = np.array([len(np.unique(channel)) for channel in present])
-    sizes = np.array([len(channel) for channel in present])
+def outliers(recording: Recording) -> np.ndarray:
+    """The values that are far from their channel's median, for the range of its middle 90%."""
+    found = np.zeros(recording.values.shape, dtype=bool)
+    for index in np.flatnonzero(~_are_symbolic(recording)[0]):
+        values = recording.values[index].astype(float)
+        low, middle, high = np.nanquantile(values, [0.05, 0.5, 0.95])
+        found[index] = (np.abs(values - middle) > 4 * (high - low)) & (high > low)
+    return found
+
+
+def _are_symbolic(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
+    """Which channels hold text or few different values, and which others have many ties."""
+    present = [channel[~np.isnan(channel)] for channel in recording.values]
+    levels, sizes = np.array([(len(np.unique(each)), len(each)) for each in present]).T
     is_text = np.array([label in recording.symbols for label in recording.channels])
-    symbolic = is_text | ((levels <= _FEW_LEVELS) & (levels < sizes / 5))
+    symbolic = is_text | ((levels <= _FEW_LEVELS) & (levels < sizes / 5)) | (sizes == 0)
+    return symbolic, ~symbolic & (levels < 0.9 * sizes)
+
+
+def _about_values(recording: Recording) -> Iterator[Finding]:
+    series, (symbolic, tied) = standardise(recording.values), _are_symbolic(recording)
+    is_text = np.array([label in recording.symbols for label in recording.channels])
     yield from flagged(
         "symbols",
         recording,
         symbolic,
-        "holds text or only a few different values. If all channels are symbols, use "
+        "Text or only a few different values in {}. If all channels are symbols, use "
         "estimator='discrete'; leave out a column of notes with te.select(data, drop=...).",
         *[Remedy("Count symbols", "infer_network", {"estimator": "discrete"})]
         * bool(symbolic.all()),
@@ -127,19 +144,20 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
     yield from flagged(
         "ties",
         recording,
-        ~symbolic & (levels < 0.9 * sizes),
-        "repeats values, as rounded or quantised data does. The knn estimator breaks the ties at "
-        "random, by the seed; nothing needs doing.",
+        tied,
+        "Repeated values in {}, as in rounded or quantised data. The knn estimator breaks the "
+        "ties at random, by the seed; nothing needs doing.",
     )
-    outliers = np.array([_outliers(channel) for channel in series]) & ~symbolic[:, None]
+    far = outliers(recording)
     for finding in flagged(
         "outliers",
         recording,
-        outliers.any(axis=1),
-        "has values far outside its usual range. Mask artefacts with te.select(data, mask=...); "
-        "for heavy tails, take logarithms. The linear and binning estimators suffer most.",
+        far.any(axis=(1, 2)),
+        "Values far outside the usual range in {}. The linear and binning estimators suffer most; "
+        "for heavy tails, take logarithms. Mask artefacts with te.select(data, mask='outliers').",
+        Remedy(f"Mask {counted(int(far.sum()), 'value')}", "select", {"mask": "outliers"}),
     ):
-        yield located(finding, recording, outliers.any(axis=0))
+        yield located(finding, recording, far.any(axis=(0, 1)))
     if not is_text.all():
         numeric = recording.pick(np.flatnonzero(~is_text).tolist())
         yield from _about_clock(numeric)
@@ -149,23 +167,19 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         "drift",
         recording,
         ~is_text & [_drifts(channel) for channel in series],
-        "drifts: its level changes over the recording. Use "
-        "te.detrend for a trend, or te.difference for a wandering level.",
+        "A drifting level in {}. Use te.detrend for a trend, or te.difference if it wanders.",
         _DETREND,
         Remedy("Use the changes", "difference", {}),
     )
-    rate = recording.sampling_rate
+    rate = (recording.sampling_rate or 0) / 2
+    slower = [Remedy(f"Resample to {pace(rate)}", "resample", {"rate": rate})] if rate else []
     yield from flagged(
         "oversampling",
         recording,
         ~symbolic & [_is_oversampled(channel) for channel in series],
-        "hardly changes from one sample to the next, so a few lags span too little time. Lower "
-        "the rate with te.resample, or raise max_lag.",
-        *(
-            [Remedy(f"Resample to {rate / 2:.4g} Hz", "resample", {"rate": rate / 2})]
-            if rate
-            else []
-        ),
+        "Hardly a change from one sample to the next in {}, so a few lags span too little time. "
+        "Lower the rate with te.resample, or raise max_lag.",
+        *slower,
     )
 
 
@@ -173,7 +187,7 @@ def _about_clock(recording: Recording) -> Iterator[Finding]:
     """One finding for each kind of thing that the channels share through the clock."""
     rate, components = recording.sampling_rate, recording.adjusted().components
 
-    def pace(period: float) -> str:
+    def repeat(period: float) -> str:
         if not rate:
             return f"{period:.3g} samples"
         return duration(period / rate) if period > rate else f"{rate / period:.3g} Hz"
@@ -181,14 +195,14 @@ def _about_clock(recording: Recording) -> Iterator[Finding]:
     for name in dict.fromkeys(component.name for component in components):
         found = [component for component in components if component.name == name]
         channels = [recording.channels[i] for i in sorted({i for c in found for i in c.channels})]
-        paces = ", ".join(dict.fromkeys(pace(c.period) for c in found if c.period))
+        paces = ", ".join(dict.fromkeys(repeat(c.period) for c in found if c.period))
         paces += ", or harmonics" * (name == "line")
         finding = Finding(
             "trials" if name in ("evoked response", "trial baselines") else name,
             channels,
-            f"Channels {listed(channels)} share the same {name}{f' ({paces})' * bool(paces)}, "
-            "which can pass for links. The default network and the tests control for it; plain "
-            "measures, the paper's selectors and estimator='discrete' do not.",
+            f"A shared {name}{f' ({paces})' * bool(paces)} in {listed(channels)}, which can pass "
+            "for links. The default network and the tests control for it; plain measures, the "
+            "paper's selectors and the discrete estimator do not.",
             (_DETREND,) if name == "trend" else (),
         )
         if steps := [component.time for component in found if component.time is not None]:
@@ -214,17 +228,11 @@ def _about_mixing(channels: list[Hashable], series: np.ndarray) -> Iterator[Find
         yield Finding(
             "simultaneous",
             [channels[i] for i in sorted({i for pair in pairs for i in pair[:2]})],
-            f"Channels {shown} are related within one sample (correlation up to {pairs[0][2]:.2f}, "
-            "given their past). Mixing, a common reference, a hidden driver or an influence faster "
-            "than the sampling does that. The default network controls for it and marks such pairs "
-            "as 'simultaneous'; plain measures and the paper's selectors do not.",
+            f"Dependence within one sample in {shown} (correlation up to {pairs[0][2]:.2f}, given "
+            "their past). Mixing, a common reference, a hidden driver or an influence faster than "
+            "the sampling does that. The default network controls for it and marks such pairs; "
+            "plain measures and the paper's selectors do not.",
         )
-
-
-def _outliers(trials: np.ndarray) -> np.ndarray:
-    """The times at which a value is far from the median, for the range of the middle 90%."""
-    low, middle, high = np.nanquantile(trials, [0.05, 0.5, 0.95])
-    return (np.abs(trials - middle) > 4 * (high - low)).any(axis=0) & (high > low)
 
 
 def _is_rank_deficient(series: np.ndarray) -> bool:

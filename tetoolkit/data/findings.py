@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tetoolkit.data.messages import listed, subject
+from tetoolkit.data.messages import listed
 from tetoolkit.data.recording import Recording
 
 
@@ -23,7 +23,7 @@ class Remedy:
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing to know, with what to do about it."""
+    """One thing to know. Its message begins with the point, and then says what to do."""
 
     kind: str
     channels: list[Hashable]
@@ -59,9 +59,9 @@ class Report:
 def flagged(
     kind: str, recording: Recording, flags: Any, message: str, *remedies: Remedy
 ) -> Iterator[Finding]:
-    """A finding about the channels whose ``flags`` are set, if any are."""
+    """A finding about the channels whose ``flags`` are set, if any. They replace the "{}"."""
     if channels := [label for label, flag in zip(recording.channels, flags, strict=True) if flag]:
-        yield Finding(kind, channels, f"{subject(channels)} {message}", remedies)
+        yield Finding(kind, channels, message.replace("{}", listed(channels), 1), remedies)
 
 
 def leaving_out(recording: Recording, channels: list[Hashable]) -> tuple[Remedy, ...]:
@@ -85,9 +85,10 @@ def located(finding: Finding, recording: Recording, is_bad: np.ndarray) -> Findi
     edges = np.concatenate([[-1], bad, [len(time)]])
     longest = np.diff(edges).argmax()
     start, stop = edges[longest] + 1, edges[longest + 1] - 1
-    remedies = leaving_out(recording, finding.channels)
+    remedies = finding.remedies
     if 2 * (stop - start) > len(time):
         options = {"start": at(start), "stop": at(stop)}
-        remedies = (Remedy(f"Keep {shown(start, stop)}", "select", options), *remedies)
+        remedies = (*remedies, Remedy(f"Keep {shown(start, stop)}", "select", options))
+    remedies += leaving_out(recording, finding.channels)
     message = f"{finding.message} Times concerned: {shown(bad[0], bad[-1])}."
     return replace(finding, message=message, remedies=remedies, span=(at(bad[0]), at(bad[-1])))

@@ -1,6 +1,10 @@
 """Wording shared by the errors and warnings about a recording."""
 
+import re
 from collections.abc import Iterable
+
+_YEAR = 365.25 * 86400
+_ADVICE_IN_PYTHON = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)*(?:\w=|\bte\.\w)(?:(?!\. ).)*\.(?: |$)")
 
 
 def listed(labels: Iterable[object], most: int = 8) -> str:
@@ -17,9 +21,22 @@ def counted(number: int, noun: str) -> str:
 
 def duration(seconds: float) -> str:
     """A length of time in the unit that suits it, such as "12 ms"."""
+    for noun, length in (("year", _YEAR), ("month", _YEAR / 12)):
+        if abs(seconds / length - (whole := round(seconds / length))) < 0.002 * whole:
+            return counted(whole, noun)
     units = {"d": 86400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6}
     unit = next((name for name, length in units.items() if seconds > 0.9999 * length), "µs")
     return f"{seconds / units[unit]:.4g} {unit}"
+
+
+def pace(rate: float) -> str:
+    """A sampling rate as "250 Hz", or a slow one as "every 20 min"."""
+    return f"{rate:.4g} Hz" if rate >= 1 else f"every {duration(1 / rate)}"
+
+
+def for_readers(message: object) -> str:
+    """A message without the sentences of advice that only a programmer can follow."""
+    return _ADVICE_IN_PYTHON.sub("", str(message)).strip()
 
 
 def subject(channels: Iterable[object]) -> str:

@@ -1,6 +1,6 @@
 """Selecting, detrending, differencing and resampling. Each step is recorded in the result."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -11,6 +11,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
 from tetoolkit.data import Recording, as_list, as_recording
+from tetoolkit.data.diagnostics import outliers
 from tetoolkit.data.messages import subject
 from tetoolkit.data.reading.options import as_rate
 from tetoolkit.data.time.stamps import on_axis
@@ -43,9 +44,10 @@ def select(
         The trials to keep.
     condition : label or list of labels, optional
         Keep the trials of these conditions. As in MNE, "left" also matches "auditory/left".
-    mask : array of bool, optional
+    mask : array of bool or "outliers", optional
         True where a value is bad, as in `numpy.ma`. It becomes missing, and no lag spans it.
         A DataArray, or an array that broadcasts against the kept channels' whole recording.
+        "outliers" masks the values that `check` reports as such.
 
     Returns
     -------
@@ -66,6 +68,10 @@ def select(
             raise InputError("drop leaves no channel. Keep at least one.")
         recording = recording.pick(kept)
     signal = recording.to_xarray(skipped=False)
+    if isinstance(mask, str) and mask == "outliers":
+        mask = (
+            replace(recording, values=outliers(recording), symbols={}).to_xarray(skipped=False) == 1
+        )
     if mask is not None:
         signal = _masked(signal, mask)
     if trials is not None:
@@ -193,6 +199,21 @@ def resample(data: Any, rate: float, *, sampling_rate: float | None = None) -> x
         slow["time"] = ("time", stamps, {"units": clock.unit} if clock.unit else {})
         slow = slow.isel(time=np.isin(places.round(), clock.places))
     return _recorded(slow, f"resample({old:g} Hz to {new:g} Hz)")
+
+
+def in_order(steps: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """Steps of preparation, by function name, in the order of the panels and the command line."""
+    return [(name, steps[name]) for name in _ORDER if name in steps]
+
+
+def prepare(data: Any, steps: Mapping[str, Mapping[str, Any]]) -> Any:
+    """``data`` after the named steps, each with its options."""
+    for name, options in in_order(steps):
+        data = _ORDER[name](data, **options)
+    return data
+
+
+_ORDER: dict[str, Any] = {f.__name__: f for f in (select, detrend, resample, difference)}
 
 
 def _resampled(series: np.ndarray, ratio: Fraction, places: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A network as a graph: its table of links, networkx, and measures for each channel."""
 
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,18 @@ __all__ = ["centrality", "link_table", "to_networkx"]
 
 PAIR = ("source", "target")
 CENTRALITIES = ("out_strength", "in_strength", "out_degree", "in_degree", "betweenness")
+_KINDS = ("lagged", "simultaneous", "explained", "contested", "doubted")
+_MOST_LISTED = 20
+
+
+class _LinkTable(pd.DataFrame):
+    """A table of links that lists the open pairs below its rows when it is displayed."""
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n\n{self.attrs['open_pairs']}"
+
+    def _repr_html_(self) -> str:
+        return f"{pd.DataFrame(self)._repr_html_()}<pre>{escape(self.attrs['open_pairs'])}</pre>"
 
 
 def link_table(network: xr.Dataset, *, kind: str = "lagged") -> pd.DataFrame:
@@ -28,17 +41,18 @@ def link_table(network: xr.Dataset, *, kind: str = "lagged") -> pd.DataFrame:
     ----------
     network
         A result of `infer_network`.
-    kind : {"lagged", "simultaneous", "explained", "all"}
-        The significant links, the dependences within one sample, the lagged dependences that a
-        flaw accounts for, or all three.
+    kind : {"lagged", "simultaneous", "explained", "contested", "doubted", "all"}
+        The significant links; the dependences within one sample; the lagged dependences that a
+        flaw accounts for; the sources that are too alike to tell apart; the other pairs that are
+        no links but that the data leave open; or all of these.
 
     Returns
     -------
     pandas.DataFrame
         One row for each link: ``source``, ``target``, ``te``, ``p_value``, ``lags`` (a tuple, in
-        samples) and ``sign``. Any other ``kind`` adds the columns ``kind``, ``directed`` and
-        ``explained_by``. A simultaneous pair has one row, with lag 0, no TE and the sign of its
-        correlation.
+        samples), ``sign`` and ``doubt``. The doubted pairs are displayed below these rows. Any
+        other ``kind`` adds the columns ``kind``, ``directed`` and ``explained_by``. A
+        simultaneous pair has one row, with lag 0, no TE and the sign of its correlation.
 
     Examples
     --------
@@ -50,74 +64,67 @@ def link_table(network: xr.Dataset, *, kind: str = "lagged") -> pd.DataFrame:
     0      x      y  (2,)
     """
     check_network(network)
-    parts = lookup("kind", kind, _KINDS)
-    tables = [part(network) for part in parts]
+    kinds = lookup("kind", kind, {each: [each] for each in _KINDS} | {"all": list(_KINDS)})
+    tables = [_rows(network, each) for each in kinds]
     table = pd.concat([t for t in tables if len(t)] or tables[:1], ignore_index=True)
-    return table.drop(columns=["kind", "directed", "explained_by"] if kind == "lagged" else [])
+    if kind != "lagged":
+        return table
+    table = table.drop(columns=["kind", "directed", "explained_by"])
+    if pairs_of_kind(network, "doubted").any():
+        doubted = _rows(network, "doubted")[[*PAIR, "doubt"]]
+        listing = doubted.to_string(index=False, max_rows=_MOST_LISTED)
+        table = _LinkTable(table)
+        table.attrs["open_pairs"] = f"No links, but in doubt (kind='doubted'):\n{listing}"
+    return table
 
 
-def _pairs(network: xr.Dataset, chosen: np.ndarray, kind: str, **columns: Any) -> pd.DataFrame:
-    """The rows of the ``chosen`` pairs. ``columns`` are over (source, target), or constant."""
-    at = np.nonzero(chosen)
-    table: dict[str, Any] = {
-        side: network[side].values[i] for side, i in zip(PAIR, at, strict=True)
-    }
-    usual: dict[str, Any] = {"kind": kind, "directed": True, "explained_by": ""}
-    for name, values in (columns | usual | columns).items():
-        if name == "lags":
-            lags = np.append(0, network["lag"].values)
-            table[name] = [tuple(lags[each].tolist()) for each in values[at].astype(bool)]
-        else:
-            table[name] = np.broadcast_to(values, chosen.shape)[at]
-    return pd.DataFrame(table)
+def pairs_of_kind(network: xr.Dataset, kind: str) -> np.ndarray:
+    """The (source, target) pairs of a kind of `link_table`."""
+    names = {"lagged": "significant", "explained": "explained_by", "doubted": "doubt"}
+    found = flagged(network, names.get(kind, kind))
+    for name in ("significant", "explained_by", "contested") if kind == "doubted" else ():
+        found &= ~flagged(network, name)
+    return found
 
 
-def _columns(network: xr.Dataset) -> dict[str, Any]:
-    """Those of the usual columns that the network has. ``lags`` starts at lag 0."""
-    names = {"te": "te", "p_value": "p_value", "lags": "selected", "sign": "sign"}
-    columns = {k: pair_values(network, name) for k, name in names.items() if name in network}
-    if "lags" in columns:
-        columns["lags"] = np.pad(columns["lags"], ((0, 0), (0, 0), (1, 0)))
-    return columns
+def flagged(result: xr.Dataset, name: str) -> np.ndarray:
+    """The (source, target) pairs where a flag or a text is set. A result may lack the variable."""
+    if name not in result:
+        return np.zeros([result.sizes[side] for side in PAIR], dtype=bool)
+    values = pair_values(result, name)
+    return values == 1 if values.dtype.kind in "biuf" else ~pd.isna(values) & (values != "")
 
 
-def _lagged(network: xr.Dataset) -> pd.DataFrame:
-    table = _pairs(network, pair_values(network, "significant"), "lagged", **_columns(network))
-    return table.sort_values("te", ascending=False, kind="stable")
+def _rows(network: xr.Dataset, kind: str) -> pd.DataFrame:
+    """The pairs of one kind, with those of the usual columns that the network has."""
+    at = np.nonzero(pairs_of_kind(network, kind))
 
+    def column(name: str, absent: Any = None) -> Any:
+        return pair_values(network, name)[at] if name in network else absent
 
-def _simultaneous(network: xr.Dataset) -> pd.DataFrame:
-    if "simultaneous" not in network:
-        return _lagged(network)[:0]
-    marks, columns = network["simultaneous"].astype(bool), _columns(network)
-    turned = marks.rename(source="target", target="source").reindex_like(marks, fill_value=False)
-    found, opposite = (each.transpose(*PAIR).values for each in (marks, turned))
-    first, second = (channels(network).get_indexer(network.get_index(side)) for side in PAIR)
-    columns |= {"te": np.nan, "p_value": np.nan, "sign": 0, "directed": ~opposite}
-    if "simultaneous_p_value" in network:
-        columns["p_value"] = pair_values(network, "simultaneous_p_value")
-        columns["sign"] = np.sign(np.nan_to_num(pair_values(network, "simultaneous_correlation")))
-    if "lags" in columns:
-        columns["lags"] = np.zeros_like(columns["lags"])
-        columns["lags"][..., 0] = True
-    once = found & (~opposite | (first[:, None] < second))
-    table = _pairs(network, once, "simultaneous", **columns).astype({"sign": np.int8})
-    return table.sort_values("p_value", kind="stable")
-
-
-def _explained(network: xr.Dataset) -> pd.DataFrame:
-    if "explained_by" not in network:
-        return _lagged(network)[:0]
-    flaws = pair_values(network, "explained_by")
-    return _pairs(network, flaws != "", "explained", **_columns(network), explained_by=flaws)
-
-
-_KINDS = {
-    "lagged": [_lagged],
-    "simultaneous": [_simultaneous],
-    "explained": [_explained],
-    "all": [_lagged, _simultaneous, _explained],
-}
+    columns = {side: network[side].values[i] for side, i in zip(PAIR, at, strict=True)}
+    columns |= {name: column(name) for name in ("te", "p_value")}
+    if "selected" in network:
+        lags = network["lag"].values
+        columns["lags"] = [tuple(lags[each].tolist()) for each in column("selected") == 1]
+    columns |= {"sign": column("sign"), "doubt": column("doubt"), "kind": kind, "directed": True}
+    columns["explained_by"] = column("explained_by", "") if kind == "explained" else ""
+    table = pd.DataFrame({name: values for name, values in columns.items() if values is not None})
+    if kind != "simultaneous":
+        return table.sort_values("te", ascending=False, kind="stable")
+    order = channels(network)
+    pairs = list(zip(*(order.get_indexer(table[side]) for side in PAIR), strict=True))
+    marked = set(pairs)
+    table = table.assign(
+        te=np.nan,
+        p_value=column("simultaneous_p_value", np.nan),
+        lags=[(0,)] * len(table),
+        sign=np.sign(np.nan_to_num(column("simultaneous_correlation", 0))).astype(np.int8),
+        directed=np.array([(j, i) not in marked for i, j in pairs], dtype=bool),
+        **({"doubt": ""} if "doubt" in table else {}),
+    )
+    once = table["directed"] | np.array([i < j for i, j in pairs], dtype=bool)
+    return table[once].sort_values("p_value", kind="stable")
 
 
 def to_networkx(network: xr.Dataset, *, kind: str = "lagged") -> "networkx.DiGraph":
@@ -127,7 +134,7 @@ def to_networkx(network: xr.Dataset, *, kind: str = "lagged") -> "networkx.DiGra
     ----------
     network
         A result of `infer_network`.
-    kind : {"lagged", "simultaneous", "explained", "all"}
+    kind
         Which rows of `link_table` become edges. A pair that is not directed gets an edge each
         way. With "all", a pair can have several edges, so the graph is a ``MultiDiGraph``.
 

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit.data.messages import counted
+from tetoolkit.network.graphs import flagged
 from tetoolkit.panels import text
 from tetoolkit.panels.canvas import Cell
 from tetoolkit.plot import captions, style
-from tetoolkit.plot.matrix import flagged
 
 KEY = (
     f'<span style="color:{style.EXPLAINED}">△</span> explained, '

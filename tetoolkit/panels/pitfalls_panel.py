@@ -10,12 +10,12 @@ from tetoolkit import plot
 from tetoolkit._runtime.errors import unknown_name
 from tetoolkit.estimators import Estimator
 from tetoolkit.evaluation.scoring import roc_curve
+from tetoolkit.network.graphs import flagged
 from tetoolkit.network.inference import infer_network
 from tetoolkit.panels import calls, controls, layout, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.worker import Frame, Frames, noting
-from tetoolkit.plot.matrix import flagged
 from tetoolkit.plot.style import method_colors
 from tetoolkit.systems import FLAWS, SYSTEMS, simulate
 

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ import xarray as xr
 SHARES = {
     "f1": "F1",
     **{name: name for name in ("sensitivity", "specificity", "precision")},
+    "fwer": "runs with a false link",
     "auc": "AUC",
 }
 _SHORT_NAMES = {
@@ -86,6 +88,22 @@ def shortened(labels: Sequence[str], longest: int) -> list[str]:
 def _common_beginning(texts: Iterable[str]) -> str:
     same = itertools.takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
     return "".join(letters[0] for letters in same)
+
+
+def width(text: str) -> float:
+    """Roughly the pixels that ``text`` takes in a font of 12 pixels."""
+    return sum(12 if unicodedata.east_asian_width(each) in "WF" else 6.6 for each in text)
+
+
+def key(entries: Iterable[str], pixels: float) -> str:
+    """The entries of a plot's key, in lines of at most ``pixels``."""
+    lines: list[str] = []
+    for entry in entries:
+        if lines and 0.85 * width(lines[-1] + entry) < pixels:
+            lines[-1] += f"\u2003{entry}"  # SVG collapses plain spaces
+        else:
+            lines.append(entry)
+    return "\n".join(lines)
 
 
 def parameter_label(name: Hashable) -> str:

@@ -11,21 +11,25 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.network.graphs import PAIR, channels, check_network, link_table, pair_values
 from tetoolkit.plot import captions, lines, style
-from tetoolkit.plot.matrix import flagged, known_truth
+from tetoolkit.plot.matrix import known_truth
 
-_INKS = {
-    "link": "#33475b",
-    "false link": style.ALARM,
-    "missed link": "#c4c4c4",
-    "explained": "#e3c27d",
-    "same sample": style.SIMULTANEOUS,
+#: For each kind of arrow: its name, its entry in the key, its colour, and how far it bends to the
+#: left. Arrows that can join the same two channels differ in their bend, so that none is hidden.
+_ARROWS = {
+    "missed": ("missed link", "grey: missed", "#c4c4c4", 0.4),
+    "explained": ("explained", "amber dashes: explained", "#d9ae52", 0.2),
+    "contested": ("contested", "◇ contested", style.MUTED, 0.2),
+    "doubted": ("no link", "? in doubt", style.MUTED, 0.2),
+    "simultaneous": ("same sample", "violet: same sample", style.SIMULTANEOUS, 0.0),
+    "false": ("false link", "red: false", style.ALARM, 0.2),
+    "lagged": ("link", "", "#33475b", 0.2),
 }
-_KEY = {"explained": "dashed: explained", "same sample": "violet: same sample"}
-_MOST_EXPLAINED = 12  # more would hide the links, so the key only counts them
-_MOST_ON_CIRCLE, _MOST_BY_DISTANCE = 10, 300  # nodes
-_LONGEST_NAME = 18  # characters; the tooltip has the whole name
-_MOST_LAG_LABELS = 30  # with more links, the lags are left to the tooltips
-_LETTER = 6.6  # pixels
+_DASHED = ["explained", "contested", "doubted"]
+_MOST_DASHED = 12  # of one kind; more would hide the links, so the key only counts them
+_MOST_ON_CIRCLE, _MOST_BY_DISTANCE = 16, 300  # nodes
+_LONGEST_NAME, _LONGEST_IN_KEY = 18, 32  # characters; the tooltip has the whole name
+_MOST_LABELS = 30  # with more links, their lags and signs are left to the tooltips
+_LINE = 15  # pixels
 _STEPS = 12  # straight pieces in each arc
 
 
@@ -39,8 +43,10 @@ def network_graph(
 ) -> hv.Overlay:
     """A network as arrows from source to target, as thick as their TE, labelled with their lags.
 
-    A dependence that a flaw of the recording explains is dashed. One within a single sample is
-    violet, and has an arrowhead only if its direction is known.
+    (+) and (-) tell whether a source raises or lowers its target, and one that lowers it has an
+    open arrowhead. Dashed arrows are no links: a flaw explains them (amber), or they are
+    contested (◇) or in doubt (?). A link in doubt has a ? too. A dependence within one sample is
+    straight and violet, and has an arrowhead only if its direction is known.
 
     Parameters
     ----------
@@ -49,12 +55,13 @@ def network_graph(
     truth
         The true links, by default the network's own. False links are red, missed links grey.
     positions
-        The ``(x, y)`` of each channel. By default up to 10 stand on a circle, clockwise from the
+        The ``(x, y)`` of each channel. By default up to 16 stand on a circle, clockwise from the
         top, and more are placed so that linked channels are close.
     title
         Text above the plot.
     size
-        The side of the plot, in pixels. Long names make it wider.
+        The side of the plot, in pixels. Long names make it wider, and those that would overlap
+        are replaced by numbers with a key.
 
     Returns
     -------
@@ -69,78 +76,129 @@ def network_graph(
     """
     network = _as_network(network)
     check_network(network)
-    true = known_truth(network, truth)
-    labels, links = channels(network), _links(network, true)
-    ends = [labels.get_indexer(links[side]) for side in PAIR]
+    labels, links = channels(network), _links(network, known_truth(network, truth))
+    counts = links["kind"].value_counts()
+    hidden = [kind for kind in _DASHED if counts.get(kind, 0) > _MOST_DASHED]
+    links = links[~links["kind"].isin(hidden)]
+    kinds, is_link = links["kind"].to_numpy(object), links["kind"].isin(["lagged", "false"])
+    ends = np.array([labels.get_indexer(links[side]) for side in PAIR])
     if positions is None and _MOST_ON_CIRCLE < len(labels) <= _MOST_BY_DISTANCE:
-        is_link = ~np.isin(links["kind"], list(_KEY))
-        positions = _by_distance(labels, *(each[is_link] for each in ends))
+        positions = _by_distance(labels, *ends[:, ~np.isin(kinds, [*_DASHED, "simultaneous"])])
     nodes = _Nodes.of(labels, positions, size)
-    start, end = (nodes.place[each] for each in ends)
-    weight = np.clip(links["te"] / np.fmax.reduce(links["te"], initial=1e-12), 0, 1)
-    width = (1.2 + 3 * np.nan_to_num(weight, nan=0.2)) * np.clip(30 / max(1, len(start)), 0.35, 1)
-    head = np.where(links["is_directed"], min(5, nodes.radius) + 2.2 * width, 0)
-    arcs = _arcs(start, end, nodes, head)
+    te = links["te"].where(is_link).to_numpy(float)
+    weight = np.nan_to_num(np.clip(te / np.fmax.reduce(te, initial=1e-12), 0, 1), nan=0.2)
+    width = (1.2 + 3 * weight) * np.clip(30 / max(1, len(links)), 0.35, 1)
+    head = np.where(links["directed"].to_numpy(bool), min(5, nodes.radius) + 2.2 * width, 0)
+    ink, bend = (np.array([_ARROWS[kind][part] for kind in kinds]) for part in (2, 3))
+    arcs = _arcs(*nodes.place[ends], bend, nodes, head)
     drawn = arcs.copy()
-    drawn[links["kind"] == "explained", 2:-1:3] = np.nan
-    ink = np.array([_INKS[kind] for kind in links["kind"]], dtype=object)
-    has_label = (links["lags"] != "") & (len(arcs) <= _MOST_LAG_LABELS)
+    drawn[np.isin(kinds, _DASHED), 2:-1:3] = np.nan
+    lowers = (is_link & (links["sign"] < 0)).to_numpy()
+    tips, turn = arcs[:, -1], np.angle(arcs[:, -1] - arcs[:, -2], deg=True) - 90
+    about = np.array([_about(link, network) for link in links.itertuples()], dtype=object)
+    heads = "triangle", turn, head, np.where(lowers, "#ffffff", ink), ink, about, *ends
+    circles = "circle", 0, 2 * nodes.radius, "#ffffff", _ARROWS["lagged"][2], nodes.names, -1, -1
+    points = style.element(
+        hv.Points,
+        style.joined(
+            ("x", "y", "mark", "turn", "pixels", "fill", "ink", "about", *PAIR),
+            (tips.real, tips.imag, *heads),
+            (nodes.place.real, nodes.place.imag, *circles),
+        ),
+        marker="mark",
+        angle="turn",
+        size="pixels",
+        fill_color="fill",
+        line_color="ink",
+        hover_tooltips="@about",
+    )
+    has_lags = "selected" in network and is_link.sum() <= _MOST_LABELS
+    notes = np.array([_note(link, has_lags) for link in links.itertuples()], dtype=object)
+    place = np.append(nodes.text_place, arcs[notes != "", _STEPS // 3])
+    texts = np.append(nodes.texts, "\xa0" + notes[notes != ""] + "\xa0")  # SVG drops plain spaces
 
-    key = ["numbers: lags"] if has_label.any() else []
-    key += [] if true is None else ["red: false, grey: missed"]
-    others = [entry for kind, entry in _KEY.items() if kind in links["kind"].tolist()]
-    if (n_explained := flagged(network, "explained_by").sum()) > _MOST_EXPLAINED:
-        others.append(f"{n_explained} explained, not drawn")
-    further = "; ".join(others)
-    xlim, ylim = ((-side / 2, side / 2) for side in (nodes.width, nodes.size))
-    options = style.figure(title, nodes.width, nodes.size, style.hide_axes, xlim=xlim, ylim=ylim)
+    key = ["numbers: lags"] * bool(has_lags and is_link.any())
+    key += ["(+) raises"] * bool(has_lags and (links["sign"][is_link] > 0).any())
+    key += ["(−) " * bool(has_lags) + "▷ lowers"] * bool(lowers.any())
+    present = {*kinds, *["doubted"] * any(links["doubt"])}
+    key += [entry for kind, (_, entry, *_) in _ARROWS.items() if entry and kind in present]
+    key += [f"{counts[kind]} {kind}, not drawn" for kind in hidden]
+    left, right = nodes.span
+    limits: dict[str, Any] = {"xlim": nodes.span, "ylim": (-nodes.size / 2, nodes.size / 2)}
+    options = style.figure(title, right - left, nodes.size, style.hide_axes, **limits)
+    font = 12 if len(labels) <= 24 else 10
     return (
         lines.strokes((drawn.real, drawn.imag, ink, width))
-        * _heads_and_nodes(arcs, head, ink, links["about"], nodes)
-        * _labels(arcs[has_label, _STEPS // 3], links["lags"][has_label], nodes)
-    ).opts(hv.opts.Overlay(xlabel=f"{'; '.join(key)}\n{further}".strip(), ylabel="", **options))
+        * points
+        * style.labels({"x": place.real, "y": place.imag, "text": texts}, font)
+    ).opts(hv.opts.Overlay(xlabel=captions.key(key, right - left), ylabel="", **options))
+
+
+def arrow_at(graph: hv.Overlay, x: float, y: float) -> tuple[int, int] | None:
+    """The source and target, by position, of a `network_graph`'s arrow near a point."""
+    pieces, heads = graph.Segments.I, graph.Points.I
+    distance = np.hypot(pieces["x1"] - x, pieces["y1"] - y)
+    if distance.min(initial=np.inf) > _LINE:
+        return None
+    arrow = pieces["line"][distance.argmin()]
+    return int(heads["source"][arrow]), int(heads["target"][arrow])
 
 
 class _Nodes(NamedTuple):
     """The nodes of a plot. Lengths are in pixels, and places are complex numbers."""
 
     names: np.ndarray
-    short_names: list[str]  # empty where there is no room for them
     place: np.ndarray
-    name_place: np.ndarray
     radius: float
     on_circle: bool
     size: int  # of the plot
+    texts: np.ndarray
+    text_place: np.ndarray
 
     @property
-    def width(self) -> int:
-        """Of the plot: its size, or more if the names need it."""
-        names = zip(self.name_place.real, self.short_names, strict=False)
-        reach = max((abs(x) + _LETTER * len(name) / 2 for x, name in names), default=0)
-        return max(self.size, int(2 * reach))
+    def span(self) -> tuple[int, int]:
+        """The left and right end of the plot, which is as wide as its texts need."""
+        x, half = self.text_place.real, _widths(self.texts) / 2 + 2
+        return int(min([-self.size / 2, *x - half])), int(max([self.size / 2, *x + half]))
 
     @classmethod
     def of(
         cls, labels: pd.Index, positions: Mapping[Hashable, Any] | None, size: int | None
     ) -> "_Nodes":
-        """Names stand inside their nodes if all fit, and beside small nodes otherwise."""
+        """Names stand inside their nodes, or else beside small nodes, or else in a key."""
         names = captions.names(xr.Dataset(coords={"channel": labels}), "channel")
-        short = captions.shortened(list(names), _LONGEST_NAME)
-        name_width = np.array([_LETTER * len(name) for name in short])
-        side = size or int(np.clip(240 + 12 * len(names), 280, 760))
-        radius = float(np.clip(0.9 * side / len(names), 3, min(17, side / 16)))
+        short = np.array(captions.shortened(list(names), _LONGEST_NAME), dtype=object)
+        widths, n = _widths(short), len(names)
+        side = size or int(np.clip(240 + 12 * n, 280, 760))
+        radius = float(np.clip(0.9 * side / n, 3, min(17, side / 16)))
         unit_place, on_circle = _places(labels, positions), positions is None
-        is_crowded = side**2 / len(names) < 40**2
-        if is_crowded or name_width.max() <= 2 * radius - 4:
-            place = unit_place * (side / 2 - radius - 8)
-            return cls(names, [] if is_crowded else short, place, place, radius, on_circle, side)
-        radius = min(radius, 7)
-        margin = min(radius + 10 + name_width.max(), (size or 600) / 4)
-        side = size or side + round(2 * margin)
-        place = unit_place * (side / 2 - margin)
-        outward = unit_place if on_circle else np.full(len(place), -1j)
-        beside = outward.real * (radius + 4 + name_width / 2) + 1j * outward.imag * (radius + 10)
-        return cls(names, short, place, place + beside, radius, on_circle, side)
+        place = unit_place * (side / 2 - radius - 8)
+        inside = cls(names, place, radius, on_circle, side, short, place)
+        if side**2 / n < 40**2:  # too crowded for any text
+            return inside._replace(texts=short[:0], text_place=place[:0])
+        if widths.max() <= 2 * radius - 4:
+            return inside
+        small = min(radius, 7)
+        spread = unit_place * (side / 2 - small - 1.5 * _LINE)
+        outward = unit_place if on_circle else np.full(n, -1j)
+        across = np.clip(3 * outward.real, -1, 1) * (small + 4 + widths / 2)
+        beside = spread + across + 1j * outward.imag * (small + 10)
+        gap = beside[:, None] - beside
+        overlap = (abs(gap.real) < (widths[:, None] + widths) / 2) & (abs(gap.imag) < _LINE)
+        if overlap.sum() == n:  # each name overlaps only itself
+            return cls(names, spread, small, on_circle, side, short, beside)
+        numbers = np.array([str(i + 1) for i in range(n)], dtype=object)
+        key = (
+            numbers + "\u2002" + np.array(captions.shortened(list(names), _LONGEST_IN_KEY), object)
+        )
+        column, row = np.divmod(np.arange(n), side // _LINE - 1)
+        x = side / 2 + _LINE + column * (_widths(key).max() + _LINE) + _widths(key) / 2
+        listed = x + 1j * (side / 2 - _LINE * (row + 1))
+        return inside._replace(texts=np.append(numbers, key), text_place=np.append(place, listed))
+
+
+def _widths(texts: np.ndarray) -> np.ndarray:
+    return np.array([captions.width(text) for text in texts])
 
 
 def _as_network(given: Any) -> xr.Dataset:
@@ -157,53 +215,40 @@ def _as_network(given: Any) -> xr.Dataset:
     return network.assign(selected=given) if "lag" in given.dims else network
 
 
-def _links(network: xr.Dataset, true: np.ndarray | None) -> dict[str, np.ndarray]:
-    """The columns of a table of the arrows, weakest first so that the strongest lie on top."""
-    found = link_table(network)[::-1]
-    sources, targets = (network.get_index(side) for side in PAIR)
-    is_simultaneous = flagged(network, "simultaneous")
-    pairs = {(sources[i], targets[j]) for i, j in np.argwhere(is_simultaneous)}
-    rows: list[tuple[Any, ...]] = []
-    why = {}
-    explained = np.argwhere(flagged(network, "explained_by"))
-    for i, j in explained if len(explained) <= _MOST_EXPLAINED else ():
-        rows.append((sources[i], targets[j], np.nan, "", "explained"))
-        why[sources[i], targets[j]] = f" by {pair_values(network, 'explained_by')[i, j]}"
-    undirected = set()
-    for i, j in np.argwhere(is_simultaneous):
-        if (targets[j], sources[i]) in undirected:
-            continue
-        if (targets[j], sources[i]) in pairs:
-            undirected.add((sources[i], targets[j]))
-        rows.append((sources[i], targets[j], np.nan, "", "same sample"))
+def _links(network: xr.Dataset, true: np.ndarray | None) -> pd.DataFrame:
+    """A row for each arrow, weakest first so that the strongest lie on top."""
+    table = link_table(network, kind="all")[::-1]
     if true is not None:
+        rows, columns = (network.get_index(side).get_indexer(table[side]) for side in PAIR)
+        table.loc[(table["kind"] == "lagged") & ~true[rows, columns], "kind"] = "false"
         missed = true & ~pair_values(network, "significant").astype(bool)
         if "p_value" in network:
             missed &= ~np.isnan(pair_values(network, "p_value"))
-        rows += [
-            (sources[i], targets[j], np.nan, "", "missed link") for i, j in np.argwhere(missed)
-        ]
-    for link in found.to_dict("records"):
-        source, target = link["source"], link["target"]
-        holds = true is None or true[sources.get_loc(source), targets.get_loc(target)]
-        lags = captions.lag_text(link.get("lags", ()))
-        rows.append((source, target, link["te"], lags, "link" if holds else "false link"))
-    units = network.attrs.get("units", "nats")
-    is_directed = [row[-1] != "same sample" or row[:2] not in undirected for row in rows]
-    about = [
-        f"{source} {'→' if has_head else '–'} {target}: {kind}"
-        + why.get((source, target), "") * (kind == "explained")
-        + f", {te:.3g} {units}" * bool(np.isfinite(te))
-        + f", lags {lags}" * bool(lags)
-        for (source, target, te, lags, kind), has_head in zip(rows, is_directed, strict=True)
-    ]
-    columns = np.array(rows, dtype=object).reshape(-1, 5).T
-    table = dict(zip((*PAIR, "te", "lags", "kind"), columns, strict=True))
-    return table | {
-        "te": table["te"].astype(float),
-        "about": np.array(about, dtype=object),
-        "is_directed": np.array(is_directed, dtype=bool),
-    }
+        lacking = link_table(network[["te"]].assign(significant=(PAIR, missed)), kind="all")
+        table = pd.concat([lacking.assign(kind="missed"), table], ignore_index=True)
+    absent = {"lags": "", "sign": 0, "doubt": ""}
+    return table.reindex(columns=table.columns.union(list(absent))).astype(object).fillna(absent)
+
+
+def _note(link: Any, has_lags: bool) -> str:
+    """The text on an arrow."""
+    parts = ["◇" * (link.kind == "contested"), "?" * bool(link.doubt)]
+    if has_lags and link.kind in ("lagged", "false"):
+        parts[:0] = captions.lag_text(link.lags), ("", "(+)", "(−)")[int(link.sign)]
+    return " ".join(filter(None, parts))
+
+
+def _about(link: Any, network: xr.Dataset) -> str:
+    """The tooltip of an arrow."""
+    name = _ARROWS[link.kind][0] + f" by {link.explained_by}" * bool(link.explained_by)
+    parts = [f"{link.source} {'→' if link.directed else '–'} {link.target}: {name}"]
+    if link.kind in ("lagged", "false"):
+        parts += [f"{link.te:.3g} {network.attrs.get('units', 'nats')}"] * bool(
+            np.isfinite(link.te)
+        )
+        parts += [f"lags {captions.lag_text(link.lags)}"] * bool(link.lags)
+    parts += [("", "raises", "lowers")[int(link.sign)] * link.directed, link.doubt]
+    return ", ".join(filter(None, parts))
 
 
 def _by_distance(labels: pd.Index, start: np.ndarray, end: np.ndarray) -> dict[Hashable, Any]:
@@ -229,10 +274,12 @@ def _places(nodes: pd.Index, positions: Mapping[Hashable, Any] | None) -> np.nda
     return (xy[:, 0] + 1j * xy[:, 1]) / (np.abs(xy).max() or 1)
 
 
-def _arcs(start: np.ndarray, end: np.ndarray, nodes: _Nodes, head: np.ndarray) -> np.ndarray:
+def _arcs(
+    start: np.ndarray, end: np.ndarray, bend: np.ndarray, nodes: _Nodes, head: np.ndarray
+) -> np.ndarray:
     """Points on Bézier curves, from the edge of the source to the middle of the arrowhead."""
     middle = (start + end) / 2
-    control = middle + 0.15j * (end - start)  # to the left, so that opposite links part
+    control = middle + 1j * bend * (end - start)
     if nodes.on_circle and len(nodes.names) > 8:  # and inwards, clear of the nodes between
         depth = np.minimum(np.abs(end - start) / 2 + 5 * nodes.radius, np.abs(middle) / 2)
         control -= depth * np.exp(1j * np.angle(middle))
@@ -242,44 +289,3 @@ def _arcs(start: np.ndarray, end: np.ndarray, nodes: _Nodes, head: np.ndarray) -
     )
     t = np.linspace(first, 1 - last, _STEPS + 1)
     return ((1 - t) ** 2 * start + 2 * t * (1 - t) * control + t**2 * end).T
-
-
-def _heads_and_nodes(
-    arcs: np.ndarray, head: np.ndarray, ink: np.ndarray, about: np.ndarray, nodes: _Nodes
-) -> hv.Points:
-    """Arrowheads and nodes as one element."""
-    pairs: dict[str, tuple[Any, Any]] = {
-        "x": (arcs[:, -1].real, nodes.place.real),
-        "y": (arcs[:, -1].imag, nodes.place.imag),
-        "mark": ("triangle", "circle"),
-        "turn": (np.angle(arcs[:, -1] - arcs[:, -2], deg=True) - 90, 0),
-        "pixels": (head, 2 * nodes.radius),
-        "fill": (ink, "#ffffff"),
-        "ink": (ink, _INKS["link"]),
-        "about": (about, nodes.names),
-    }
-    return style.element(
-        hv.Points,
-        style.joined(pairs, len(arcs), len(nodes.names)),
-        marker="mark",
-        angle="turn",
-        size="pixels",
-        fill_color="fill",
-        line_color="ink",
-        hover_tooltips="@about",
-    )
-
-
-def _labels(lag_place: np.ndarray, lags: np.ndarray, nodes: _Nodes) -> hv.Labels:
-    place = np.append(nodes.name_place[: len(nodes.short_names)], lag_place)
-    texts = np.append(
-        np.array(nodes.short_names, object), "\xa0" + lags + "\xa0"
-    )  # SVG drops plain spaces
-    return style.element(
-        hv.Labels,
-        {"x": place.real, "y": place.imag, "text": texts},
-        text_font_size="12px" if len(nodes.names) <= 24 else "10px",
-        background_fill_color="white",
-        border_radius=6,
-        text_color=style.INK,
-    )

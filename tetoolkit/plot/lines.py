@@ -83,38 +83,31 @@ def strokes(*groups: Stroke) -> hv.Segments:
     for x, y, colors, width in groups:
         by_line = np.array(colors, dtype=object)[..., None], np.array(width)[..., None]
         x, y, ink, thickness = np.broadcast_arrays(x, y, *by_line)
-        ends = [each.ravel() for each in (x[..., :-1], y[..., :-1], x[..., 1:], y[..., 1:])]
+        line = np.indices(x.shape)[0]
+        ends = x[..., :-1], y[..., :-1], x[..., 1:], y[..., 1:]
         drawn = np.isfinite(ends).all(axis=0) & ((ends[0] != ends[2]) | (ends[1] != ends[3]))
-        columns = (*ends, ink[..., 1:].ravel(), thickness[..., 1:].ravel())
-        parts.append([column[drawn] for column in columns])
-    keys = ("x0", "y0", "x1", "y1", "ink", "thickness")
-    data = dict(zip(keys, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+        styles = (each[..., 1:] for each in (ink, thickness, line))
+        parts.append([column[drawn] for column in (*ends, *styles)])
+    data = style.joined(("x0", "y0", "x1", "y1", "ink", "thickness", "line"), *parts)
     return style.element(hv.Segments, data, color="ink", line_width="thickness", line_cap="round")
 
 
 def markers(
-    x: np.ndarray,
-    y: np.ndarray,
-    colors: Mapping[str, str],
-    about: Any,
-    *,
-    pixels: np.ndarray | float = 8,
-    legend: bool = True,
+    x: np.ndarray, y: np.ndarray, colors: Mapping[str, str], about: Any, pixels: Any = 8
 ) -> hv.Points:
     """Markers over (line, point). They carry the legend, and ``about`` as their tooltips."""
     names = np.array(list(colors), dtype=object)[:, None]
-    columns = np.broadcast_arrays(x, y, names, np.array(about, dtype=object), pixels)
-    keys = ("x", "y", "method", "about", "pixels")
+    columns = x, y, names, np.array(about, dtype=object), pixels
     return style.element(
         hv.Points,
-        {key: column.ravel() for key, column in zip(keys, columns, strict=True)},
+        style.joined(("x", "y", "method", "about", "pixels"), columns),
         fill_color="method",
         cmap={captions.plain(name): color for name, color in colors.items()},
         size="pixels",
         line_color="white",
         line_width=0.7,
         hover_tooltips="<b>@method</b><br>@about",
-        show_legend=legend,
+        show_legend=True,
     )
 
 

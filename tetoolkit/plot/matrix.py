@@ -5,27 +5,21 @@ from typing import Any
 
 import holoviews as hv
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
 from tetoolkit.evaluation.scoring import align_truth
-from tetoolkit.network.graphs import PAIR, pair_values
+from tetoolkit.network.graphs import PAIR, flagged, pair_values
 from tetoolkit.plot import captions, facets, style
-from tetoolkit.plot.heatmaps import (
-    Limits,
-    color_limits,
-    side_by_side,
-    table,
-    table_figure,
-    table_size,
-)
+from tetoolkit.plot.heatmaps import Limits, color_limits, side_by_side, table, table_figure
 
-#: The flags that a network may hold for a pair, and their entries in the key.
-_FLAGS = {
-    "contested": "◇ contested",
-    "explained_by": "△ explained",
-    "simultaneous": "■ same sample",
+#: Each mark's entry in the key, its marker, line and fill, and the corner that it moves to.
+_MARKS = {
+    "false": ("⊗ false", "circle_x", style.ALARM, "#ffffff", 0),
+    "missed": ("○ missed", "circle", style.INK, "#ffffff", 0),
+    "contested": ("◇ contested", "diamond", style.INK, "#ffffff", 1 + 1j),
+    "explained_by": ("△ explained", "triangle", style.EXPLAINED, "#ffffff", 1 + 1j),
+    "simultaneous": ("■ same sample", "square", "#ffffff", style.SIMULTANEOUS, 1 - 1j),
 }
 
 
@@ -45,8 +39,8 @@ def causal_matrix(
     Colour is the transfer entropy. Opacity is significance: a link is opaque and any other pair
     is blank, and in a sweep a cell is as opaque as its link is often found. Pairs that were not
     tested are grey. A contested pair is marked ◇, a dependence that a flaw of the recording
-    explains △, and a dependence within one sample ■, in the corner of its cell. Hovering shows
-    the value, the p-value or detection rate, the lags and the explanation.
+    explains △, one within a single sample ■, and a pair that the data leave open ?, whether it
+    is a link or not. Hovering shows the value, the p-value, the lags and the reasons.
 
     Parameters
     ----------
@@ -107,24 +101,12 @@ def causal_matrix(
         )
         options = table_figure(shown, caption, size)
         true = known_truth(piece, truth)
-        surplus = np.zeros(shown.shape) if true is None else np.where(blank, 0, 1.0 * rate - true)
-        flags = {name: flagged(piece, name) for name in _FLAGS}
-        key = ["⊗ false", "○ missed"] * (true is not None)
-        key += [entry for name, entry in _FLAGS.items() if flags[name].any()]
-        # SVG collapses plain spaces. Three entries fit on a line under a small matrix.
-        rows = ["\u2002".join(["target\u2002", *key[:2]]), "\u2002".join(key[2:])]
-        if key:
-            options["xlabel"] = "\n".join(filter(None, rows))
-        plots.append((links * _marks(surplus, flags, size)).opts(hv.opts.Overlay(**options)))
+        surplus = None if true is None else np.where(blank, 0, 1.0 * rate - true)
+        width = options["frame_width"]
+        marks, key = _marks(piece, surplus, width / shown.shape[1])
+        options["xlabel"] = captions.key(["target", *key], width + 40)
+        plots.append(hv.Overlay([links, *marks]).opts(hv.opts.Overlay(**options)))
     return facets.arrange(plots, columns)
-
-
-def flagged(result: xr.Dataset, name: str) -> np.ndarray:
-    """The (source, target) pairs where a flag or a text is set. A result may lack the variable."""
-    if name not in result:
-        return np.zeros([result.sizes[side] for side in PAIR], dtype=bool)
-    values = pair_values(result, name)
-    return values == 1 if values.dtype.kind in "biuf" else ~pd.isna(values) & (values != "")
 
 
 def known_truth(result: xr.Dataset, truth: Any) -> np.ndarray | None:
@@ -182,33 +164,37 @@ def _details(result: xr.Dataset) -> dict[str, np.ndarray]:
         details["lags"] = text = np.full(usual.shape[:2], "none", dtype=object)
         for pair in zip(*np.nonzero(usual.any(axis=2)), strict=True):
             text[pair] = captions.lag_text(lags[usual[pair]])
-    if "explained_by" in result:
-        is_explained = flagged(result, "explained_by")
-        details["explained by"] = np.where(is_explained, pair_values(result, "explained_by"), "–")
+    for name in (name for name in ("explained_by", "doubt") if name in result):
+        why = np.where(flagged(result, name), pair_values(result, name), "–")
+        details[name.replace("_", " ")] = why
     if "simultaneous" in result:
         details["same sample"] = np.where(flagged(result, "simultaneous"), "yes", "no")
     return details
 
 
-def _marks(surplus: np.ndarray, flags: dict[str, np.ndarray], size: int | None) -> hv.Points:
-    """Marks where links are found too often (false) or too seldom (missed), and the flags."""
-    is_flagged = flags["contested"] | flags["explained_by"]
-    at, corner = np.nonzero((surplus != 0) | is_flagged), np.nonzero(flags["simultaneous"])
-    kinds = [flags["contested"][at], flags["explained_by"][at], surplus[at] > 0]
-    cell = max(table_size(surplus.shape, size)) / max(surplus.shape)
-    pixels = float(np.clip(0.45 * cell, 7, 20))
-    in_centre_and_corner = {
-        "x": (at[1], corner[1] + 0.3),
-        "y": (at[0], corner[0] - 0.3),
-        "rate": (np.where(is_flagged, 1.0, np.abs(surplus))[at], 1.0),
-        "mark": (np.select(kinds, ["diamond", "triangle", "circle_x"], "circle"), "square"),
-        "ink": (np.select(kinds, [style.INK, style.EXPLAINED, style.ALARM], style.INK), "#ffffff"),
-        "fill": ("#ffffff", style.SIMULTANEOUS),
-        "pixels": (pixels, 0.55 * pixels),
-    }
-    return style.element(
+def _marks(
+    result: xr.Dataset, surplus: np.ndarray | None, cell: float
+) -> tuple[list[Any], list[str]]:
+    """The elements that mark the cells, and their key.
+
+    ``surplus`` is how much too often each pair is found. The first mark of a cell takes its
+    centre, and further ones take a corner.
+    """
+    rates = {} if surplus is None else {"false": surplus.clip(0), "missed": (-surplus).clip(0)}
+    rates |= {name: 1.0 * flagged(result, name) for name in list(_MARKS)[2:]}
+    key = [_MARKS[name][0] for name in rates if name in ("false", "missed") or rates[name].any()]
+    pixels, is_taken = float(np.clip(0.45 * cell, 7, 20)), np.zeros_like(flagged(result, "doubt"))
+    groups = []
+    for name, rate in rates.items():
+        (_, marker, ink, fill, corner), (row, column) = _MARKS[name], np.nonzero(rate > 0)
+        is_aside = is_taken[row, column] | (name == "simultaneous")
+        is_taken[row, column] |= ~is_aside
+        place = column + 1j * row + 0.3 * corner * is_aside
+        size = np.where(is_aside, 0.55 * pixels, pixels)
+        groups.append((place.real, place.imag, rate[row, column], marker, ink, fill, size))
+    points = style.element(
         hv.Points,
-        style.joined(in_centre_and_corner, len(at[0]), len(corner[0])),
+        style.joined(("x", "y", "rate", "mark", "ink", "fill", "pixels"), *groups),
         marker="mark",
         alpha="rate",
         line_color="ink",
@@ -216,3 +202,11 @@ def _marks(surplus: np.ndarray, flags: dict[str, np.ndarray], size: int | None) 
         fill_color="fill",
         size="pixels",
     )
+    if _is_sweep(result):
+        return [points], key
+    row, column = np.nonzero(flagged(result, "doubt"))
+    shift = 0.33 * is_taken[row, column]
+    doubts = {"x": column - shift, "y": row + shift, "text": np.full(len(row), "\xa0?\xa0")}
+    return [points, style.labels(doubts, np.clip(cell / 2, 9, 14))], key + ["? in doubt"][
+        : len(row)
+    ]

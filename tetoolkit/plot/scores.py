@@ -31,7 +31,7 @@ def score_curves(
         A result of `sweep`. Further swept parameters give one plot for each value.
     score
         ``"f1"``, ``"sensitivity"``, ``"specificity"``, ``"precision"``, ``"auc"`` or a count.
-        F1 and precision are drawn as 1 where there is no true link and none is reported.
+        ``"fwer"`` is the share of runs with a false link. Without a true link there is no F1.
     along
         The parameter on the horizontal axis, by default the one with the most values.
     by
@@ -154,13 +154,7 @@ def score_map(
 
 
 def _score(grid: xr.Dataset, score: str) -> xr.DataArray:
-    """A score. Where there is no true link and none is reported, 0 / 0 counts as success."""
-    needs_roc = score == "auc" and score not in grid
-    values = lines.swept(roc_curve(grid) if needs_roc else grid, score)
-    if score in ("f1", "precision") and {"tp", "fp", "fn", "tn"} <= set(grid):
-        is_rightly_empty = (grid["tp"] + grid["fp"] + grid["fn"] == 0) & (grid["tn"] > 0)
-        return values.where(~is_rightly_empty, 1.0)
-    return values
+    return lines.swept(roc_curve(grid) if score == "auc" and score not in grid else grid, score)
 
 
 def _about(dim: object, name: str, label: str, value: float, low: float, high: float) -> str:

@@ -1,13 +1,13 @@
 """What all plots share: the backend, colours and the look of a figure."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import holoviews as hv
 import numpy as np
-from bokeh.models import BasicTickFormatter, NoOverlap
+from bokeh.models import BasicTickFormatter, CustomJSHover, HoverTool, NoOverlap
 from bokeh.palettes import RdBu11, YlGnBu9, interp_palette
 
 from tetoolkit.plot import captions
@@ -32,6 +32,7 @@ PALETTE = (
 METHOD_COLORS = dict(
     zip(("calibrated", "cmi", "la1", "la2", "uniform", "pairwise"), PALETTE, strict=False)
 )
+_NUMBER_OR_DASH = 'return isNaN(value) ? "–" : `${+value.toPrecision(3)}`'
 
 
 def load_extension() -> None:
@@ -78,12 +79,19 @@ def element(kind: Any, columns: Mapping[str, Any], **options: Any) -> Any:
     return made.opts(**{"show_legend": False, "backend": "bokeh", **options})
 
 
-def joined(columns: Mapping[str, tuple[Any, Any]], n_first: int, n_second: int) -> dict[str, Any]:
-    """The columns of two groups of marks as one table, since each element costs time in a frame."""
-    return {
-        key: np.append(np.full(n_first, first), np.full(n_second, second))
-        for key, (first, second) in columns.items()
-    }
+def labels(columns: Mapping[str, Any], pixels: float) -> hv.Labels:
+    """Texts on white, which can be read over lines and dark cells."""
+    look = {"text_font_size": f"{pixels:.0f}px", "text_color": INK, "border_radius": 6}
+    return element(hv.Labels, columns, background_fill_color="white", **look)
+
+
+def joined(keys: Sequence[str], *groups: Sequence[Any]) -> dict[str, np.ndarray]:
+    """Groups of marks as one table, since each element costs time in a frame.
+
+    A group has a value for each key, and its values are broadcast against each other.
+    """
+    columns = zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
+    return {key: np.concatenate(parts, axis=None) for key, parts in zip(keys, columns, strict=True)}
 
 
 def figure(
@@ -129,6 +137,9 @@ def _finish(plot: Any, _element: Any) -> None:
     state.toolbar.update(logo=None, autohide=True)
     state.outline_line_color = "#bbbbbb"
     state.title.text_color = INK
+    for tool in (each for each in state.toolbar.tools if isinstance(each, HoverTool)):
+        numbers = [name for name, kind in tool.formatters.items() if kind == "printf"]
+        tool.formatters |= dict.fromkeys(numbers, CustomJSHover(code=_NUMBER_OR_DASH))
     for axis in state.axis:
         axis.update(
             axis_label_text_font_style="normal",
