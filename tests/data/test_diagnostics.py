@@ -107,7 +107,7 @@ def test_a_recording_too_long_for_the_clock_controls_is_refused(function, monkey
 
 
 def test_two_spikes_can_be_masked_and_nothing_else_is_lost():
-    data = te.load({"x": X, "y": np.where(np.isin(TIME, [300, 700]), 99, Y)})
+    data = te.load({"x": X, "y": np.where(np.isin(TIME, [300, 700]), Y + 40, Y)})
     (finding,) = te.check(data).findings
     assert finding.message.startswith("Values far outside")
     assert finding.remedies[0].label == "Mask 2 values"

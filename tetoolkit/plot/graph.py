@@ -27,7 +27,7 @@ _ARROWS = {
 _DASHED = ["explained", "contested", "doubted"]
 _MOST_DASHED = 12  # of one kind; more would hide the links, so the key only counts them
 _MOST_ON_CIRCLE, _MOST_BY_DISTANCE = 16, 300  # nodes
-_LONGEST_NAME, _LONGEST_IN_KEY = 18, 32  # characters; the tooltip has the whole name
+_LONGEST_NAME, _LONGEST_IN_KEY = 18, 50  # characters; the tooltip has the whole name
 _MOST_LABELS = 30  # with more links, their lags and signs are left to the tooltips
 _LINE = 15  # pixels
 _STEPS = 12  # straight pieces in each arc
@@ -60,8 +60,8 @@ def network_graph(
     title
         Text above the plot.
     size
-        The side of the plot, in pixels. Long names make it wider, and those that would overlap
-        are replaced by numbers with a key.
+        The side of the plot, in pixels. Long names make it wider, and those that would overlap or
+        be cut are replaced by numbers with a key.
 
     Returns
     -------
@@ -185,7 +185,8 @@ class _Nodes(NamedTuple):
         beside = spread + across + 1j * outward.imag * (small + 10)
         gap = beside[:, None] - beside
         overlap = (abs(gap.real) < (widths[:, None] + widths) / 2) & (abs(gap.imag) < _LINE)
-        if overlap.sum() == n:  # each name overlaps only itself
+        has_room_for_key = side >= 280
+        if not has_room_for_key or (overlap.sum() == n and (short == names).all()):
             return cls(names, spread, small, on_circle, side, short, beside)
         numbers = np.array([str(i + 1) for i in range(n)], dtype=object)
         key = (
