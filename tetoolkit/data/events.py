@@ -111,7 +111,8 @@ def bin_events(
     attrs = provenance(units="events", width=step, sampling_rate=1 / step)
     coords = {"channel": list(trains), "time": time}
     result = xr.DataArray(counts, coords, ("channel", "trial", "time"), "signal", attrs)
-    return result.isel(trial=0) if onsets is None else result.assign_coords(trial=range(len(zeros)))
+    trials = {"trial": range(len(zeros)), "trial_start": ("trial", zeros)}
+    return result.isel(trial=0) if onsets is None else result.assign_coords(trials)
 
 
 def _trains(times: Any, channels: Any) -> Mapping[Hashable, Any]:

@@ -16,7 +16,7 @@ def as_where(recording: Recording, where: Any) -> np.ndarray | None:
     A mask with time stamps is matched by them, and any other by position.
     """
     if where is None:
-        return None
+        return recording.once()
     shape = recording.values.shape[1:]
     if isinstance(where, pd.Series):
         where = xr.DataArray(where.to_numpy(), {"time": where.index.values}, "time")
@@ -39,7 +39,7 @@ def as_where(recording: Recording, where: Any) -> np.ndarray | None:
         )
     if not mask.any():
         raise InputError("where is False everywhere. Choose at least some time points.")
-    return np.broadcast_to(mask, shape)
+    return recording.once(np.broadcast_to(mask, shape))
 
 
 def _by_labels(recording: Recording, where: xr.DataArray) -> np.ndarray:

@@ -15,8 +15,11 @@ from tetoolkit._runtime.limits import check_memory
 from tetoolkit.controls.adjustment import Adjustment, adjust
 from tetoolkit.controls.choice import ALL, Controls
 from tetoolkit.data.messages import counted, duration, listed, subject
+from tetoolkit.data.overlap import each_once, shared_starts
 from tetoolkit.data.time.clock import Clock
 from tetoolkit.estimators.base import Estimator
+
+_OVERLAP = "The trials overlap. A sample that several of them hold is a target once."
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,8 @@ class Recording:
     symbols: dict[Hashable, np.ndarray] = field(default_factory=dict)
     #: The condition of each trial, such as the name of its event.
     conditions: list[Hashable] | None = None
+    #: Where trials overlap, their starts on one clock: in seconds or, without a rate, in samples.
+    starts: np.ndarray | None = None
 
     @property
     def n_samples(self) -> int:
@@ -103,6 +108,31 @@ class Recording:
             self, values=take(self.values, positions), channels=channels, symbols=symbols
         )
 
+    def with_overlap(self, claimed: np.ndarray | None) -> "Recording":
+        """The recording with its `starts`, if trials share samples. The input may claim some."""
+        rate = self.sampling_rate or 1
+        starts = shared_starts(self.values, None if claimed is None else claimed * rate)
+        if starts is None:
+            return self
+        notes = dict.fromkeys([*str(self.attrs.get("reading", "")).splitlines(), _OVERLAP])
+        return replace(self, starts=starts / rate, attrs=self.attrs | {"reading": "\n".join(notes)})
+
+    def once(self, where: np.ndarray | None = None) -> np.ndarray | None:
+        """A ``(trial, time)`` mask, or None for all, without the samples that trials repeat."""
+        if self.first_samples is None:
+            return where
+        chosen = self._is_present if where is None else self._is_present & where
+        return each_once(self.first_samples, chosen)
+
+    @property
+    def first_samples(self) -> np.ndarray | None:
+        """`starts`, in samples."""
+        return None if self.starts is None else np.round(self.starts * (self.sampling_rate or 1))
+
+    @cached_property
+    def _is_present(self) -> np.ndarray:
+        return ~np.isnan(self.values).all(axis=0)
+
     def adjusted(self, controls: Controls = ALL, among: Iterable[int] | None = None) -> Adjustment:
         """The functions of time that the channels ``among`` share, and a copy without them."""
         key = controls, tuple(range(len(self.channels)) if among is None else sorted(among))
@@ -158,6 +188,8 @@ class Recording:
             data = data.isel(time=self.clock.places)
         if self.conditions is not None:
             data = data.assign_coords(condition=("trial", self.conditions))
+        if self.starts is not None:
+            data = data.assign_coords(trial_start=("trial", self.starts))
         return data.isel(trial=0) if self.trials is None else data.assign_coords(trial=self.trials)
 
 

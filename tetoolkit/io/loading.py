@@ -113,7 +113,7 @@ def load(
 def _paths(path: Any) -> list[Path]:
     """The files that ``path`` names; none if it is data."""
     is_one = isinstance(path, str | Mapping | pd.DataFrame | xr.DataArray) or not np.iterable(path)
-    paths = [path] if is_one else list(path)
+    paths = [path] if is_one or hasattr(path, "ch_names") else list(path)
     if not paths or hasattr(path, "read"):
         raise InputError("load needs the path of a file, or a list of paths with at least one.")
     are_paths = all(isinstance(each, str | os.PathLike) for each in paths)

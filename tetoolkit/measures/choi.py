@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -52,13 +53,14 @@ class Method:
         )
 
     def terms(
-        self, source: np.ndarray, target: np.ndarray, local: Collection[str]
+        self, source: np.ndarray, target: np.ndarray, local: Collection[str], where: Any = None
     ) -> dict[str, np.ndarray | float]:
         """The terms of ``(trial, time)`` symbols; those in ``local`` keep that shape."""
         start = max(self.source_lags + self.target_lags)
         pasts = (target, [0]), (target, self.target_lags), (source, self.source_lags)
         parts = [lagged(series[None], 0, lags, start) for series, lags in pasts]
         complete = complete_rows(*parts).reshape(len(target), -1)
+        complete &= True if where is None else where[:, start:]
         n_rows = int(complete.sum())
         require_rows(n_rows, sum(map(len, parts)) + 1)
         alphabets = _n_symbols(target), _n_symbols(source)

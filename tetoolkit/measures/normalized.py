@@ -164,6 +164,9 @@ def _terms(
     check_memory(8.0 * len(local) * math.prod(shape), "The local flow", "Name fewer channels.")
     symbols, recorded = _symbols(recording, coding)
     values = {name: np.full(shape, np.nan) for name in local}
+    once = recording.once()
+    if once is not None:  # a segment counts where its last sample does
+        once = once[:, coding.segment - 1 :: coding.segment][:, : symbols.shape[-1]]
     pairs = list(itertools.product(ends["source"], ends["target"]))
 
     def series_of(a: int, b: int) -> tuple[np.ndarray, np.ndarray]:
@@ -171,7 +174,7 @@ def _terms(
         return np.zeros_like(symbols[a]) if a == b else symbols[a], symbols[b]
 
     def of_pair(pair: tuple[int, int]) -> dict[str, np.ndarray | float]:
-        return method.terms(*series_of(*pair), local)
+        return method.terms(*series_of(*pair), local, once)
 
     work = len(pairs) * (1 + method.n_surrogates) * (symbols[0].size + _ROWS_OF_OVERHEAD)
     workers = None if work > _ROWS_WORTH_SHARING else 1

@@ -1,6 +1,7 @@
 """Transfer entropy in sliding windows, pooled over trials."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import whole_number
 from tetoolkit.controls.choice import Choice
 from tetoolkit.data import require_rows
+from tetoolkit.data.masks import as_where
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
@@ -86,6 +88,10 @@ def windowed_transfer_entropy(
     estimand, settings = definitions.transfer(
         data, source, target, *lags, estimator, units, seed, where, controls
     )
+    recording = estimand.data.recording
+    if recording.starts is not None:  # each window leaves out its own repeats
+        where = as_where(replace(recording, starts=None), where)
+        estimand = replace(estimand, data=replace(estimand.data, where=where))
     require_rows(estimand.n_rows, estimand.min_rows)
     n_trials, n_times = estimand.complete.shape
     window = default_window(n_trials, n_times) if window is None else window
@@ -93,10 +99,10 @@ def windowed_transfer_entropy(
     step = max(1, window // 4) if step is None else whole_number("step", step, 1)
     starts = np.arange(0, n_times - window + 1, step)
     settings |= {"window": window, "step": step, "controls": controls}
-    middles = estimand.data.recording.time_coordinate[estimand.start + starts + (window - 1) // 2]
+    middles = recording.time_coordinate[estimand.start + starts + (window - 1) // 2]
 
     def run(estimand: Estimand) -> xr.Dataset:
-        windows, n_rows = _rows_in_windows(estimand.complete, starts, window)
+        windows, n_rows = _rows_in_windows(estimand, starts, window)
         estimand.check(int(n_rows.max()), f"A window (now {window:,} samples long)")
         attrs = estimand.data.attrs(**settings, **test.attrs(estimand), n_rows=n_rows.max())
         result = test.dataset(test.in_windows(estimand, windows), "time", attrs)
@@ -123,11 +129,17 @@ def _flaws_in_windows(
 
 
 def _rows_in_windows(
-    complete: np.ndarray, starts: np.ndarray, length: int
+    estimand: Estimand, starts: np.ndarray, length: int
 ) -> tuple[list[Window], np.ndarray]:
     """Each window's positions among the complete ``(trial, time)`` rows, and their number."""
-    time = np.nonzero(complete)[1]
+    complete, first_samples = estimand.complete, estimand.data.recording.first_samples
+    trial, time = np.nonzero(complete)
     by_time = np.argsort(time, kind="stable")
     first, last = time[by_time].searchsorted([starts, starts + length])
-    slices = map(slice, first, last)
-    return [rows if len(complete) == 1 else by_time[rows] for rows in slices], last - first
+    if len(complete) == 1:
+        return list(map(slice, first, last)), last - first
+    windows = [by_time[rows] for rows in map(slice, first, last)]
+    if first_samples is not None:
+        sample = first_samples[trial] + time
+        windows = [rows[np.sort(np.unique(sample[rows], return_index=True)[1])] for rows in windows]
+    return [*windows], np.array([len(rows) for rows in windows])

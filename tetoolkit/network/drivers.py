@@ -77,6 +77,8 @@ def rank_drivers(
     rows = LagRows.of(series, max_lag)
     has = np.array([complete_rows(each) for each in np.split(rows.values, len(series))])
     usable = has.sum(axis=0) > 1
+    if (once := recording.once()) is not None:
+        usable &= once[:, max_lag:].ravel()
     require_rows(int(usable.sum()), 4 * max_lag + 2 * N_BLOCKS, f"A ranking with max_lag={max_lag}")
 
     whole, halves = lagged_products(rows, usable), []

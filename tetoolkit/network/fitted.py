@@ -114,13 +114,13 @@ class FittedNetwork:
     @cached_property
     def where(self) -> np.ndarray:
         """The (trial, time) points that served as targets."""
-        where = as_where(self.recording, self.network.get("where"))
+        where = as_where(replace(self.recording, starts=None), self.network.get("where"))
         where = np.ones(self.series.shape[1:], dtype=bool) if where is None else where
-        if "window_start" not in self.network.coords:
-            return where
-        time = self.recording.time_coordinate.values
-        start, end = (self.network[name].values for name in ("window_start", "window_end"))
-        return where & (time >= start) & (time <= end)
+        if "window_start" in self.network.coords:
+            time = self.recording.time_coordinate.values
+            start, end = (self.network[name].values for name in ("window_start", "window_end"))
+            where = where & (time >= start) & (time <= end)
+        return where if (once := self.recording.once(where)) is None else once
 
     @property
     def max_lag(self) -> int:

@@ -98,7 +98,7 @@ def windowed_network(
     if regions is not None:
         sources, targets, allowed = regions.in_channels(sources, targets, allowed)
     plan = plan_network(
-        recording,
+        replace(recording, starts=None),  # each window leaves out its own repeats
         max_lag=max_lag,
         selector=selector,
         estimator=estimator,
@@ -119,7 +119,7 @@ def windowed_network(
     require_rows(int(n_rows.max()), needed, f"A window (now {window:,} samples long)")
     tested = starts[n_rows >= needed]
 
-    whole = _whole_recording(plan, window)
+    whole = _whole_recording(_without_repeats(plan, recording), window)
     flaws = None if whole is None else controlled_for(whole, plan)
     if whole is None and isinstance(plan, ControlledPlan) and plan.adjustment:
         flaws = str(plan.adjustment)
@@ -200,6 +200,11 @@ def _in_window(plan: Plan, start: int, window: int) -> Plan:
     return plan.within(inside)
 
 
+def _without_repeats(plan: Plan, recording: Recording) -> Plan:
+    where = recording.once(plan.rows.where)
+    return plan if where is None else plan.within(where)
+
+
 def _whole_recording(plan: Plan, window: int) -> Links | None:
     """The network from which windows take the recording's flaws, if they should.
 
@@ -234,7 +239,7 @@ def _window_network(
     window: int,
     start: int,
 ) -> xr.Dataset:
-    plan = _in_window(plan, start, window)
+    plan = _without_repeats(_in_window(plan, start, window), recording)
     links = run_network(plan, like=whole)
     unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
     network = network_dataset(links, plan.rows, recording.channels, attrs, None, unordered)

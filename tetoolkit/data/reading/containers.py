@@ -117,7 +117,7 @@ def _opened(data: Any, options: Options) -> Contents:
         frame.attrs = getattr(data, "attrs", {})
         return from_frame(frame, options)
     if hasattr(data, "ch_names") and hasattr(data, "get_data"):
-        return from_mne(data)
+        return from_mne(data, options)
     if isinstance(data, list | tuple) and data and _is_trial(data[0]):
         data = dict(enumerate(data))
     if isinstance(data, Mapping):
@@ -178,4 +178,5 @@ def _from_data_array(data: xr.DataArray) -> Contents:
         time = read_stamps(data.indexes["time"], str(data["time"].attrs.get("units", "")))
     has_conditions = "condition" in data.coords and data["condition"].dims == ("trial",)
     conditions = data["condition"].values.tolist() if has_conditions else None
-    return Contents(entries, channels, time, trials, dict(data.attrs), conditions)
+    starts = data["trial_start"].values if trials and "trial_start" in data.coords else None
+    return Contents(entries, channels, time, trials, dict(data.attrs), conditions, starts)

@@ -28,6 +28,7 @@ class Contents:
     trials: list[Hashable] | None = None
     attrs: dict[str, Any] = field(default_factory=dict)
     conditions: list[Hashable] | None = None
+    starts: np.ndarray | None = None  # of the trials, as in `Recording`, but not yet confirmed
 
     def stated_rate(self, options: Options) -> float | None:
         """The rate that helps to read the stamps: the user's, or that in the attributes."""
@@ -95,7 +96,8 @@ def checked(raw: Contents, options: Options) -> Recording:
                 warn(f"The data's rate is {rate:g} Hz; sampling_rate={stated:g} is used instead.")
             clock = None
         rate, attrs = float(stated), attrs | {"sampling_rate": float(stated)}
-    return Recording(values, channels, clock, raw.trials, rate, attrs, symbols, raw.conditions)
+    found = Recording(values, channels, clock, raw.trials, rate, attrs, symbols, raw.conditions)
+    return found.with_overlap(raw.starts)
 
 
 def _without_codes(

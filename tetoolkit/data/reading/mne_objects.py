@@ -1,45 +1,92 @@
 """MNE's Raw, Epochs and Evoked as the contents of a recording."""
 
-from collections.abc import Hashable
+import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.messages import listed
+from tetoolkit.data.reading import edf
 from tetoolkit.data.reading.contents import Contents
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.stacking import stack_trials
+from tetoolkit.data.recording import channel_indices
 from tetoolkit.data.time.stamps import Stamps
 
+_NO_SIGNALS = {"stim", "ref_meg", "syst", "ias", "exci", "chpi", "gof", "dipole"}
+# The annotations that MNE, EEGLAB and BrainVision leave where stretches were joined.
+_JOIN = re.compile(r"((bad|edge)[ _])?boundary|new segment(/.*)?", re.IGNORECASE)
 
-def from_mne(data: Any) -> Contents:
-    """The good data channels of Raw or Epochs. Stretches annotated as bad are missing."""
-    from mne import pick_types
-    from mne.io import BaseRaw
 
-    triggers = [data.ch_names[i] for i in pick_types(data.info, stim=True, exclude=())]
-    unused = [*triggers, *data.info["bads"]]
-    picks = [i for i, name in enumerate(data.ch_names) if name not in unused]
-    names, attrs = [data.ch_names[i] for i in picks], {"sampling_rate": data.info["sfreq"]}
-    whole = Contents([], names, Stamps(data.times, "s"), attrs=attrs)
-    if unused:
-        whole = whole.noting(f"Left out as triggers or as bad: {listed(unused)}.")
-    if not isinstance(data, BaseRaw):
+def from_mne(data: Any, options: Options) -> Contents:
+    """The channels that ``options`` name, or else the good ones that hold signals."""
+    import mne
+
+    if not isinstance(data, mne.io.BaseRaw | mne.BaseEpochs | mne.Evoked):
+        raise InputError(
+            f"MNE's {type(data).__name__} holds no signals over time. Pass Raw, Epochs or Evoked."
+        )
+    notes, names = [], data.ch_names
+    picks = channel_indices(names, options.channels)
+    if options.channels is None:
+        kinds, bads = data.get_channel_types(), data.info["bads"]
+        if unused := [i for i in picks if kinds[i] in _NO_SIGNALS or names[i] in bads]:
+            shown = listed(names[i] for i in unused)
+            notes.append(f"Left out as bad, trigger, reference or system channels: {shown}.")
+            picks = [i for i in picks if i not in unused]
+    if not picks:
+        raise InputError("Every channel is bad or holds no signal. Name some with channels=.")
+    with mne.use_log_level("error"):
+        if pending := [each["desc"] for each in data.info["projs"] if not each["active"]]:
+            data = data.copy().apply_proj()
+            notes.append(f"Projectors applied: {listed(pending)}.")
+        elif not data.preload:  # reading would drop bad epochs from the user's object
+            data = data.copy()
         values = data.get_data(picks=picks)
-        if values.ndim == 2:  # an average of epochs
-            return replace(whole, entries=values[:, None])
-        events = {code: name for name, code in data.event_id.items()}
-        conditions = [events[code] for code in data.events[:, 2]]
-        trials: list[Hashable] = list(range(len(values)))
-        return replace(whole, entries=values.swapaxes(0, 1), trials=trials, conditions=conditions)
-    values = data.get_data(picks=picks, reject_by_annotation="NaN", verbose=False)[:, None]
-    # Where stretches were cut out or joined, MNE and EEGLAB leave an annotation.
-    joins = [a["onset"] for a in data.annotations if "boundary" in a["description"].lower()]
-    cuts = {round((onset - data.first_time) * data.info["sfreq"]) for onset in joins}
-    stretches = np.split(values, sorted(c for c in cuts if 0 < c < data.n_times), axis=-1)
+    attrs = {"sampling_rate": data.info["sfreq"]}
+    whole = Contents([], [names[i] for i in picks], Stamps(data.times, "s"), attrs=attrs)
+    whole = whole.noting(*notes)
+    if isinstance(data, mne.io.BaseRaw):
+        return _from_raw(data, values, whole, options)
+    if isinstance(data, mne.Evoked):
+        return replace(whole, entries=values[:, None])
+    events = {code: name for name, code in data.event_id.items()}
+    return replace(
+        whole,
+        entries=values.swapaxes(0, 1),
+        trials=data.selection.tolist(),
+        conditions=[events[code] for code in data.events[:, 2]],
+        # Events keep the sample numbers of the Raw when epochs are resampled.
+        starts=data.events[:, 0] / getattr(data, "_raw_sfreq", data.info["sfreq"]),
+    )
+
+
+def _from_raw(raw: Any, values: np.ndarray, whole: Contents, options: Options) -> Contents:
+    """Stretches annotated as bad are missing, and those between joins or pauses are trials."""
+    rate, times = raw.info["sfreq"], edf.sample_times(raw)
+    cuts = set(np.flatnonzero(np.diff(times) > 1.5 / rate) + 1)
+    is_bad = np.zeros(values.shape, dtype=bool)
+    for each in raw.annotations:
+        # EEGLAB puts a boundary half a sample before the stretch that it starts.
+        ends = each["onset"] + np.array([0, each["duration"]]) - 0.4 / rate
+        start, stop = times.searchsorted(ends)
+        if _JOIN.fullmatch(each["description"].strip()):
+            cuts.add(start)
+        if each["description"].lower().startswith("bad"):
+            is_bad[np.isin(whole.channels, each.get("ch_names") or whole.channels), start:stop] = 1
+    if min(rates := edf.stored_rates(raw, whole.channels)) < rate:
+        places, values = edf.at_slowest_rate(raw, values, whole.channels, rates, options)
+        is_bad, cuts = np.logical_or.reduceat(is_bad, places, 1), {*places.searchsorted([*cuts])}
+        time = Stamps(raw.times[places[0]] + np.arange(len(places)) / min(rates), "s")
+        whole = replace(whole, time=time, attrs=whole.attrs | {"sampling_rate": min(rates)})
+        if max(rates) > min(rates):
+            whole = whole.noting(f"Faster channels were averaged down to {min(rates):g} Hz.")
+    values = np.where(is_bad, np.nan, values) if is_bad.any() else values
+    stretches = np.split(values[:, None], sorted(cuts - {0, values.shape[1]}), axis=-1)
     if len(stretches) == 1:
-        return replace(whole, entries=values)
-    whole = whole.noting("The stretches between boundary annotations are trials.")
+        return replace(whole, entries=stretches[0])
+    whole = whole.noting("The stretches between the recording's joins and pauses are trials.")
     parts = [replace(whole, entries=stretch, time=None) for stretch in stretches]
     return stack_trials(parts, list(range(len(parts))), Options())
