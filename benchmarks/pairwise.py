@@ -46,7 +46,13 @@ def knn() -> None:
         signal = te.simulate("switching", n_samples=n_samples)["signal"].values
         x, y = signal = signal / signal.std(axis=1, keepdims=True)
         works = (
-            partial(te.transfer_entropy, signal, **PAIR, estimator=te.Knn(k=k, margins="raw")),
+            partial(
+                te.transfer_entropy,
+                signal,
+                **PAIR,
+                target_lags=1,
+                estimator=te.Knn(k=k, margins="raw"),
+            ),
             partial(
                 ennemi.estimate_mi, y[1:], x[:-1], cond=y[:-1], k=k, preprocess=False, max_threads=1
             ),

@@ -77,6 +77,15 @@ def test_the_interval_covers_the_closed_form():
     assert max(float(test["high"] - test["low"]) for test in tests) < 0.35
 
 
+@pytest.mark.parametrize("estimator", ["knn", "linear", "binning"])
+def test_the_measure_and_its_test_agree(estimator):
+    data, pair = te.simulate("D", n_samples=1000), {"source": "x1", "target": "x2"}
+    value = te.transfer_entropy(data, **pair, estimator=estimator)
+    test = te.transfer_entropy_test(data, **pair, estimator=estimator, n_surrogates=19)
+    assert value.attrs["target_lags"] == test.attrs["target_lags"]
+    assert value.item() == test["value"].item()
+
+
 def test_lists_of_channels_are_taken_together():
     a, b, noise = np.random.default_rng(0).integers(2, size=(3, 2000))
     data, options = {"a": a, "b": b, "c": np.roll(a ^ b, 1), "d": noise}, {"estimator": "discrete"}

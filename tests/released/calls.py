@@ -30,11 +30,11 @@ def seeded_results(knn):
     cases = [(knn, data), (knn, long), (te.Linear(), data), (te.Binning(), data)]
     for number, (estimator, signal) in enumerate([*cases, (te.Discrete(), bits)]):
         options = {"estimator": estimator}
-        results[f"te {number}"] = te.transfer_entropy(signal, **PAIR, **options)
+        results[f"te {number}"] = te.transfer_entropy(signal, **PAIR, target_lags=1, **options)
         results[f"storage {number}"] = te.active_information_storage(
             signal, channel="x2", **options
         )
-    results["local"] = te.transfer_entropy(data, **PAIR, estimator=knn, local=True)
+    results["local"] = te.transfer_entropy(data, **PAIR, target_lags=1, estimator=knn, local=True)
     return {name: np.asarray(values, float) for name, values in results.items()}
 
 

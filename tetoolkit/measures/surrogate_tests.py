@@ -79,11 +79,8 @@ def transfer_entropy_test(
 
     Parameters
     ----------
-    data, source, target, source_lags, given, given_lags, where, estimator, units, seed
+    data, source, target, source_lags, target_lags, given, given_lags, where, estimator, units, seed
         As for `transfer_entropy`.
-    target_lags : "auto", int or list of int
-        The target's own past. By default it is chosen from the data, because the source stands in
-        for lags that are missing, which shows as a link. ``attrs`` record the choice.
     controls : bool, name or list of names
         Allow for what the channels share through the clock, such as trends, seasons and evoked
         responses, and for mixing, filtering, sensor noise and shared volatility. The data are not

@@ -54,7 +54,7 @@ def transfer_entropy(
     source: Any,
     target: Any,
     source_lags: Lags = 1,
-    target_lags: Lags | str = 1,
+    target_lags: Lags | str = "auto",
     given: Any = None,
     given_lags: Lags | None = None,
     where: Any = None,
@@ -74,9 +74,12 @@ def transfer_entropy(
         The recording. It may have trials and missing values.
     source, target : name or list of names
         The channels. Those of a list are taken together, as one variable of several dimensions.
-    source_lags, target_lags : int or list of int
-        The lags, in samples, that make up each past: 3 is lag 3 alone, and [1, 2, 3] a history
-        of three. ``target_lags="auto"`` chooses them as `choose_history` does.
+    source_lags : int or list of int
+        The lags, in samples, that make up the source's past: 3 is lag 3 alone, and [1, 2, 3] a
+        history of three.
+    target_lags : "auto", int or list of int
+        The target's own past. By default it is chosen from the data, because the source stands in
+        for lags that are missing, which shows as a link. ``attrs`` record the choice.
     given : name or list of names, optional
         Other channels to condition on.
     given_lags : int or list of int, optional
