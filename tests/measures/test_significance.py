@@ -25,7 +25,7 @@ def test_a_shifted_random_walk_has_no_jump():
     assert np.abs(np.diff(surrogates.in_orders(walk, orders))).max() > 50
     assert np.abs(np.diff(bridged_shift.bridged(walk)(orders))).max() < 5
     noise = np.diff(walk, prepend=0)
-    assert np.array_equal(bridged_shift.bridged(noise)(orders), surrogates.in_orders(noise, orders))
+    assert bridged_shift.bridged(noise) is None
 
 
 def test_plain_surrogates_do_not():

@@ -8,7 +8,6 @@ from tetoolkit.significance.intervals import (
     difference_interval,
     half_sample_interval,
     half_samples,
-    on_halves,
 )
 
 
@@ -22,7 +21,7 @@ def test_halves_part_the_usable_rows_evenly():
 
 def test_for_a_mean_the_interval_is_that_of_batch_means():
     values = 5 + np.random.default_rng(0).normal(size=320)
-    halves = on_halves(lambda half: values[half].mean(), np.ones(320, bool))
+    halves = half_samples(np.ones(320, bool)) @ values / 160
     error = max(stats.sem(values.reshape(n_batches, -1).mean(axis=1)) for n_batches in (8, 16))
     expected = stats.t.interval(0.9, 15, values.mean(), error)
     assert half_sample_interval(values.mean(), halves, 0.9) == pytest.approx(expected)
@@ -58,7 +57,7 @@ def test_intervals_cover_the_closed_form(estimator, draw, strength):
     for _ in range(100):
         x, y, truth = draw(rng, strength)
         value = estimator.cmi(x[None], y[None], x[:0])[0]
-        low, high = cmi_interval(estimator, x, y, x[:0], None, value, 0.8)
+        low, high = cmi_interval(estimator, x, y, x[:0], np.arange(400), value, 0.8)
         covered.append(low <= truth <= high)
     assert 0.68 <= np.mean(covered) <= 0.92
 

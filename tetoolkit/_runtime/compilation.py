@@ -33,8 +33,10 @@ def _checksum(module: Path) -> int:
 
 def is_compiled(function: Any) -> bool:
     """Whether a `kernel` has been compiled, in this process or in an earlier one."""
+    if function.overloads:
+        return True
     folder, pattern = function.stats.cache_path, f"*.{function.py_func.__qualname__}-*.nbi"
-    return bool(function.signatures or (folder and any(Path(folder).glob(pattern))))
+    return bool(folder and any(Path(folder).glob(pattern)))
 
 
 def inner(function: Callable[..., Any], **options: Any) -> Any:

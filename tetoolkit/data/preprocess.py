@@ -15,6 +15,7 @@ from tetoolkit.data.diagnostics import outliers
 from tetoolkit.data.messages import subject
 from tetoolkit.data.reading.options import as_rate
 from tetoolkit.data.time.stamps import on_axis
+from tetoolkit.regression.least_squares import regress
 
 __all__ = ["detrend", "difference", "resample", "select"]
 
@@ -110,16 +111,17 @@ def detrend(data: Any, *, order: int = 1) -> xr.DataArray:
     """
     order = whole_number("order", order, 0, 20)
     recording = _numeric(data, "detrended")
-    time = recording.time
-    elapsed = (time - time[0]) / (time[-1] - time[0]) if len(time) > 1 else np.zeros(1)
-    basis = np.polynomial.legendre.legvander(2 * elapsed - 1, order)
     values = recording.values.astype(np.float64)
-    for series in values.reshape(-1, len(time)):
+    for series in values.reshape(-1, len(recording.time)):
         present = ~np.isnan(series)
         if present.any():
+            elapsed = recording.time[present] - recording.time[present][0]
+            span = np.asarray(elapsed / elapsed[-1] if len(elapsed) > 1 else [0], float)
+            powers = np.polynomial.legendre.legvander(2 * span - 1, order).T[1:]
             series -= series[present][0]
             extent = np.abs(series[present]).max()
-            series -= basis @ np.linalg.lstsq(basis[present], series[present])[0]
+            for _ in range(2):  # the second fit takes up the rounding error of the first
+                series[present] = regress(series[present], powers).residual
             # What is left of a pure trend is rounding error, which must not pass for a signal.
             series *= np.abs(series[present]).max() > 1e-12 * extent
     return _recorded(_with_values(recording, values), f"detrend(order={order})")

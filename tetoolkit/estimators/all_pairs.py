@@ -4,8 +4,8 @@ import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.regression.lags import LagRows
+from tetoolkit.regression.least_squares import NEGLIGIBLE, whitening
 
-_RIDGE = 1e-10  # of a standardised channel's variance, for channels that repeat others
 _MOST_PRODUCTS = 1 << 22  # held at a time
 
 
@@ -46,9 +46,10 @@ def pairwise_transfer(products: np.ndarray) -> np.ndarray:
     te = np.empty(n_rows.shape)
     for source in range(len(te)):
         joint = np.block([[own[:, source], cross[:, source]], [cross[source], own[source]]])
-        moments = joint[:, order][:, :, order] / np.maximum(n_rows[source], 1)[:, None, None]
-        shares = np.linalg.cholesky(moments + _RIDGE * np.eye(len(order)))[:, -1] ** 2
-        te[source] = np.log1p(shares[:, -1 - n_lags : -1].sum(axis=1) / shares[:, -1]) / 2
+        gram = joint[:, order][:, :, order]
+        gains = np.vecdot(whitening(gram[:, :-1, :-1]), gram[:, -1:, :-1]) ** 2
+        rss = np.maximum(gram[:, -1, -1] - gains.sum(axis=1), NEGLIGIBLE * n_rows[source].clip(1))
+        te[source] = np.log1p(gains[:, -n_lags:].sum(axis=1) / rss) / 2
     free = n_rows - len(order)
     is_defined = (free > 0) & ~np.eye(len(te), dtype=bool)
     return te - np.log1p(n_lags / np.where(is_defined, free, np.nan)) / 2

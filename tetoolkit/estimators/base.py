@@ -98,6 +98,12 @@ class Estimator(ABC):
         """One value to report: the mean of `local_cmi`. Arrays are (variable, row)."""
         return float(self.cmi(x[None], y[None], given, times)[0])
 
+    def estimate_subsets(
+        self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        """Estimates on ``(subset, row)`` choices of complete rows, for a standard error."""
+        return np.array([self.estimate(x[:, r], y[:, r], given[:, r], times[r]) for r in rows])
+
     def local_cmi(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None = None
     ) -> np.ndarray:
@@ -147,9 +153,9 @@ def standardise(series: np.ndarray) -> np.ndarray:
         if values.size == 0 or values.min() == values.max():
             channel[present] = 0.0
             continue
-        values = values - values.mean()
+        values -= values.sum() / values.size
         values /= np.abs(values).max()  # so that squares neither overflow nor vanish
-        channel[present] = values / values.std()
+        channel[present] = values / np.sqrt(np.square(values).sum() / values.size)
     return scaled
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from tetoolkit.estimators.base import Estimator, standardise
+from tetoolkit.regression.least_squares import orthonormal
 
 # A share of variance below this is rounding error. It also caps a perfect fit at 13.8 nats.
 _NEGLIGIBLE = 1e-12
@@ -58,20 +59,10 @@ class Linear(Estimator):
 def _unexplained(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> list[np.ndarray]:
     """Orthonormal bases of what is left of x and of y after regression on ``given``."""
     x, y, given = (part - part.mean(axis=-1, keepdims=True) for part in (x, y, given))
+    floor = _NEGLIGIBLE * x.shape[-1]
     if len(given):
-        basis = _orthonormal(given)
+        basis = orthonormal(given, floor)
         for part in (x, y):
             flat = part.reshape(-1, part.shape[-1])
             part -= ((flat @ basis.T) @ basis).reshape(part.shape)
-    return [_orthonormal(x), _orthonormal(y)]
-
-
-def _orthonormal(values: np.ndarray) -> np.ndarray:
-    """Orthonormal variables that span ``(..., variable, row)``; a redundant one becomes 0."""
-    if values.shape[-2] == 1:
-        power = np.vecdot(values, values)
-    else:
-        power, axes = np.linalg.eigh(values @ values.mT)
-        values = axes.mT @ values
-    is_real = power > _NEGLIGIBLE * values.shape[-1]
-    return values * (is_real / np.sqrt(np.where(is_real, power, 1)))[..., None]
+    return [orthonormal(x, floor), orthonormal(y, floor)]

@@ -159,6 +159,11 @@ class Estimand:
         """The complete rows of `parts`."""
         return tuple(map(self.where_complete, self.parts))
 
+    @cached_property
+    def complete_times(self) -> np.ndarray:
+        """Their places in time."""
+        return self.where_complete(row_times(self.data.prepared, self.start))
+
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
         """The complete rows of x and given, as they were before the estimator prepared them."""
         x, given = (self.rows_of(self.data.series, group) for group in (self.x, self.given))

@@ -1,6 +1,7 @@
 """How much of a channel's own past to condition on."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tetoolkit.estimators.base import standardise
 from tetoolkit.measures.estimand import PreparedRecording, Terms, terms
 from tetoolkit.measures.testing import SurrogateTest
 from tetoolkit.regression.lags import complete_rows, lagged
+from tetoolkit.regression.least_squares import NEGLIGIBLE, orthonormal
 
 _TEST = SurrogateTest.of(39, None, 0.025)
 _ROWS_OF_SYMBOLS = 5000
@@ -75,17 +77,28 @@ def history(
     """The lags that any of ``channels`` needs of its own past."""
     chosen = {1}
     for channel in sorted({*channels} - {*data.flat}):
-        reach = _reach(data.series[channel], max_lag)
-        if data.estimator.symbolic:
-            chosen.update(_by_surrogates(data, channel, reach))
+        is_symbolic = data.estimator.symbolic
+        some = _beginning(data, channel, _ROWS_OF_SYMBOLS if is_symbolic else _ROWS_OF_NUMBERS)
+        reach = _reach(some.series[channel], max_lag)
+        if is_symbolic:
+            chosen.update(_by_surrogates(some, channel, reach))
         elif reach > 1:
-            chosen.update(_by_regression(data, channel, source or [], reach))
+            chosen.update(_by_regression(some, channel, source or [], reach))
     return sorted(chosen)
+
+
+def _beginning(data: PreparedRecording, channel: int, n_values: int) -> PreparedRecording:
+    """The first trials, or the start of the first, that hold so many of the channel's values."""
+    present = data.series[channel] == data.series[channel]
+    present &= True if data.where is None else data.where
+    end = int(np.flatnonzero(present)[:n_values].max(initial=0))
+    first = np.s_[..., : end // present.shape[1] + 1, : end + 1]
+    where = None if data.where is None else data.where[first]
+    return replace(data, series=data.series[first], prepared=data.prepared[first], where=where)
 
 
 def _reach(series: np.ndarray, max_lag: int) -> int:
     """The longest history that leaves a third of the ``(trial, time)`` points as complete rows."""
-    series = series[:, :_ROWS_OF_NUMBERS]
     rows = present = series == series
     for lag in range(1, min(max_lag, series.shape[1] // 2) + 1):
         rows = rows[:, 1:] & present[:, :-lag]
@@ -99,11 +112,12 @@ def _by_surrogates(data: PreparedRecording, channel: int, max_lag: int) -> list[
     while candidates := [lag for lag in range(2, max_lag + 1) if lag not in chosen]:
         past = terms([channel], chosen)
         estimands = [data.estimand([(channel, lag)], present, past, max_lag) for lag in candidates]
-        estimates = _TEST.at_lags(estimands, max_lag, slice(_ROWS_OF_SYMBOLS))
-        result = _TEST.dataset(estimates, "lag", {"units": "nats"})
+        result = _TEST.variables(_TEST.at_lags(estimands, max_lag))
         if not result["significant"].any():
             break
-        chosen.append(candidates[np.nanargmax(result["corrected"].where(result["significant"]))])
+        chosen.append(
+            candidates[np.argmax(np.where(result["significant"], result["corrected"], -1))]
+        )
     return chosen
 
 
@@ -111,8 +125,7 @@ def _by_regression(data: PreparedRecording, channel: int, source: Terms, max_lag
     """Forward selection for the channel's mean, and then for the size of what that leaves."""
     from scipy.special import chdtrc
 
-    is_linear = data.estimator.name == "linear"
-    series = data.series[:, : 1 + _ROWS_OF_NUMBERS // data.series.shape[-1]]
+    is_linear, series = data.estimator.name == "linear", data.series
     source = [(c, lag) for c, lag in source if lag <= max_lag]
     rows = lagged(series, channel, range(max_lag + 1), max_lag)
     kept = np.flatnonzero(complete_rows(rows))[:_ROWS_OF_NUMBERS]
@@ -121,21 +134,20 @@ def _by_regression(data: PreparedRecording, channel: int, source: Terms, max_lag
     rows = standardise(rows[:, kept])
     others = [standardise(lagged(series, c, [lag], max_lag)[:, kept]) for c, lag in source]
     responses = np.nan_to_num(np.vstack([rows[0], *others]))
+    soft = rows.clip(-4, 4)
     basis, chosen = np.full((1, len(kept)), len(kept) ** -0.5), [1]
 
     def features(lag: int) -> np.ndarray:
         """The lag; and unless all is linear, its powers and its products with the chosen lags."""
         if is_linear:
             return rows[[lag]]
-        soft = rows[lag].clip(-4, 4)
-        products = [soft * rows[other].clip(-4, 4) for other in chosen[:3] if other != lag]
-        return np.array([rows[lag], soft**2, soft**3, *products])
+        square = soft[lag] ** 2
+        products = [soft[lag] * soft[other] for other in chosen[:3] if other != lag]
+        return np.array([rows[lag], square, square * soft[lag], *products])
 
     def new_directions(values: np.ndarray) -> np.ndarray:
         """Orthonormal functions beyond the basis. The first is the linear one."""
-        values = values - values @ basis.T @ basis
-        gram = values @ values.T + 1e-10 * len(kept) * np.eye(len(values))
-        return np.linalg.inv(np.linalg.cholesky(gram)) @ values
+        return orthonormal(values - values @ basis.T @ basis, NEGLIGIBLE * len(kept))
 
     def p_values(directions: np.ndarray, left: np.ndarray) -> np.ndarray:
         """For each response: of the linear direction or of all, whichever is the clearer."""

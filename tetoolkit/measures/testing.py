@@ -12,7 +12,6 @@ from tetoolkit._runtime.cores import all_cores
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.limits import MAX_SURROGATES, check_memory
 from tetoolkit.measures.estimand import Estimand
-from tetoolkit.regression.lags import row_times
 from tetoolkit.significance.corrections import maximum_statistic
 from tetoolkit.significance.intervals import cmi_interval
 from tetoolkit.significance.nulls import CONDITIONAL, NULLS, reordering_of, surrogate_batches
@@ -64,7 +63,7 @@ class SurrogateTest:
         n_bytes = 32 * (1 + self.n_surrogates) * len(windows)
         check_memory(n_bytes, "This test", "Use fewer surrogates or a larger step.")
         data, (x, y, given) = estimand.data, estimand.complete_parts
-        times = estimand.where_complete(row_times(data.prepared, estimand.start))
+        times = estimand.complete_times
 
         def value(rows: Window) -> float:
             return data.estimator.estimate(x[:, rows], y[:, rows], given[:, rows], times[rows])
@@ -92,41 +91,55 @@ class SurrogateTest:
         n_rows, scale = np.array([len(times[rows]) for rows in windows]), estimand.scale
         return Estimates(values * scale + 0.0, np.concatenate(drawn) * scale + 0.0, n_rows)
 
-    def at_lags(self, estimands: list[Estimand], gap: int, rows: slice = slice(None)) -> Estimates:
+    def at_lags(self, estimands: list[Estimand], gap: int) -> Estimates:
         """The estimates of estimands that differ in a lag, from the same reorderings."""
         value, n_rows = np.full(len(estimands), np.nan), np.zeros(len(estimands), int)
         statistics = np.full((1 + self.n_surrogates, len(estimands)), np.nan)
         for i, estimand in enumerate(map(replace, estimands)):  # a copy, so its rows are freed
             if estimand.n_rows >= estimand.min_rows:
-                one = self.in_windows(estimand, [rows], gap)
+                one = self.in_windows(estimand, gap=gap)
                 value[[i]], statistics[:, [i]], n_rows[[i]] = one.value, one.statistics, one.n_rows
         return Estimates(value, statistics, n_rows)
 
+    def variables(self, estimates: Estimates) -> dict[str, np.ndarray]:
+        """The results along the last axis, corrected for their number by the maximum statistic."""
+        value, null = estimates.value, estimates.statistics[1:]
+        if not len(null):
+            return {"value": value}
+        scale = np.sqrt(estimates.n_rows.max() / estimates.n_rows.clip(1))
+        p_value, threshold = maximum_statistic(estimates.statistics, scale, self.alpha)
+        return {
+            "value": value,
+            "corrected": value - null.mean(axis=0),
+            "p_value": p_value,
+            "threshold": threshold,
+            "significant": p_value <= self.alpha + 1e-12,
+            "null": null,
+        }
+
     def dataset(self, estimates: Estimates, dim: str, attrs: dict[str, Any]) -> xr.Dataset:
-        """The results along ``dim``, corrected for their number by the maximum statistic."""
-        value, null, units = estimates.value, estimates.statistics[1:], {"units": attrs["units"]}
-        variables: dict[str, Any] = {"value": (dim, value, units)}
-        if len(null):
-            scale = np.sqrt(estimates.n_rows.max() / estimates.n_rows.clip(1))
-            p_value, threshold = maximum_statistic(estimates.statistics, scale, self.alpha)
-            variables |= {
-                "corrected": (dim, value - null.mean(axis=0), units),
-                "p_value": (dim, p_value),
-                "threshold": (dim, threshold, units),
-                "significant": (dim, p_value <= self.alpha + 1e-12),
-                "null": (("surrogate", dim), null, units),
-            }
-        return xr.Dataset(variables, attrs=attrs)
+        """The `variables` along ``dim``."""
+        return _labelled(self.variables(estimates), (dim,), attrs)
 
     def run(self, estimand: Estimand, settings: dict[str, Any]) -> xr.Dataset:
         """The Dataset of one test, with the interval of its value."""
         data, n_rows = estimand.data, estimand.check().n_rows
-        attrs = data.attrs(**settings, **self.attrs(estimand), n_rows=n_rows)
-        result = self.dataset(self.in_windows(estimand), "one", attrs).isel(one=0)
-        nats = float(result["value"]) / (estimand.scale or 1)
-        x, y, given = estimand.parts
+        found = {k: v[..., 0] for k, v in self.variables(self.in_windows(estimand)).items()}
+        nats, (x, y, given) = found["value"] / (estimand.scale or 1), estimand.complete_parts
         with all_cores():
-            ends = cmi_interval(data.estimator, x, y, given, estimand.times, nats, 1 - self.alpha)
-        for name, end in zip(("low", "high"), ends, strict=True):
-            result[name] = (), end * estimand.scale, {"units": data.units}
-        return result
+            times = estimand.complete_times
+            ends = cmi_interval(data.estimator, x, y, given, times, float(nats), 1 - self.alpha)
+        found["low"], found["high"] = np.multiply(ends, estimand.scale)
+        return _labelled(found, (), data.attrs(**settings, **self.attrs(estimand), n_rows=n_rows))
+
+
+def _labelled(arrays: dict[str, np.ndarray], dims: tuple, attrs: dict[str, Any]) -> xr.Dataset:
+    variables = {
+        name: (
+            ("surrogate", *dims) if name == "null" else dims,
+            np.asarray(values),
+            {} if name in ("p_value", "significant") else {"units": attrs["units"]},
+        )
+        for name, values in arrays.items()
+    }
+    return xr.Dataset(variables, attrs=attrs)

@@ -27,6 +27,14 @@ def whitening(gram: np.ndarray, floor: np.ndarray | None = None) -> np.ndarray:
     return weights
 
 
+def orthonormal(features: np.ndarray, floor: float) -> np.ndarray:
+    """(..., feature, row) values made orthonormal in turn. One that adds under ``floor`` is 0."""
+    if features.shape[-2] == 1:  # matrix products of single rows are slow
+        squares = np.vecdot(features, features)[..., None]
+        return features / np.sqrt(np.where(squares > floor, squares, np.inf))
+    return whitening(features @ features.mT, np.full(features.shape[:-1], floor)) @ features
+
+
 def solve(gram: np.ndarray, cross: np.ndarray) -> np.ndarray:
     """The (..., feature) coefficients, from the features' products with the responses.
 

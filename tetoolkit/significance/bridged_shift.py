@@ -5,11 +5,11 @@ that are not there. So an autoregression continues the end into the start.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from tetoolkit.significance.surrogates import in_orders
+from tetoolkit.regression.autoregression import autoregression
 
 _MOST_LAGS = 6
 _MEMORIES_PER_SERIES = 40  # in a series of more correlation times, the jump does not matter
@@ -18,24 +18,21 @@ _MEMORIES_PER_SERIES = 40  # in a series of more correlation times, the jump doe
 _UNIT_ROOT_BIAS = 12
 
 
-def is_slow(values: np.ndarray) -> bool:
-    """Whether any of ``(variable, row)`` values remembers enough for the jump to matter."""
-    return any(len(_recursion(each)) for each in values)
+def bridged(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray] | None:
+    """`in_orders` of ``(variable, row)`` values, for circular shifts in either direction.
 
-
-def bridged(values: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """`in_orders` of ``(variable, row)`` values, for circular shifts in either direction."""
-    forward, backward = np.stack([_bridges(each) for each in values], axis=1)
-    if not forward.any():
-        return partial(in_orders, values)
+    None if no variable remembers enough for the jump to matter.
+    """
+    bridges, n_rows = np.stack([_bridges(each) for each in values], axis=1), values.shape[1]
+    if not bridges.any():
+        return None
+    both_ways = np.stack([values, values[:, ::-1]])
+    stretches = sliding_window_view(np.dstack([both_ways, both_ways + bridges]), n_rows, axis=2)
 
     def shift(orders: np.ndarray) -> np.ndarray:
-        members = in_orders(values, orders)
-        for member, order in zip(members, orders, strict=True):
-            is_forward = (order[1] - order[0]) % len(order) == 1
-            joint = len(order) - order[0] if is_forward else order[0] + 1
-            member[:, joint:] += (forward if is_forward else backward)[:, : len(order) - joint]
-        return members
+        is_backward = (orders[:, 1] - orders[:, 0]) % n_rows != 1
+        starts = np.where(is_backward, n_rows - 1 - orders[:, 0], orders[:, 0])
+        return stretches[is_backward.astype(np.intp), :, starts]
 
     return shift
 
@@ -59,12 +56,10 @@ def _recursion(values: np.ndarray) -> np.ndarray:
     most = min(_MOST_LAGS, n_rows // 10)
     if most == 0 or values.min() == values.max():
         return np.zeros(0)
-    lags = [values[most - lag : n_rows - lag] for lag in (*range(1, most + 1), 0)]
-    # The last row of the factor tells what each further lag explains of the present.
-    factor = np.linalg.cholesky(np.cov(lags) + 1e-10 * values.var() * np.eye(most + 1))
-    errors = np.cumsum(factor[-1, :0:-1] ** 2)[::-1]
-    n_lags = 1 + np.argmin(n_rows * np.log(errors) + np.arange(most) * np.log(n_rows))
-    weights = np.linalg.solve(factor[:n_lags, :n_lags].T, factor[-1, :n_lags])
+    fit = autoregression(values[None, None], most)
+    rss = fit.rss[0] + fit.gains.sum() * (1 + 1e-10) - np.cumsum(fit.gains)
+    n_lags = 1 + np.argmin(n_rows * np.log(rss + 1e-300) + np.arange(most) * np.log(n_rows))
+    weights = autoregression(values[None, None], int(n_lags), most).coefficients[0]
     roots = np.roots([1, *-weights])
     slowest = np.argmax(np.abs(roots))
     if n_rows * (1 - abs(roots[slowest])) > _MEMORIES_PER_SERIES:

@@ -15,7 +15,8 @@ import numpy as np
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.symbols import States
-from tetoolkit.significance import bridged_shift
+from tetoolkit.regression.least_squares import NEGLIGIBLE, orthonormal, regress
+from tetoolkit.significance.bridged_shift import bridged
 from tetoolkit.significance.surrogates import in_orders
 
 #: Turns ``(member, row)`` orders into ``(member, variable, row)`` surrogates.
@@ -23,7 +24,7 @@ Maker = Callable[[np.ndarray], np.ndarray]
 #: Gives the orders of a few trial surrogates, in batches.
 Probes = Callable[[], Iterator[np.ndarray]]
 
-_KNOTS = (0, 0.1, 0.3, 0.5, 0.7, 0.9)  # quantiles at which a quadratic spline changes its bend
+_KNOTS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9])  # the quantiles where a spline changes its bend
 _ROWS_PER_COEFFICIENT = 5
 _LARGEST_BASIS = 1 << 26  # values
 
@@ -79,14 +80,18 @@ def _within_states(
 
 def _around_fit(x: np.ndarray, given: np.ndarray, probes: Probes, shifts: bool) -> Maker | None:
     """For numbers: reorder the residual of a regression of x on the conditions."""
-    reorder = bridged_shift.bridged if shifts else plain
+
+    def reorder(values: np.ndarray) -> Maker:
+        return (bridged(values) if shifts else None) or plain(values)
+
     mean = x.mean(axis=1, keepdims=True)
     centred = x - mean
-    make, best = reorder(centred), None
+    slow = bridged(centred) if shifts else None
+    make, best = slow or plain(centred), None
     for basis in _bases(standardise(given)) if len(given) else ():
         if _exceeds_probes(partial(_share_explained, basis), centred, make, probes):
             make, best = _moving_residual(centred, basis, reorder), basis
-    if best is None and not (shifts and bridged_shift.is_slow(centred)):
+    if best is None and slow is None:
         return None
     if best is not None:
         # Least squares fits some of a slow residual, and surrogates come out rougher than x. A fit
@@ -120,8 +125,9 @@ def _exceeds_probes(
 
 
 def _share_explained(basis: np.ndarray, members: np.ndarray) -> np.ndarray:
-    scatter = np.vecdot(members, members) - members.sum(axis=2) ** 2 / len(basis)
-    return ((members @ basis) ** 2).sum(axis=(1, 2)) / scatter.sum(axis=1).clip(1e-200)
+    explained = (members.reshape(-1, members.shape[2]) @ basis.T) ** 2
+    scatter = np.vecdot(members, members) - members.sum(axis=2) ** 2 / members.shape[2]
+    return explained.reshape(len(members), -1).sum(axis=1) / scatter.sum(axis=1).clip(1e-200)
 
 
 def _with_norm_of(values: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -138,32 +144,32 @@ def _around(fitted: np.ndarray, residuals: Maker) -> Maker:
 
 def _fit_innovations(x: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """The regression of x on the basis with autocorrelated errors (Cochrane and Orcutt)."""
-    fitted = x @ basis @ basis.T
+    fitted = x @ basis.T @ basis
     for values, fit in zip(x, fitted, strict=True):
         for _ in range(2):
             residual = values - fit
             memory = residual[1:] @ residual[:-1] / max(residual @ residual, 1e-300)
-            change, causes = values[1:] - memory * values[:-1], basis[1:] - memory * basis[:-1]
-            fit[:] = basis @ np.linalg.lstsq(causes - causes.mean(axis=0), change)[0]
+            change, causes = (each[..., 1:] - memory * each[..., :-1] for each in (values, basis))
+            fit[:] = regress(change, causes).coefficients @ basis
     return fitted
 
 
 def _bases(given: np.ndarray) -> Iterator[np.ndarray]:
-    """Orthonormal ``(row, function)`` bases: straight lines, then splines, with products."""
-    from scipy.linalg import orth
-
+    """Orthonormal ``(function, row)`` bases: straight lines, then splines, with products."""
     functions, n_rows = list(given), given.shape[1]
     most = min(n_rows // _ROWS_PER_COEFFICIENT, _LARGEST_BASIS // n_rows)
-    yield orth(given.T, rcond=1e-7)
+    yield orthonormal(given, NEGLIGIBLE * n_rows)
     if len(given) * (1 + len(_KNOTS)) <= most:
-        functions += [(z - k).clip(0) ** 2 for z in given for k in np.quantile(z, _KNOTS)]
+        knots = np.sort(given)[:, (_KNOTS * n_rows).astype(int), None]
+        functions += list(np.maximum(given[:, None] - knots, 0).reshape(-1, n_rows) ** 2)
         if len(given) <= 4:
             functions += [a * b for a, b in itertools.combinations(given, 2)]
-        yield orth(standardise(np.array(functions)).T, rcond=1e-7)
+        stacked = np.array(functions)
+        yield orthonormal(stacked - stacked.mean(axis=1, keepdims=True), NEGLIGIBLE * n_rows)
 
 
 def _moving_residual(x: np.ndarray, basis: np.ndarray, reorder: Callable[..., Maker]) -> Maker:
-    fitted = x @ basis @ basis.T
+    fitted = x @ basis.T @ basis
     residual = x - fitted
     move = reorder(residual)
 
@@ -171,7 +177,7 @@ def _moving_residual(x: np.ndarray, basis: np.ndarray, reorder: Callable[..., Ma
         # Like the real residual, a moved one is orthogonal to the basis, and has the same norm.
         moved = move(orders)
         flat = moved.reshape(-1, x.shape[1])
-        flat -= flat @ basis @ basis.T
+        flat -= flat @ basis.T @ basis
         return _with_norm_of(residual, moved)
 
     return _around(fitted, make)

@@ -5,17 +5,15 @@ error. No row is repeated, which would break the nearest-neighbour estimator, an
 made of long blocks, which keeps the autocorrelation.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.linalg import hadamard
 from scipy.special import stdtrit
 
 from tetoolkit.estimators.base import Estimator
 from tetoolkit.estimators.linear import Linear
-from tetoolkit.regression.lags import complete_rows
 
 N_BLOCKS = 16
+_IN_FIRST_HALF = hadamard(N_BLOCKS)[1:] > 0  # (split, block)
 _MOST_ROWS = 4096  # from which the error of a nearest-neighbour estimate is taken
 
 Interval = tuple[np.ndarray, np.ndarray]
@@ -29,15 +27,8 @@ def half_samples(usable: np.ndarray) -> np.ndarray:
     """
     position = np.cumsum(usable).reshape(usable.shape) - 1
     block = N_BLOCKS * np.maximum(position, 0) // max(1, np.count_nonzero(usable))
-    in_first = (hadamard(N_BLOCKS)[1:] > 0)[:, block]
+    in_first = _IN_FIRST_HALF[:, block]
     return np.stack([in_first & usable, ~in_first & usable], axis=1)
-
-
-def on_halves(
-    statistic: Callable[[np.ndarray], np.ndarray | float], usable: np.ndarray
-) -> np.ndarray:
-    """``statistic(mask)`` for each of the `half_samples`, as ``(split, 2, ...)``."""
-    return np.array([[statistic(half) for half in split] for split in half_samples(usable)])
 
 
 def is_plug_in(estimator: Estimator) -> bool:
@@ -84,27 +75,27 @@ def cmi_interval(
     x: np.ndarray,
     y: np.ndarray,
     given: np.ndarray,
-    times: np.ndarray | None,
+    times: np.ndarray,
     value: float,
     level: float,
 ) -> tuple[float, float]:
-    """The interval, in nats, of ``value`` = I(x; y | given). Arrays are (variable, row).
-
-    It costs at most as much as 16 estimates.
-    """
-    clock = np.arange(x.shape[-1]) if times is None else times
-
-    def estimate(half: np.ndarray) -> float:
-        some_x, some_y, some_given = (part.compress(half, axis=-1) for part in (x, y, given))
-        return estimator.estimate(some_x, some_y, some_given, clock[half])
-
-    usable = complete_rows(x, y, given)
-    n_rows = max(1, int(np.count_nonzero(usable)))
-    share = 1.0 if is_plug_in(estimator) else min(1.0, _MOST_ROWS / n_rows)
-    # Of a long series the start of each block is enough, since the variance falls as 1 / rows.
-    usable &= (np.cumsum(usable) - 1) * N_BLOCKS / n_rows % 1 < share
-    halves = on_halves(estimate, usable) * np.sqrt(share)
-    low, high = half_sample_interval(value, halves, level, plug_in=is_plug_in(estimator))
+    """The interval, in nats, of ``value`` = I(x; y | given), from its complete rows."""
+    n_rows, plug_in = len(times), is_plug_in(estimator)
+    if plug_in or n_rows < 2 * N_BLOCKS:
+        masks = half_samples(np.ones(n_rows, bool)).reshape(-1, n_rows)
+        parts = ([part.compress(mask, axis=-1) for part in (x, y, given, times)] for mask in masks)
+        halves = np.array([estimator.estimate(*half) for half in parts])
+    else:
+        # Halves of one size make a batch. Of a long series the start of each block is enough,
+        # since the variance falls as 1 / rows.
+        size = min(n_rows, _MOST_ROWS) // N_BLOCKS
+        blocks = np.nonzero(np.hstack([_IN_FIRST_HALF, ~_IN_FIRST_HALF]))[1] % N_BLOCKS
+        rows = (blocks[:, None] * n_rows // N_BLOCKS + np.arange(size)).reshape(
+            -1, N_BLOCKS // 2 * size
+        )
+        halves = estimator.estimate_subsets(x, y, given, times, rows)
+        halves *= np.sqrt(N_BLOCKS * size / n_rows)
+    low, high = half_sample_interval(value, halves.reshape(-1, 2), level, plug_in=plug_in)
     return float(low), float(high)
 
 

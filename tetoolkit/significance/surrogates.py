@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tetoolkit._runtime.errors import InputError, lookup
 
@@ -19,10 +20,7 @@ def _permutation(count: int, n_rows: int, n_trials: int, rng: np.random.Generato
 
 def _shifted(n_rows: int, shifts: np.ndarray) -> np.ndarray:
     """The orders that start at each of ``shifts`` and wrap around."""
-    twice, orders = np.tile(np.arange(n_rows), 2), np.empty((len(shifts), n_rows), np.intp)
-    for order, shift in zip(orders, (shifts % max(n_rows, 1)).tolist(), strict=True):
-        order[:] = twice[shift : shift + n_rows]
-    return orders
+    return sliding_window_view(np.arange(2 * n_rows) % n_rows, n_rows)[shifts % max(n_rows, 1)]
 
 
 def _circular_shift(count: int, n_rows: int, n_trials: int, rng: np.random.Generator) -> np.ndarray:

@@ -30,16 +30,16 @@ def estimate_batch(
 ) -> None:
     """Fill ``local`` with psi(n_given) - psi(n_given_y) - psi(n_given_x) for each member and row.
 
-    Variables that the members share are indexed once.
+    ``y`` and ``given`` hold one member or all. Variables that the members share are indexed once.
     """
-    n, n_given, n_variables = len(clock), len(given), boxes.n_variables
+    n, n_given, n_variables = len(clock), given.shape[1], boxes.n_variables
     first_x = n_given + y.shape[1]
     for member in range(len(x)):
-        target = y[member % len(y)]
+        target, conditions = y[member % len(y)], given[member % len(given)]
         first, end = (n_given if len(y) > 1 else first_x), n_variables
-        if member == 0 or first == 0:
+        if member == 0 or first == 0 or len(given) > 1:
             # Number the points along variable 0.
-            leading = given[0] if n_given else target[0]
+            leading = conditions[0] if n_given else target[0]
             for row in range(n):
                 index.values[0, row] = leading[row]
             sort_variable(index, np.int64(0), n)
@@ -48,7 +48,7 @@ def estimate_batch(
             first, end = 0, len(index.values)
         for variable in range(first, end):
             if variable < n_given:
-                values = given[variable]
+                values = conditions[variable]
             elif variable < first_x:
                 values = target[variable - n_given]
             else:

@@ -32,7 +32,8 @@ def estimate_rows(
     for entry in range(len(rows)):
         member, row = members[entry], rows[entry]
         for space in range(3):
-            part = given if space == 0 else y[member % len(y)] if space == 1 else x[member]
+            members_of_part = given if space == 0 else y if space == 1 else x
+            part = members_of_part[member % len(members_of_part)]
             distance = distances[space]
             for other in range(n):
                 distance[other] = in_given[other] if space else 0.0
@@ -59,4 +60,4 @@ def estimate_rows(
             n_with_y += with_y[other] < radius
             n_with_x += with_x[other] < radius
         apart = psi[n_with_y] + psi[n_with_x]
-        local[member, row] = (psi[n_given] if len(given) else 0.0) - apart
+        local[member, row] = (psi[n_given] if given.shape[1] else 0.0) - apart

@@ -92,13 +92,13 @@ class Knn(Estimator):
     def _cmi(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
     ) -> np.ndarray:
-        return self._local_values(x, y, given, times).mean(axis=1)
+        return self._local_values(x, y, given[None], times).mean(axis=1)
 
     def _local_cmi(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
     ) -> np.ndarray:
         def plain(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> np.ndarray:
-            return self._local_values(x[None], y[None], given, times)[0]
+            return self._local_values(x[None], y[None], given[None], times)[0]
 
         if self.margins == "raw":
             return plain(x, y, given)
@@ -111,38 +111,49 @@ class Knn(Estimator):
         known = local[~np.isnan(local)]
         return float(known.mean()) if len(known) else np.nan
 
+    def estimate_subsets(
+        self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        parts = (x, y, given) if self.margins == "raw" else strong_dependence.for_batch(x, y, given)
+        if parts is None or self.theiler or rows.shape[1] < self.min_rows(0):
+            return super().estimate_subsets(x, y, given, times, rows)
+        x, y, given = (part.take(rows, axis=1).swapaxes(0, 1) for part in parts)
+        return self._local_values(x, y, given, None).mean(axis=1)
+
     def _local_values(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray | None
     ) -> np.ndarray:
-        """psi(k) + psi(n_given) - psi(n_given_y) - psi(n_given_x), as (member, row)."""
-        n_members, _, n_rows = x.shape
+        """psi(k) + psi(n_given) - psi(n_given_y) - psi(n_given_x), as (member, row).
+
+        All parts are (member, variable, row). The members may share ``given``, and then ``y``.
+        """
+        n_members, n_given, n_rows = len(x), *given.shape[1:]
         x, y, given = (np.rint(part * _GRID, dtype=np.float64, order="C") for part in (x, y, given))
         clock = np.array(np.arange(n_rows) if times is None else times, dtype=np.float64)
         # psi(n) + a constant that cancels. A point counts itself, unless the window hides it.
         psi = np.concatenate([[0.0, 0.0], np.cumsum(1 / np.arange(1, n_rows + 1))])
         psi_of_count = psi[1:] if self.theiler else psi
         is_direct = not (self.theiler or is_compiled(estimate_batch)) and _may_skip_compiling(x)
-        if self._may_walk(x, y, given) and not is_direct:
-            walked = shared_target.walk_batch(x, y, given, self.k, psi)
+        if self._may_walk(x, y, given[0]) and not is_direct:
+            walked = shared_target.walk_batch(x, y, given[0], self.k, psi)
             if walked is not None:
                 return walked + psi[self.k]
         local = np.full((n_members, n_rows), np.nan)
         if is_direct:
             fill_directly(x, y, given, self.k, psi, local)
-        elif _fits_one_index(x, y, given):
-            n_variables = x.shape[1] + y.shape[1] + len(given)
+        elif _fits_one_index(x, y, given[0]):
+            n_variables = x.shape[1] + y.shape[1] + n_given
             workspace = new_workspace(n_variables, n_rows, self.k, self.theiler)
             counts, rows = np.empty((3, n_rows), np.int32), np.empty(n_rows, np.uint16)
             estimate_batch(x, y, given, clock, psi_of_count, *workspace, counts, rows, local)
         else:
             for member in range(n_members):
-                counts = count_in_blocks(
-                    x[member], y[member % len(y)], given, clock, self.k, self.theiler
-                )
+                parts = (part[member % len(part)] for part in (x, y, given))
+                counts = count_in_blocks(*parts, clock, self.k, self.theiler)
                 local[member] = -(psi_of_count[counts[1]] + psi_of_count[counts[2]])
-                if len(given):
+                if n_given:
                     local[member] += psi_of_count[counts[0]]
-        local += psi[self.k] + (0.0 if len(given) else psi[n_rows])
+        local += psi[self.k] + (0.0 if n_given else psi[n_rows])
         return local
 
 

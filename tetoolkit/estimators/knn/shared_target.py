@@ -59,7 +59,7 @@ def walk_batch(
     spread(walk, np.array_split(np.flatnonzero(~is_trial), n_pieces))
     local = np.empty((n_members, n_rows))
     local[:] = by_point.reshape(n_rows, -1)[np.argsort(row_of), :n_members].T
-    fill_directly(x, y, given, k, psi, local)
+    fill_directly(x, y, given[None], k, psi, local)
     return local
 
 

@@ -17,6 +17,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tetoolkit.estimators.base import standardise
+from tetoolkit.regression.least_squares import regress
 
 LocalCmi = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -31,33 +32,46 @@ def local_cmi(
 ) -> np.ndarray:
     """The ``plain`` local values, or those by the identities above where these fall short."""
     local = plain(x, y, given)
-    if len(y) > 1:
-        x, y = y, x
-    if len(y) > 1 or not (len(given) or local.mean() > _STRONG / 2):
-        return local
-    both = np.vstack([x, given])
-    before, after = _residual(y[0], given), _residual(y[0], both)
-    linear = np.log((before.std() + _ROUNDING) / (after.std() + _ROUNDING))
-    if max(local.mean(), _CLEAR / len(before)) < linear and before.var() < y.var() / 2:
-        left = standardise(np.array([*(_residual(each, given) for each in x), before]))
-        local = max(local, plain(left[:-1], left[-1:], given), key=np.mean)
+    x, y = (y, x) if len(y) > 1 else (x, y)
+    linear, is_slow = _linear_cmi(x, y, given)
+    if is_slow and local.mean() < linear:
+        local = max(local, plain(*_without_fit(x, y, given)), key=np.mean)
     if local.mean() < _STRONG / 2 or linear <= _STRONG:
         return local
 
-    def conditional_entropy(residual: np.ndarray, predictors: np.ndarray) -> np.ndarray:
+    def conditional_entropy(predictors: np.ndarray) -> np.ndarray:
+        residual = regress(y[0], predictors).residual
         spread = residual.std()
         if spread < _ROUNDING:
             return np.full(len(residual), np.log(_ROUNDING * k / len(residual)))
         known = plain(predictors, residual[None] / spread, given[:0]) if len(predictors) else 0
         return _log_spacing(residual, k) - known
 
-    resolved = conditional_entropy(before, given) - conditional_entropy(after, both)
+    resolved = conditional_entropy(given) - conditional_entropy(np.vstack([x, given]))
     return resolved if resolved.mean() > local.mean() else local
 
 
-def _residual(y: np.ndarray, predictors: np.ndarray) -> np.ndarray:
-    design = np.vstack([np.ones(len(y)), predictors])
-    return y - np.linalg.lstsq(design @ design.T, design @ y)[0] @ design
+def for_batch(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...] | None:
+    """Variables whose plain estimate varies as `local_cmi` does; None for a very strong link."""
+    x, y = (y, x) if len(y) > 1 else (x, y)
+    linear, is_slow = _linear_cmi(x, y, given)
+    return None if linear > _STRONG else _without_fit(x, y, given) if is_slow else (x, y, given)
+
+
+def _linear_cmi(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[float, bool]:
+    """That of one variable y; and whether it is clear, with most of y explained by ``given``."""
+    if len(y) > 1:
+        return 0.0, False
+    fit, n_rows = regress(y[0], np.vstack([given, x])), y.shape[1]
+    before = fit.rss + fit.gains[len(given) :].sum()
+    spreads = np.sqrt(np.array([before, fit.rss]) / n_rows) + _ROUNDING
+    linear = np.log(spreads[0] / spreads[1])
+    return linear, linear > _CLEAR / n_rows and before < fit.gains[: len(given)].sum()
+
+
+def _without_fit(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...]:
+    left = standardise(regress(np.vstack([x, y]), given).residual)
+    return left[:-1], left[-1:], given
 
 
 def _log_spacing(values: np.ndarray, k: int) -> np.ndarray:
