@@ -4,6 +4,8 @@ import threading
 import time
 
 import pytest
+import scipy.linalg  # noqa: F401
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from tetoolkit._runtime import context, events
 from tetoolkit._runtime.errors import DataWarning, InputError
@@ -89,3 +91,14 @@ def test_short_work_shows_progress_only_on_request(capsys, progress, shown):
 def test_bad_options_are_refused_at_once(options):
     with pytest.raises(InputError, match="workers"):
         run_jobs(str, [1], **options)
+
+
+def test_jobs_have_one_blas_thread_and_the_users_number_comes_back():
+    def blas_threads(job=None):
+        time.sleep(0.01 * (job or 0))
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2):
+        for workers in (2, 2, 1):
+            assert [n for _, n in run_jobs(blas_threads, range(4), workers=workers)] == [{1}] * 4
+            assert blas_threads() == {2}

@@ -1,6 +1,7 @@
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest.mock import Mock
 
 import pooch
 import pytest
@@ -18,7 +19,11 @@ CONTENT = b"% heart, chest, oxygen\n" + b"".join(
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
-        self.send_response(200)
+        status = self.server.statuses.pop(0) if self.server.statuses else 200
+        if status is None:  # no answer until the client gives up
+            self.rfile.read()
+            return
+        self.send_response(status)
         self.send_header("Content-Length", str(len(self.server.content)))
         self.end_headers()
         self.wfile.write(self.server.content)
@@ -33,11 +38,12 @@ def server(tmp_path, monkeypatch):
     registry = tmp_path / "registry.txt"
     registry.write_text(f"sleep_apnoea/{EXTRACT} {hashlib.sha256(CONTENT).hexdigest()}")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.content = [], CONTENT
+        server.requests, server.content, server.statuses = [], CONTENT, []
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setattr(download, "HOST", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setattr(download, "_REGISTRY", registry)
         monkeypatch.setattr(pooch, "os_cache", lambda _: tmp_path / "cache")
+        monkeypatch.setattr(pooch.core, "time", Mock())  # no waiting between attempts
         monkeypatch.delenv("TETOOLKIT_DATA", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield server
@@ -61,6 +67,21 @@ def test_a_download_with_another_hash_is_not_kept(server, tmp_path):
     with pytest.raises(datasets.UnavailableError, match="hash differs"):
         datasets.sleep_apnoea()
     assert not any(path.is_file() for path in (tmp_path / "cache").rglob("*"))
+
+
+def test_a_download_is_tried_again(server, monkeypatch):
+    monkeypatch.setattr(download, "_TIMEOUT_SECONDS", 1)
+    server.statuses = [None, 429]
+    assert download.fetch("sleep_apnoea", EXTRACT).read_bytes() == CONTENT
+    assert len(server.requests) == 3
+
+
+@pytest.mark.parametrize(("status", "cause"), [(404, "Not Found.*newer"), (429, "Too Many.*later")])
+def test_a_refusal_is_not_called_being_offline(server, status, cause):
+    server.statuses = [status] * 3
+    with pytest.raises(datasets.UnavailableError, match=f"{status} .{cause}") as error:
+        datasets.sleep_apnoea()
+    assert "offline" not in str(error.value)
 
 
 def test_offline_it_says_what_to_do(server):

@@ -4,11 +4,13 @@ import functools
 import inspect
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from tetoolkit._runtime.events import announce_compilation
 
@@ -18,11 +20,18 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba names its cache files after the function, and checks only the function's own file. A
     # name that follows the private modules beside it too keeps an upgrade from loading stale code.
     function.__qualname__ += f"_{_checksum(Path(inspect.getfile(function))):08x}"
-    jit = functools.partial(numba.njit, nogil=True, error_model="numpy")
-    try:
-        return jit(cache=True)(function)
-    except RuntimeError:  # neither the install folder nor the user's cache folder is writable
-        return jit()(function)
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the install folder nor the user's cache is writable
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+class _Cache(FunctionCache):
+    """numba's cache, but a kernel that cannot be written, as on a full disk, still runs."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
 
 
 @functools.cache

@@ -4,13 +4,14 @@ import functools
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from tetoolkit._runtime import context
 from tetoolkit._runtime.errors import whole_number
 
 _MAX_WORKERS = 1024
+_blas_is_held = threading.Lock()
 
 
 @functools.cache
@@ -26,34 +27,25 @@ def count_workers(workers: int | None) -> int:
     return usable_cores() if workers is None else whole_number("workers", workers, 1, _MAX_WORKERS)
 
 
-class _OneBlasThread:
-    """Holds BLAS, whose setting is process-wide, to one thread while any job runs."""
+@functools.cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found)
+    from threadpoolctl import ThreadpoolController
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._holders = 0
-
-    @functools.cached_property
-    def _libraries(self) -> Any:
-        import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found)
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController().select(user_api="blas")
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._holders:
-                self._limit = self._libraries.limit(limits=1)
-            self._holders += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if not self._holders:
-                self._limit.restore_original_limits()
+    return ThreadpoolController().select(user_api="blas")
 
 
-one_blas_thread = _OneBlasThread()
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, unless another block already does.
+
+    The setting is process-wide, and threadpoolctl lets only the thread that changed it restore it.
+    """
+    with ExitStack() as stack:
+        if _blas_is_held.acquire(blocking=False):
+            stack.callback(_blas_is_held.release)
+            stack.enter_context(_blas().limit(limits=1))
+        yield
 
 
 @contextmanager
@@ -61,7 +53,7 @@ def all_cores(workers: int | None = None) -> Iterator[None]:
     """Lend threads to `context.spread`. They start only if there is work to share out."""
     n_workers = count_workers(workers)
     pool = ThreadPoolExecutor(n_workers, "tetoolkit") if n_workers > 1 else None
-    with one_blas_thread, context.lend(pool):
+    with one_blas_thread(), context.lend(pool):
         try:
             yield
         finally:

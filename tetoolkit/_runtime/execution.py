@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
 from tetoolkit._runtime import context, events
-from tetoolkit._runtime.cores import all_cores, count_workers
+from tetoolkit._runtime.cores import all_cores, count_workers, one_blas_thread
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.workers import WorkerFunction, call_in_process, process_pool
 
@@ -76,7 +76,7 @@ def _inline(function: Callable[[Any], Any], jobs: list[Any], n_workers: int) -> 
 
 
 def _on_threads(function: WorkerFunction, jobs: list[Any], n_workers: int) -> Results:
-    with ThreadPoolExecutor(n_workers, "tetoolkit") as pool:
+    with one_blas_thread(), ThreadPoolExecutor(n_workers, "tetoolkit") as pool:
         yield from _on_executor(function, jobs, pool, 2 * n_workers)
 
 

@@ -1,5 +1,6 @@
 """The sizes past which input is refused at once."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,13 @@ MAX_UPLOAD_BYTES = 100 * 2**20  # through a panel
 
 # Below this size, the free memory is not looked up, since that takes longer than the job.
 _ALWAYS_FITS = 64 << 20
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, for cgroups v2 and v1: the files of the limit and of the use, and what the names
+# of the statistics start with.
+_MEMORY_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
 
 
 def check_size(n_channels: int, n_points: int) -> None:
@@ -31,20 +38,31 @@ def check_size(n_channels: int, n_points: int) -> None:
 
 
 def free_memory() -> int:
-    """The bytes that this process can still use, within its container's and its own limit."""
+    """The bytes that this process can still use, within its cgroups' limits and its own."""
     import psutil
 
     process = psutil.Process()
-    used = process.memory_info()
-    free = [psutil.virtual_memory().available]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):  # no such limit, or "max"
-            free.append(int(Path(path).read_text()) - used.rss)
+    free = [psutil.virtual_memory().available, *_free_in_cgroups()]
     if hasattr(process, "rlimit"):
         address_space, _ = process.rlimit(psutil.RLIMIT_AS)
         if address_space != psutil.RLIM_INFINITY:
-            free.append(address_space - used.vms)
+            free.append(address_space - process.memory_info().vms)
     return max(min(free), 0)
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """What is left in each cgroup around this process: a container, a SLURM job, a service."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents) if controller in _MEMORY_FILES else ():
+            folder, (limit, use, prefix) = _CGROUPS / controller / group, _MEMORY_FILES[controller]
+            with suppress(OSError, ValueError):  # no such group, or the limit is "max"
+                left = int((folder / limit).read_text()) - int((folder / use).read_text())
+                stats = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                # The kernel gives up cached files when memory is needed.
+                cached = (stats.get(f"{prefix}{kind}_file", 0) for kind in ("active", "inactive"))
+                yield left + sum(map(int, cached))
 
 
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:

@@ -37,7 +37,7 @@ class WorkerFunction:
     def _run(self, job: Any) -> tuple[Any, list[str]]:
         messages: list[str] = []
         with (
-            one_blas_thread,
+            one_blas_thread(),
             context.lend(None),
             context.stop_when(self.stop.is_set),
             events.on_warning(messages.append),
