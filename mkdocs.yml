@@ -14,6 +14,7 @@ nav:
       - guide/getting-started.md
       - guide/files.md
       - guide/input.md
+      - guide/neurophysiology.md
       - guide/recordings.md
       - guide/choosing.md
       - guide/measures.md

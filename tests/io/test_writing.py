@@ -125,3 +125,20 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, network):
 def test_names_stay_text_in_a_spreadsheet(tmp_path, network):
     table = pd.read_csv(te.save(network, tmp_path / "links.csv"))
     assert table[["source", "target", "lags"]].values.tolist() == [["'=A1", "<b>Fp1</b>", 1]]
+
+
+def test_a_group_comparison_is_a_table_of_all_its_tests(tmp_path, network):
+    rng = np.random.default_rng(0)
+    first, second = ([network["te"] + rng.random((3, 3)) for _ in range(5)] for _ in "ab")
+    change = te.compare_networks(first, second)
+    table = pd.read_csv(te.save(change, tmp_path / "change.csv"))
+    assert list(table) == ["source", "target", *change]
+    assert set(table["source"]) == {"'=A1", *NAMES[1:]}
+    assert sorted(table["low"]) == pytest.approx(np.sort(change["low"], axis=None)[:6])
+
+
+def test_swapped_arguments_and_no_path_are_named(network):
+    with pytest.raises(te.InputError, match="result and then a path"):
+        te.save("network.nc", network)
+    with pytest.raises(te.InputError, match="name of a file"):
+        te.save(network, None)

@@ -209,3 +209,15 @@ def test_evidence_that_falls_below_chance_makes_no_difference():
     lowered = [each.assign(evidence=0 * each["evidence"]) for each in undetected(rng, 20)]
     change = te.compare_networks(undetected(rng, 20), lowered, alpha=0.01)
     assert change["p_uncorrected"].max() < 0.01 and not change["significant"].any()
+
+
+def test_options_of_the_default_selector_keep_its_statistic_and_text_is_refused():
+    runs = [te.simulate("A", n_samples=100, seed=seed) for seed in range(6)]
+    plain, optioned = (
+        [te.infer_network(run, selector=selector, estimator="linear") for run in runs]
+        for selector in ("calibrated", te.Calibrated(max_terms=39))
+    )
+    xr.testing.assert_equal(te.compare_networks(plain), te.compare_networks(optioned))
+    with pytest.raises(te.InputError, match="holds text"):
+        te.compare_networks(plain, optioned, measure="explained_by")
+    assert "t" in te.compare_networks(*([n["explained_by"] != "" for n in plain] for _ in "ab"))

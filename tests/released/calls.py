@@ -1,8 +1,11 @@
-"""The calls whose results, as commit d66bb50 computed them, are kept in ``files/``.
+"""The calls whose results are kept in ``files/`` (commit d66bb50) and ``files/c8e7ff6/``.
 
-That commit wrote the files by running this module as a script. They are never written again.
+Each commit wrote its files by running this module as a script, with their folder as the argument.
+They are never written again.
 """
 
+import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,7 @@ FILES = Path(__file__).parent / "files"
 PAIR = {"source": "x1", "target": "x2"}
 SWEEP = {"coupling": [0.2, 0.5], "n_samples": 128, "n_realizations": 4, "workers": 1}
 STORES = {"default": SWEEP, "paper": SWEEP | {"selector": ["cmi", "la1"]}}
+FIXED_LAG = STORES["paper"] | {"max_lag": 5}
 SYSTEMS = ["A", "B", "C", "D", "E", "F", "G", "chain", "random", "switching", "bits"]
 
 
@@ -38,19 +42,37 @@ def seeded_results(knn):
     return {name: np.asarray(values, float) for name, values in results.items()}
 
 
+def write_half(path, call, n_done=2):
+    for grid in te.stream_sweep("F", **call, store=path, interval=0):
+        if grid["n_done"].min() == n_done:
+            break
+
+
 if __name__ == "__main__":
-    np.savez_compressed(FILES / "seeded.npz", **seeded_results(te.Knn()))
+    folder = Path(sys.argv[1])
     sim = te.simulate("F", n_samples=200, coupling=0.4)
-    sim["signal"].to_pandas().T.to_csv(FILES / "recording.csv")
-    recording = te.load(FILES / "recording.csv", sampling_rate=250)
-    (FILES / "recording.csv").unlink()
-    te.save(recording, FILES / "recording.nc")
-    te.save(te.infer_network(sim), FILES / "network.nc")
-    te.save(te.transfer_entropy_test(recording, **PAIR), FILES / "test.nc")
-    te.save(te.delay_scan(recording, **PAIR, max_lag=4), FILES / "delay_scan.nc")
-    te.save(te.transfer_entropy(recording, **PAIR, local=True), FILES / "local.nc")
+    sim["signal"].to_pandas().T.to_csv(folder / "recording.csv")
+    recording = te.load(folder / "recording.csv", sampling_rate=250)
+    (folder / "recording.csv").unlink()
+    te.save(recording, folder / "recording.nc")
+    te.save(te.infer_network(sim), folder / "network.nc")
+    te.save(te.transfer_entropy_test(recording, **PAIR), folder / "test.nc")
+    te.save(te.delay_scan(recording, **PAIR, max_lag=4), folder / "delay_scan.nc")
+    te.save(te.transfer_entropy(recording, **PAIR, local=True), folder / "local.nc")
     for name, call in STORES.items():
-        te.save(te.sweep("F", **call, store=FILES / f"{name}.sqlite"), FILES / f"{name}_sweep.nc")
-        for grid in te.stream_sweep("F", **call, store=FILES / f"{name}_half.sqlite", interval=0):
-            if grid["n_done"].min() == 2:
-                break
+        te.save(te.sweep("F", **call, store=folder / f"{name}.sqlite"), folder / f"{name}_sweep.nc")
+        write_half(folder / f"{name}_half.sqlite", call)
+    if folder.resolve() == FILES.resolve():
+        np.savez_compressed(FILES / "seeded.npz", **seeded_results(te.Knn()))
+        sys.exit()
+    write_half(folder / "fixed_lag_half.sqlite", FIXED_LAG)
+    write_half(shutil.copy(FILES / "default_half.sqlite", folder / "both.sqlite"), SWEEP, 3)
+    net = te.infer_network(recording, estimator="linear")
+    te.save(te.windowed_network(recording, window=100, estimator="linear"), folder / "windows.nc")
+    te.save(te.network_intervals(recording, net), folder / "intervals.nc")
+    te.save(te.network_spectrum(recording, net, n_frequencies=8), folder / "spectrum.nc")
+    te.save(te.network_response(recording, net), folder / "response.nc")
+    te.save(te.rank_drivers(recording), folder / "drivers.nc")
+    runs = [te.simulate("F", n_samples=200, coupling=0.4, seed=seed) for seed in range(6)]
+    group = [te.infer_network(run, estimator="linear") for run in runs]
+    te.save(te.compare_networks(group), folder / "comparison.nc")

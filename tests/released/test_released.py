@@ -1,4 +1,4 @@
-"""What commit d66bb50 stored still opens, plots and resumes, and its seeded results still hold."""
+"""What each release stored still opens, plots and resumes, and its seeded results still hold."""
 
 import shutil
 import sqlite3
@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import tetoolkit as te
-from tests.released.calls import FILES, STORES, seeded_results
+from tests.released.calls import FILES, FIXED_LAG, STORES, seeded_results
 
 PLOTS = {
     "network": ["causal_matrix", "network_graph", "threshold_roc"],
@@ -20,6 +20,16 @@ PLOTS = {
     "local": ["local_flow"],
     "recording": ["signals"],
 }
+LATER_PLOTS = {
+    "windows": ["link_courses"],
+    "intervals": ["network_intervals"],
+    "spectrum": ["network_spectrum"],
+    "response": ["network_response"],
+    "drivers": ["rank_drivers"],
+    "comparison": ["causal_matrix"],
+}
+FIRST, SECOND = FILES, FILES / "c8e7ff6"
+RELEASES = pytest.mark.parametrize("files", [FIRST, SECOND], ids=["d66bb50", "c8e7ff6"])
 
 
 @pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
@@ -30,29 +40,39 @@ def test_seeded_results_are_the_released_ones():
         np.testing.assert_allclose(values, released[name], rtol=1e-6, atol=1e-9, err_msg=name)
 
 
-@pytest.mark.parametrize("name", PLOTS)
-def test_a_file_opens_whole_and_plots(name):
-    result, stored = te.load(FILES / f"{name}.nc"), xr.load_dataset(FILES / f"{name}.nc")
+@pytest.mark.parametrize(
+    ("files", "name"), [*((FIRST, n) for n in PLOTS), *((SECOND, n) for n in PLOTS | LATER_PLOTS)]
+)
+def test_a_file_opens_whole_and_plots(files, name):
+    result, stored = te.load(files / f"{name}.nc"), xr.load_dataset(files / f"{name}.nc")
     if isinstance(result, xr.DataArray):
         (stored,) = stored.data_vars.values()
     xr.testing.assert_equal(result, stored)
     assert stored.attrs.keys() - {"tetoolkit_version", "format_version"} <= result.attrs.keys()
-    for plot in PLOTS[name]:
+    for plot in (PLOTS | LATER_PLOTS)[name]:
         assert hv.render(getattr(te.plot, plot)(result)).references()
 
 
-def test_a_network_gives_its_table_graph_and_score(tmp_path):
-    net = te.load(FILES / "network.nc")
+@RELEASES
+def test_a_network_goes_through_the_functions_that_take_one(files, tmp_path):
+    net, data = te.load(files / "network.nc"), te.load(files / "recording.nc")
     n_links = int(net["significant"].sum())
     assert len(te.link_table(net)) == te.to_networkx(net).number_of_edges() == n_links > 0
     assert te.score(net)["tp"] + te.score(net)["fp"] == n_links
-    te.save(net, tmp_path / "again.nc")
-    xr.testing.assert_equal(te.load(tmp_path / "again.nc"), net)
+    assert te.centrality(net)["out_degree"].sum() == n_links
+    assert te.network_flow(data, net).sizes["link"] == n_links
+    assert te.network_intervals(data, net)["low"].count() == n_links
+    assert te.compare_networks([net] * 5, [net] * 5)["difference"].max() == 0
+    assert len(te.save(net, tmp_path / "links.csv").read_text().splitlines()) == 1 + n_links
+    xr.testing.assert_equal(te.load(te.save(net, tmp_path / "again.nc")), net)
 
 
-def resume(name, folder, **changes):
-    store = shutil.copy(FILES / f"{name}.sqlite", folder)
-    return te.sweep("F", **STORES[name.removesuffix("_half")] | changes, store=store)
+def resume(store, folder, **changes):
+    """Call the sweep that made ``store`` on its one copy in ``folder``."""
+    if not (folder / store.name).exists():
+        shutil.copy(store, folder)
+    call = STORES.get(store.stem.removesuffix("_half"), STORES["default"])
+    return te.sweep("F", **call | changes, store=folder / store.name)
 
 
 def assert_same_networks(grid, expected):
@@ -65,33 +85,56 @@ def stored_jobs(path):
         return database.execute("SELECT * FROM jobs").fetchall()
 
 
+@RELEASES
 @pytest.mark.parametrize("name", STORES)
-def test_a_finished_store_opens_with_the_call_that_made_it(name, tmp_path):
-    with pytest.warns(te.DataWarning, match="that release's settings"):
-        grid = resume(name, tmp_path)
-    assert_same_networks(grid, te.load(FILES / f"{name}_sweep.nc"))
-    assert grid.attrs["max_lag"] == 5
+def test_a_finished_store_opens_with_the_call_that_made_it(files, name, tmp_path):
+    released = te.load(files / f"{name}_sweep.nc")
+    for _ in ("as it was written", "once migrated"):
+        with pytest.warns(te.DataWarning, match="that release's settings"):
+            grid = resume(files / f"{name}.sqlite", tmp_path)
+        assert_same_networks(grid, released)
+        assert grid.attrs["max_lag"] == released.attrs["max_lag"]
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_half_finished_store_of_unchanged_methods_ends_as_it_would_have(tmp_path):
     with pytest.warns(te.DataWarning, match="max_lag=5"):
-        grid = resume("paper_half", tmp_path)
-    assert_same_networks(grid, te.load(FILES / "paper_sweep.nc"))
-    assert len(stored_jobs(tmp_path / "paper_half.sqlite")) == 8
+        grid = resume(FIRST / "paper_half.sqlite", tmp_path)
+    assert_same_networks(grid, te.load(FIRST / "paper_sweep.nc"))
+    grid = resume(SECOND / "fixed_lag_half.sqlite", tmp_path, **FIXED_LAG)
+    assert_same_networks(grid, te.sweep("F", **FIXED_LAG))
+    for name in ("paper_half", "fixed_lag_half"):
+        assert len(stored_jobs(tmp_path / f"{name}.sqlite")) == 8
 
 
-def test_a_half_finished_store_of_a_changed_method_is_never_mixed_or_lost(tmp_path):
-    with pytest.warns(te.DataWarning, match="'calibrated' have changed"):
-        grid = resume("default_half", tmp_path)
+@pytest.mark.parametrize(
+    ("store", "n_done", "sweep"),
+    [
+        (FIRST / "default_half.sqlite", 2, FIRST / "default_sweep.nc"),
+        (SECOND / "default_half.sqlite", 2, SECOND / "default_sweep.nc"),
+        (SECOND / "both.sqlite", 3, SECOND / "default_sweep.nc"),
+    ],
+)
+def test_a_half_finished_store_of_a_changed_method_is_never_mixed_or_lost(
+    store, n_done, sweep, tmp_path
+):
+    with pytest.warns(te.DataWarning, match="every realization is computed again"):
+        grid = resume(store, tmp_path)
     xr.testing.assert_identical(grid, te.sweep("F", **STORES["default"]))
-    call = STORES["default"] | {"store": tmp_path / "default_half.sqlite"}
-    xr.testing.assert_identical(grid, te.sweep("F", **call))
-    with pytest.warns(te.DataWarning, match="its version of the selector"):
-        old = te.sweep("F", **call | {"n_realizations": 2})
-    released = te.load(FILES / "default_sweep.nc")
-    np.testing.assert_array_equal(old["evidence"], released["evidence"].isel(realization=[0, 1]))
+    xr.testing.assert_identical(grid, resume(store, tmp_path))
+    assert stored_jobs(tmp_path / store.name) == stored_jobs(shutil.copy(store, tmp_path / "was"))
+    with pytest.warns(te.DataWarning, match="its version of the methods"):
+        old = resume(store, tmp_path, n_realizations=n_done)
+    released = te.load(sweep).isel(realization=slice(n_done))
+    np.testing.assert_array_equal(old["evidence"], released["evidence"])
 
 
-def test_an_old_store_refuses_other_settings(tmp_path):
-    with pytest.raises(te.InputError, match=r"max_lag was \[5\] and is now \[3\]"):
-        resume("paper_half", tmp_path, max_lag=3)
+@RELEASES
+@pytest.mark.parametrize(
+    "change", [{"max_lag": 3}, {"estimator": te.Knn(k=4)}, {"selector": ["cmi", "la2"]}]
+)
+def test_an_old_store_refuses_other_settings_and_is_untouched(files, change, tmp_path):
+    store = files / "paper_half.sqlite"
+    with pytest.raises(te.InputError, match=f"{next(iter(change))} was .* and is now"):
+        resume(store, tmp_path, **change)
+    assert (tmp_path / store.name).read_bytes() == store.read_bytes()

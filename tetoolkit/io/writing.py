@@ -19,7 +19,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def save(
     result: xr.Dataset | xr.DataArray, path: str | os.PathLike[str], *, overwrite: bool = False
 ) -> Path:
-    """Write a result or a recording to netCDF, or a network's links to CSV.
+    """Write a result or a recording to netCDF, or links or a group comparison to CSV.
 
     Parameters
     ----------
@@ -43,17 +43,24 @@ def save(
     ...     te.load(file)["signal"].shape
     (4, 100)
     """
-    path = Path(path).expanduser()
     if not isinstance(result, xr.Dataset | xr.DataArray):
         raise InputError(
             f"save takes an xarray result and then a path, not a {type(result).__name__}. For a "
             "plot, use te.plot.save."
         )
+    path = as_path(path)
     if path.suffix.lower() not in (".nc", ".csv"):
         raise InputError(f"{path.name!r} must end in .nc, or in .csv for a network's links.")
     with atomic(path, overwrite) as temporary:
-        (write_netcdf if path.suffix.lower() == ".nc" else _write_links)(result, temporary)
+        (write_netcdf if path.suffix.lower() == ".nc" else _write_table)(result, temporary)
     return path
+
+
+def as_path(path: Any) -> Path:
+    """The name of a file that is to be written."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be the name of a file, not a {type(path).__name__}.")
+    return Path(path).expanduser()
 
 
 def check_writable(path: Path, overwrite: bool) -> None:
@@ -88,11 +95,16 @@ def atomic(path: Path, overwrite: bool) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def _write_links(network: Any, path: Path) -> None:
-    table = link_table(network)
+def _write_table(result: Any, path: Path) -> None:
+    """A network's links, or every test of a group comparison with the clearest first."""
+    if isinstance(result, xr.Dataset) and "p_uncorrected" in result:
+        table = result.to_dataframe([*result["p_value"].dims]).dropna(subset="p_value")
+        table = table.reset_index().sort_values(["p_value", "p_uncorrected"])
+    else:
+        table = link_table(result)
     if "lags" in table:
         table["lags"] = [" ".join(map(str, lags)) for lags in table["lags"]]
-    for column in ("source", "target"):
+    for column in table.select_dtypes(exclude=["number", "bool", "datetime"]):
         table[column] = table[column].map(_as_spreadsheet_text)
     table.to_csv(path, index=False, encoding="utf-8-sig")
 

@@ -80,16 +80,18 @@ class FittedNetwork:
                 f"The network's estimator {label!r} is your own. Pass it as estimator=."
             )
         estimator = as_estimator(label)
-        if isinstance(estimator, Knn) and "found_by" not in self.network:  # the first release's
+        # Version 0.1.0 began without the option controls, and "knn" then meant raw margins.
+        attrs = self.network.attrs
+        is_raw = attrs.get("tetoolkit_version") == "0.1.0" and "controls" not in attrs
+        if isinstance(estimator, Knn) and is_raw:
             return replace(estimator, margins="raw")
         return estimator
 
     @cached_property
     def series(self) -> np.ndarray:
         """The working copy, as (channel, trial, time)."""
-        is_first_release = "removed_from_trials" in self.network.attrs
         controls = Controls.of(
-            is_first_release or self.network.attrs.get("controls", False),
+            self.network.attrs.get("controls", "removed_from_trials" in self.network.attrs),
             map(self.recording.index, self.inputs),
         )
         sources, targets = (self.recording.indices(self._searched(side)) for side in PAIR)

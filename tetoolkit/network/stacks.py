@@ -53,6 +53,11 @@ def measured(results: list[xr.Dataset], measure: str) -> xr.DataArray:
     for each in results:
         if measure not in each:
             raise unknown_name("measure", measure, [*each, *CENTRALITIES])
+        if each[measure].dtype.kind in "OSU":
+            raise InputError(
+                f"{measure!r} holds text, and a test needs numbers. Use measure='te', or compare "
+                f"where it is set: [each[{measure!r}] != '' for each in networks]."
+            )
     values = stacked([each[measure] for each in results])
     if measure == "te" and all(map(has_bias, results)):
         # The bias depends on a model's rows and order, which can differ between conditions.
@@ -68,7 +73,8 @@ def measured(results: list[xr.Dataset], measure: str) -> xr.DataArray:
 
 def has_evidence(result: xr.Dataset) -> bool:
     """Whether ``evidence`` is there and is -ln p, which only the calibrated selector gives."""
-    is_calibrated = result.attrs.get("selector") == "calibrated"
+    # With options, its label reads "Calibrated(max_terms=39, ...)".
+    is_calibrated = str(result.attrs.get("selector")).lower().partition("(")[0] == "calibrated"
     return is_calibrated and {"evidence", "significant", "target_rows"} <= set(result)
 
 

@@ -12,7 +12,7 @@ from bokeh.models import Toolbar
 from bokeh.resources import INLINE
 
 from tetoolkit._runtime.errors import InputError, whole_number
-from tetoolkit.io.writing import atomic
+from tetoolkit.io.writing import as_path, atomic
 
 
 def save(
@@ -52,7 +52,7 @@ def save(
             f"Only a plot can be saved here, not a {type(plot).__name__}. Draw a result, or a "
             "panel's .result, with a function of te.plot; te.save stores the result itself."
         )
-    path = Path(path).expanduser()
+    path = as_path(path)
     kind = path.suffix.lower()[1:]
     if kind not in ("pdf", "svg", "png", "html", "htm"):
         raise InputError(f"{path.name!r} must end in .pdf, .svg, .png or .html.")

@@ -17,7 +17,7 @@ from tetoolkit.data import Recording
 from tetoolkit.data.diagnostics import check
 from tetoolkit.data.messages import counted
 from tetoolkit.estimators import Estimator
-from tetoolkit.io.writing import atomic, check_writable
+from tetoolkit.io.writing import as_path, atomic, check_writable
 from tetoolkit.network.drivers import rank_drivers
 from tetoolkit.network.fitted import FittedNetwork
 from tetoolkit.network.graphs import PAIR
@@ -83,7 +83,7 @@ def report(
     ...     report(sim, te.infer_network(sim, estimator="linear"), f"{folder}/report.html").name
     'report.html'
     """
-    path = Path(path).expanduser()
+    path = as_path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so {path.name!r} must end in .html.")
     check_writable(path, overwrite)

@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,16 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.version import FORMAT_VERSION, __version__
 from tetoolkit.estimators import Estimator
-from tetoolkit.evaluation.sweeps import first_release
-from tetoolkit.evaluation.sweeps.design import Design
+from tetoolkit.evaluation.sweeps.design import Design, Method
 from tetoolkit.evaluation.sweeps.jobs import Job, Network, Outcome, Runner, every_job
 from tetoolkit.evaluation.sweeps.sources import Source
 from tetoolkit.selectors import Selector
 
 _REMEDY = "Repeat the call that made it, or give this sweep another store."
-# Raise this when a method's seeded results change, so that no store mixes the old and the new.
-_REVISION = 2
+#: The version of the methods, which a store records. When a method's seeded results change, raise
+#: it and enter it for that selector, estimator or ``max_lag``, so that no store mixes old and new.
+_REVISION = 3
+_CHANGED_IN = {"calibrated": 3, "auto": 3}
 _SWEEP_COLUMNS = "format_version INTEGER, tetoolkit_version TEXT, settings TEXT"
 _JOB_COLUMNS = (
     "setting INTEGER, realization INTEGER, about TEXT, arrays BLOB, "
@@ -76,10 +79,9 @@ class Store:
     def _begin(self, design: Design, row: int) -> None:
         if row > 1:
             warn(
-                f"The store {self.path} was begun by an earlier tetoolkit, and the results of "
-                f"{' and '.join(first_release.changed_methods(self.design))} have changed since. "
-                "So that old and new are not mixed, every realization is computed again. The old "
-                "ones stay in the store, and an n_realizations that they cover opens them."
+                f"The store {self.path} was begun by an earlier tetoolkit, whose methods gave "
+                "other results. So that old and new are not mixed, every realization is computed "
+                "again. The old ones stay, and an n_realizations that they cover opens them."
             )
         self.design, self._table = design, _table_of(row)
         settings = json.dumps(_describe(design) | {"revision": _REVISION})
@@ -90,38 +92,40 @@ class Store:
     def _adopt(self, design: Design, row: int, format_version: int, text: str) -> bool:
         """Whether the jobs of this row can serve ``design``. Other settings are refused."""
         stored = json.loads(text)
-        revision = stored.pop("revision", 1)
-        if format_version > FORMAT_VERSION or revision > _REVISION:
+        if format_version > FORMAT_VERSION or stored.get("revision", 1) > _REVISION:
             raise InputError(f"A later tetoolkit made the store {self.path}. Upgrade to resume it.")
-        self.design, self._table = design, _table_of(row)
-        if revision == _REVISION:
-            self._require_same(stored, _describe(design))
-            return True
-        former = first_release.former_defaults(design, stored)
-        self.design = design.with_arguments(former)
-        self._require_same(stored, first_release.without_later_options(_describe(self.design)))
-        changed = first_release.changed_methods(self.design)
-        if changed and not self._is_finished():
+        if "revision" not in stored:
+            stored = _migrated(stored)
+            update = "UPDATE sweep SET settings = ? WHERE rowid = ?"
+            self._db.execute(update, (json.dumps(stored), row))
+        revision, asked = stored.pop("revision"), _describe(design)
+        former = {
+            name: stored[name][0]
+            for name, default in stored.pop("left_at_default", {}).items()
+            if asked.get(name, default) == default
+        }
+        self.design, self._table = design.with_arguments(former), _table_of(row)
+        settings = _describe(self.design)
+        for name in stored | settings:
+            if not _are_same(stored.get(name), settings.get(name), revision < _REVISION):
+                self.refuse(f"{name} was {stored.get(name)} and is now {settings.get(name)}")
+        is_outdated = [_changed_in(method) > revision for method in self.design.methods]
+        if any(is_outdated) and not self._is_finished(is_outdated):
             return False
-        if kept := [f"{k}={v!r}" for k, v in former.items()] + [
-            f"its version of {c}" for c in changed
-        ]:
+        kept = [f"{name}={value!r}" for name, value in former.items()]
+        if kept := kept + ["its version of the methods"] * any(is_outdated):
             warn(
                 f"An earlier tetoolkit made the store {self.path}, so this result has that "
                 f"release's settings: {', '.join(kept)}. For today's, give the sweep a new store."
             )
         return True
 
-    def _require_same(self, stored: dict[str, Any], settings: dict[str, Any]) -> None:
-        for name in stored | settings:
-            if name != "n_realizations" and stored.get(name) != settings.get(name):
-                self.refuse(f"{name} was {stored.get(name)} and is now {settings.get(name)}")
-
-    def _is_finished(self) -> bool:
-        """Whether the only jobs that it lacks are those that fail."""
+    def _is_finished(self, is_outdated: list[bool]) -> bool:
+        """Whether the methods that have changed fail in all the jobs that it lacks."""
         done = set(self._db.execute(f"SELECT setting, realization FROM {self._table}"))
-        runner = Runner.of(self.design)
-        return not any(runner(job).is_complete for job in every_job(self.design) if job not in done)
+        missing = map(Runner.of(self.design), (j for j in every_job(self.design) if j not in done))
+        new = (each for outcome in missing for each in compress(outcome.networks, is_outdated))
+        return not any(isinstance(each, Network) for each in new)
 
     def refuse(self, difference: str) -> None:
         """Raise the error for a store that belongs to another sweep."""
@@ -162,6 +166,38 @@ class Store:
 
 def _table_of(row: int) -> str:
     return "jobs" if row == 1 else f"jobs_{row}"
+
+
+def _changed_in(method: Method) -> int:
+    """The revision since which ``method`` gives today's results."""
+    parts = method.selector.name, method.estimator.name, str(method.max_lag)
+    return max(_CHANGED_IN.get(part, 1) for part in parts)
+
+
+def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    """The settings of revision 1 in today's terms.
+
+    ``left_at_default`` lists the arguments whose default has changed, with today's. A call that
+    leaves them so means the stored value.
+    """
+    stored.pop("n_realizations", None)
+    former: dict[str, Any] = {"controls": [False]}
+    if any(each.startswith("Knn(") for each in stored["estimator"]):
+        former["margins"] = ["raw"]
+    defaults = {name: {"controls": [True], "margins": ["normal"]}[name] for name in former}
+    defaults |= {"max_lag": ["auto"]} if stored["max_lag"] == [5] else {}
+    return stored | former | {"revision": 1, "left_at_default": defaults}
+
+
+def _are_same(stored: Any, asked: Any, is_earlier: bool) -> bool:
+    """Whether two values agree. Across revisions, methods need only agree in shared options."""
+    if not is_earlier or np.shape(stored) != np.shape(asked) or stored == asked:
+        return bool(stored == asked)
+    if isinstance(stored, list):
+        return all(_are_same(*each, is_earlier) for each in zip(stored, asked, strict=True))
+    old, new = (dict(re.findall(r"(\w+)=([^,)]*)", str(each))) for each in (stored, asked))
+    is_same_kind = str(stored).partition("(")[:2] == str(asked).partition("(")[:2]
+    return is_same_kind and all(old[option] == new[option] for option in old.keys() & new.keys())
 
 
 def _describe(design: Design) -> dict[str, Any]:
