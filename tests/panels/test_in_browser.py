@@ -155,8 +155,17 @@ class TestJupyterLab:
         hand.panel.locator("[aria-label^='matrix cmi']").press("ArrowDown")
         hand.panel.locator(".te-link", has_text="x3 → x4").wait_for()
 
-        hand.press("la1")
-        hand.press("cmi")
+        for name in ("la2", "pairwise"):
+            hand.press(name)
+        hand.nudge("Coupling c", -1)
+        svg = hand.save("SVG").decode()  # which waits for the run
+        words = " ".join(re.findall("<text.*?>(.*?)</text>", svg))
+        assert "Coupling c: 0.94" in words and "True links: x1 → x2" in words
+        assert "2 of 2 realizations" in words and "Click" not in words
+        assert hand.overflowing() == [] and hand.height() <= LAB_HEIGHT  # with five methods
+
+        for name in ("la2", "pairwise", "la1", "cmi"):
+            hand.press(name)
         hand.settle("selector=['calibrated']")
         tooltip = page.locator(".bk-Tooltip:visible")
 
@@ -165,6 +174,8 @@ class TestJupyterLab:
             return tooltip.count()
 
         until(hover)
+        page.mouse.move(*hand.point("matrix calibrated", 1, 1), steps=2)
+        until(lambda: "TE (nats):\t–" in tooltip.inner_text(), tooltip.inner_text)
         hand.choose("System", "A chain")  # which draws a new matrix under the pointer
         hand.settle("'chain'")
         expect_matrices(hand)
@@ -251,6 +262,12 @@ class TestJupyterLab:
         (tmp_path / "pair.csv").write_text(table.to_csv(index=False) + "\n" * 11_000_000)
         hand = start("Your data")
         hand.settle("chain")
+        for row in hand.panel.locator(".te-links tbody tr").all()[::-1]:
+            row.locator("td").last.click()
+            hand.panel.locator(".te-link", has_text=row.locator("button").inner_text()).wait_for()
+        heads = next(each for each in hand.sources("graph") if "about" in each)
+        page.mouse.click(*hand.point("graph", heads["x"][0], heads["y"][0]))
+        hand.panel.locator(".te-link", has_text=heads["about"][0].split(":")[0]).wait_for()
         with page.expect_file_chooser() as chooser:
             hand.panel.locator(".widget-upload").click()
         chooser.value.set_files(tmp_path / "pair.csv")

@@ -63,6 +63,10 @@ def test_the_server_listens_on_loopback_and_asks_for_its_token(tmp_path, options
         opened = json.load(direct.open(f"{contents}?{url.query}"))["content"]
         shown = [each["data"] for each in opened["cells"][0]["outputs"]]
         assert shown == ([] if options else [{"text/plain": "Run this cell"}])
+        if not options:  # a reload finds a new kernel, which lacks the widget too
+            session = json.dumps({"path": page, "type": "notebook", "kernel": {}}).encode()
+            direct.open(f"http://{url.netloc}/api/sessions?{url.query}", session)
+            assert json.load(direct.open(f"{contents}?{url.query}"))["content"] == opened
         with pytest.raises(urllib.error.HTTPError, match="403"):
             direct.open(contents)
         assert "/login" in direct.open(f"http://{url.netloc}{url.path}").url

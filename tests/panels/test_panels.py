@@ -11,6 +11,7 @@ import xarray as xr
 import tetoolkit as te
 from tests.panels.test_mechanism import html
 from tetoolkit import panels
+from tetoolkit.cli import main
 from tetoolkit.panels import data_panel, upload
 from tetoolkit.panels.layout import descendants
 from tetoolkit.panels.worker import Worker
@@ -141,14 +142,11 @@ def test_the_runs_of_a_random_network_share_the_links_that_are_shown():
     assert (panel.result["is_link"].values == panel._run.frame.data[1].values).all()
 
 
-def test_without_true_links_the_explorer_counts_the_runs_with_a_false_one():
-    panel = panels.explorer(
-        "independent", selector="pairwise", estimator="linear", n_realizations=5
-    )
-    fooled = panel.result["significant"].values.any(axis=(-2, -1)).mean()
-    assert 0 < fooled < 1
-    assert "runs with a false link" in html(panel)
-    assert f">{fooled:.2f}</span>" in panel._scores.value
+def test_the_explorer_counts_the_runs_with_a_false_link():
+    panel = panels.explorer("A", selector="pairwise", estimator="linear", n_realizations=5)
+    fooled = (panel.result["significant"] & ~panel.result["truth"]).values.any(axis=(-2, -1))
+    assert "runs with a false link" in panel._scores.value
+    assert panel._scores.value.endswith(f">{fooled.mean():.2f}</span></td></tr></tbody></table>")
 
 
 def test_a_stopped_sweep_keeps_its_part_and_resumes_to_the_same_whole():
@@ -242,19 +240,18 @@ def test_the_windows_of_a_short_recording_stay_long_enough_to_test():
 
 
 def test_the_graph_of_a_wide_recording_keeps_the_channels_of_its_strongest_links():
-    data = np.random.default_rng(0).normal(size=(14, 400))
-    data[13, 1:] += data[11, :-1]
-    panel = panels.your_data(data, channels=range(14), estimator="linear", max_lag=1).wait()
-    names = panel._overview._graph.parts[0].Labels.I["text"][:10].tolist()
-    assert names[-2:] == ["11", "13"] and "top 10" in html(panel)
+    data = np.random.default_rng(0).normal(size=(20, 400))
+    data[19, 1:] += data[17, :-1]
+    panel = panels.your_data(data, channels=range(20), estimator="linear", max_lag=1).wait()
+    names = panel._overview._graph.parts[0].Labels.I["text"][:16].tolist()
+    assert names[-2:] == ["17", "19"] and "top 16" in html(panel)
 
 
-def test_long_names_go_by_numbers_in_small_plots_and_stay_whole_in_the_list():
+def test_long_names_go_by_numbers_with_a_key():
     data = PAIR.set_axis(["heart rate", "respiration"], axis=1)
     overview = panels.your_data(data, estimator="linear").wait()._overview
-    figure = overview._matrix._rendered[0].state
-    assert figure.xaxis[0].major_label_overrides == {0: "1", 1: "2"}
-    assert figure.yaxis[0].major_label_overrides == {0: "heart rate (1)", 1: "respiration (2)"}
+    assert overview._matrix._rendered[0].state.xaxis[0].major_label_overrides == {0: "1", 1: "2"}
+    assert re.search("1</b>heart rate.*2</b>respiration.*rows drive", overview._key.value)
     assert re.search(">heart rate<.* → .*>respiration<", overview._links.value)
 
 
@@ -288,14 +285,44 @@ def test_a_chosen_link_shows_its_interval_response_and_spectrum():
     assert panel.result is network and "is no link" in html(panel)
 
 
-def test_a_remedy_has_a_button_and_can_be_taken_back():
+def press(panel, label):
+    next(
+        each for each in descendants(panel._findings) if label in getattr(each, "description", "")
+    ).click()
+
+
+def test_a_channel_that_is_left_out_is_deselected():
     data = PAIR.assign(level=1.0)
     panel = panels.your_data(data, estimator="linear").wait()
-    next(each for each in descendants(panel._findings) if hasattr(each, "click")).click()
+    press(panel, "Leave out")
     assert_call_reproduces(panel, data=data)
-    assert "level" not in panel.result["source"]
+    assert panel.controls["channels"].value == tuple(PAIR)
+
+
+def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(tmp_path):
+    table = PAIR.assign(y=PAIR["y"] + np.arange(400) / 20, time_s=np.arange(400) / 100)
+    table.to_csv(path := tmp_path / "a.csv", index=False)
+    panel = send(panels.your_data(estimator="linear"), "a.csv", path.read_bytes())
+    for label in ("Use the changes", "Use the changes", "Subtract"):
+        panel._apply(
+            next(r for f in panel._findings._shown for r in f.remedies if label in r.label)
+        )
+    flags = "--estimator linear --max-lag 5 --seed 0 --resample 50 --detrend --difference --out"
+    assert main(["infer", str(path), *flags.split(), str(tmp_path / "net.nc")]) == 0
+    xr.testing.assert_equal(panel.set(rate=50.0).result["te"], te.load(tmp_path / "net.nc")["te"])
+    flow = panels.flow(source_lags=4)
+    flow.use(panel.prepared())
+    assert "difference(" in flow.call and "source_lags=1" in flow.call
     panel.controls["remedies"].children[0].click()
-    assert "level" in panel.result["source"]
+    assert "difference(" not in panel.call
+
+
+def test_file_options_apply_to_a_path(tmp_path):
+    PAIR.to_csv(path := tmp_path / "pair.csv", index=False)
+    panel = panels.your_data(path, estimator="linear")
+    panel.file_options.value = "sampling_rate=100"
+    assert_call_reproduces(panel)
+    assert panel.result.attrs["sampling_rate"] == 100
 
 
 def test_another_upload_starts_clean():
@@ -370,6 +397,7 @@ def test_a_large_recording_opens_on_a_part_and_says_so():
         (lambda: panels.stepper(selector=("uniform", "la1")).result, "takes no steps"),
         (lambda: panels.flow(prior=-1), "prior"),
         (lambda: panels.your_data(PAIR, channels=["y"]).result, "two or more channels"),
+        (lambda: panels.your_data(PAIR[["y"]]).result, "only one channel"),
         (lambda: panels.your_data(PAIR, samples=(300, 10)), "samples"),
     ],
 )

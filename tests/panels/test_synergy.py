@@ -18,3 +18,9 @@ def test_overlap_turns_unique_information_into_redundancy():
     assert panel.result["unique"].values == pytest.approx([1, 1], abs=0.01)
     assert panel.set(overlap=0.99).result["redundant"] > 0.9
     panel.close()
+
+
+def test_a_copy_that_both_sources_hold_is_redundant_at_once():
+    panel = te.panels.synergy().set(rule="shared")
+    assert panel.result["redundant"] == pytest.approx(1, abs=0.01)
+    assert panel.set(rule="xor").result["synergistic"] == pytest.approx(1, abs=0.01)

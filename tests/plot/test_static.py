@@ -10,7 +10,7 @@ from PIL import Image
 import tetoolkit as te
 from tests.networks import ODD_NAMES, chain
 from tetoolkit import plot
-from tetoolkit.plot import style
+from tetoolkit.plot import static, style
 
 
 def texts(drawn, folder):
@@ -76,3 +76,13 @@ def test_volts_and_days_are_shown_in_readable_units(tmp_path):
 @pytest.mark.filterwarnings("error")
 def test_an_svg_needs_no_font_for_its_names(tmp_path):
     assert "流量" in texts(plot.causal_matrix(chain(["流量", "α"])), tmp_path)
+
+
+def test_plots_that_share_a_figure_are_drawn_as_they_are_alone():
+    sim = te.simulate("B")
+    network = te.infer_network(sim, estimator="linear", targets=["x2"])
+    plots = (
+        plot.network_response(te.network_response(sim, network), source="x1"),
+        plot.network_spectrum(te.network_spectrum(sim, network), source="x1"),
+    )
+    assert static.pictures([[each] for each in plots]) == [static.picture(each) for each in plots]

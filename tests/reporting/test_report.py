@@ -7,6 +7,7 @@ import pytest
 
 import tetoolkit as te
 from tetoolkit.network.fitted import FittedNetwork
+from tetoolkit.reporting import exports, methods
 from tetoolkit.reporting.methods import describe
 from tetoolkit.reporting.page import report_html
 
@@ -25,7 +26,7 @@ def test_a_report_is_one_offline_page_in_which_names_stay_text(data, tmp_path):
     page = te.report(data, network, tmp_path / "report.html").read_text("utf-8")
     assert "<script" not in page
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
-    cells = [html.unescape(cell) for cell in re.findall("<td>(.*?)</td>", page)]
+    cells = [html.unescape(cell) for cell in re.findall("<td.*?>(.*?)</td>", page)]
     assert cells[:3] == [f"{NAME} → y", "2", f"{network['te'].max():.3f}"]
     assert "100%" in cells
     assert "Missing values" in page
@@ -76,4 +77,30 @@ def test_contested_sources_are_listed_by_target():
     data = {"a": x, "b": x + 1e-3 * noise[0], "y": np.roll(x, 1) + noise[1]}
     with pytest.warns(te.DataWarning, match="contested"):
         network = te.infer_network(data, estimator="linear", max_lag=2, controls=False)
-    assert "<td>y</td><td>a, b</td>" in report_html(data, network)
+    assert "<td>y</td><td>2</td><td>a → y, b → y</td>" in report_html(data, network)
+
+
+def test_a_report_tells_of_doubts_and_preparation_and_gives_no_advice_in_python(data):
+    data = te.detrend(data | {"z": np.random.default_rng(1).normal(size=400) ** 9})
+    network = te.infer_network(data, estimator="linear", max_lag=3)
+    doubt = np.full((3, 3), "", dtype=object)
+    doubt[0, 1], doubt[2, 1] = "could be mixing", "passes only without correction"
+    page = report_html(data, network.assign(doubt=(("source", "target"), doubt)), stability=False)
+    assert "In doubt: 1 further pair" in page and "<td>could be mixing</td>" in page
+    assert "The recording after detrending" in page
+    assert "far outside" in page and "te.select" not in page
+    assert r"$<$script$>$alert(1)$<$/script$>$ $\rightarrow$ y & 2 &" in html.unescape(page)
+    assert "& $<$ 10$^{-10}$ &" in html.unescape(page)
+
+
+def test_a_network_of_regions_is_reported():
+    data = te.simulate("B")
+    groups = {"front": ["x1", "x2"], "back": ["x3", "x4", "x5"]}
+    page = report_html(data, te.infer_network(data, estimator="linear", groups=groups))
+    assert "<td>front → back</td>" in page and "<td>x3, x4, x5</td>" in page
+
+
+def test_every_reference_becomes_an_entry_with_its_own_key():
+    entries = exports.bibtex(list(methods._REFERENCES.values()))
+    assert len(set(re.findall(r"@article\{(\w+),", entries))) == len(methods._REFERENCES)
+    assert "author = {Barnett, L. and Seth, A. K.}" in entries and "pages = {461--464}" in entries

@@ -1,5 +1,6 @@
 """The two parts of Jupyter's server that ``tetoolkit lab`` adapts."""
 
+from contextlib import suppress
 from typing import Any
 
 from jupyter_server.auth import PasswordIdentityProvider
@@ -22,7 +23,7 @@ class Identity(PasswordIdentityProvider):
 
 
 class Contents(AsyncLargeFileManager):
-    """Opens a notebook that has no kernel with the text that stands in for each widget.
+    """Opens a notebook with the text that stands in for each widget that its kernel lacks.
 
     JupyterLab would show "model not found" in their place. The file itself is not changed.
     """
@@ -30,12 +31,26 @@ class Contents(AsyncLargeFileManager):
     async def get(self, path: str, *args: Any, **options: Any) -> Any:
         """The model of a file or folder."""
         model = await super().get(path, *args, **options)
-        if model["type"] != "notebook" or not model["content"]:
-            return model
-        server: Any = self.parent
-        if not await server.session_manager.session_exists(path=model["path"]):
-            for cell in model["content"].get("cells", ()):
-                for output in cell.get("outputs", ()):
-                    if "text/plain" in output.get("data", ()):
-                        output["data"].pop(_WIDGET, None)
+        cells = (model["content"] or {}).get("cells", ()) if model["type"] == "notebook" else ()
+        outputs = [each.get("data", {}) for cell in cells for each in cell.get("outputs", ())]
+        shown = [each for each in outputs if {_WIDGET, "text/plain"} <= each.keys()]
+        if shown:
+            with suppress(TimeoutError):  # a busy kernel is taken to have them all
+                alive = await self._widgets(model["path"])
+                for output in shown:
+                    if output[_WIDGET].get("model_id") not in alive:
+                        del output[_WIDGET]
         return model
+
+    async def _widgets(self, path: str) -> Any:
+        """The identifiers of the widgets in a notebook's kernel."""
+        server: Any = self.parent
+        if not await server.session_manager.session_exists(path=path):
+            return ()
+        session = await server.session_manager.get_session(path=path)
+        client = server.kernel_manager.get_kernel(session["kernel"]["id"]).client()
+        patience = 1 if session["kernel"]["execution_state"] == "busy" else 10  # seconds
+        try:
+            return (await client.comm_info(reply=True, timeout=patience))["content"]["comms"]
+        finally:
+            client.stop_channels()

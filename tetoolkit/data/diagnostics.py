@@ -224,11 +224,12 @@ def _about_mixing(channels: list[Hashable], series: np.ndarray) -> Iterator[Find
             "component. The analysis runs, but mixed channels can share out one link.",
         )
     elif pairs := lag_zero_pairs(series):
-        shown = listed(((channels[i], channels[j]) for i, j, _ in pairs), most=3)
+        shown = "; ".join(f"{channels[i]!r} with {channels[j]!r}" for i, j, _ in pairs[:3])
+        shown += f" and {counted(len(pairs) - 3, 'more pair')}" * (len(pairs) > 3)
         yield Finding(
             "simultaneous",
             [channels[i] for i in sorted({i for pair in pairs for i in pair[:2]})],
-            f"Dependence within one sample in {shown} (correlation up to {pairs[0][2]:.2f}, given "
+            f"Dependence within one sample of {shown} (correlation up to {pairs[0][2]:.2f}, given "
             "their past). Mixing, a common reference, a hidden driver or an influence faster than "
             "the sampling does that. The default network controls for it and marks such pairs; "
             "plain measures and the paper's selectors do not.",

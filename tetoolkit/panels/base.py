@@ -10,12 +10,15 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from html import escape
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import ipywidgets as widgets
+import xarray as xr
 
 from tetoolkit._runtime.errors import lookup
+from tetoolkit.network.graphs import PAIR
 from tetoolkit.panels import controls, layout, text
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.figure import Figure
@@ -25,7 +28,7 @@ from tetoolkit.plot import load_extension
 _STYLE = f"<style>{Path(__file__).with_name('style.css').read_text('utf-8')}</style>"
 _COMPILING = "Compiling, this once…"
 _MOST_UNSEEN = 2  # patches on their way to the browser
-_LONGEST_WAIT, _RETRY = 5.0, 0.02  # seconds; a browser that was closed never answers
+_LONGEST_WAIT, _RETRY = 5.0, 0.01  # seconds; a browser that was closed never answers
 _VIEW_WAITS = (2, 4, 8, 16)  # seconds left to a reloaded page before each new try
 
 
@@ -50,6 +53,8 @@ class Panel(widgets.VBox):
 
     #: Seconds between frames, left to the computation and the browser.
     _rest: ClassVar[float] = 0.05
+    #: The label of each file that the result can be downloaded as, by the file's name.
+    _files: ClassVar[dict[str, str]] = {}
 
     def __init__(
         self,
@@ -68,11 +73,12 @@ class Panel(widgets.VBox):
         self._title, self._inputs = title, dict(inputs)
         self.controls = {**inputs, **(options or {})}
         self._status, self._messages, self._code = (widgets.HTML() for _ in range(3))
-        self._main = layout.box("te-main", *main)
+        self._about, self._downloads = (widgets.HTML() for _ in range(2))
+        self._main = layout.box("te-main", *main, self._about.add_class("te-about"))
         self._is_adjusting = self._is_stopped = False
         self._stop_button = widgets.Button(description="Stop")
         self._stop_button.on_click(lambda _: self.resume() if self._is_stopped else self.stop())
-        actions = [*[self._stop_button] * can_stop, *actions]
+        actions = [*[self._stop_button, self._downloads] * can_stop, *actions]
         body = layout.box(
             "te-body",
             layout.box("te-side", *side),
@@ -201,6 +207,7 @@ class Panel(widgets.VBox):
         with self._lock:
             if self._is_adjusting:
                 return
+            self._about.value = ""
             if name not in self._inputs:
                 self._redraw()
             elif controls.read(self._inputs[name]) != self._run.settings[name]:
@@ -261,6 +268,8 @@ class Panel(widgets.VBox):
             settings = {name: controls.read(control) for name, control in self._inputs.items()}
             self._run = Run(settings, self._write_call(**settings), self._compute(**settings))
             self._worker.submit(self._run)
+            self._downloads.value = self._about.value = ""
+            self._painted_at = min(self._painted_at, time.monotonic() - self._rest)
             for widget in layout.descendants(self._main):
                 if isinstance(widget, Canvas | text.Readout):
                     widget.add_class("te-stale")
@@ -279,8 +288,8 @@ class Panel(widgets.VBox):
         """While the browser is behind, frames are skipped: in a queue they would go stale."""
         rested = time.monotonic() - self._painted_at
         is_behind = sum(figure.n_unseen for figure in self._figures(self._main)) > _MOST_UNSEEN
-        if rested < (_LONGEST_WAIT if is_behind else self._rest):
-            asyncio.get_running_loop().call_later(_RETRY, self._paint_when_rested)
+        if (left := (_LONGEST_WAIT if is_behind else self._rest) - rested) > 0:
+            asyncio.get_running_loop().call_later(min(left, _RETRY), self._paint_when_rested)
         else:
             self._paint()
 
@@ -313,7 +322,26 @@ class Panel(widgets.VBox):
             words = _COMPILING if self._worker.is_compiling else words or "Computing…"
         elif self._is_stopped:
             state, words = "stopped", f"Stopped at {words}" if progress else "Stopped"
+        if frame is not None and state in ("done", "stopped") and not self._about.value:
+            self._about.value = text.caption(escape(self._title), escape(self._settings(frame)))
+            files = self._files.items() if frame.result is not None else ()
+            self._downloads.value = " ".join(text.download(frame.result, *each) for each in files)
         self._stop_button.description = "Resume" if self._is_stopped else "Stop"
         self._stop_button.disabled = state in ("failed", "done")
         self._status.value = text.status(words, progress, state)
         self._code.value = text.code(run.call)
+
+    def _settings(self, frame: Frame) -> str:
+        """The caption of a saved figure: the controls' values, and the true links if known."""
+        shown = [each for each in self.controls.values() if each.layout.display != "none"]
+        parts = [*filter(None, map(controls.in_words, shown)), frame.status]
+        result = frame.result
+        result = next(iter(result.children.values())) if isinstance(result, xr.DataTree) else result
+        if "truth" in getattr(result, "data_vars", ()):
+            truth = result["truth"].any([dim for dim in result["truth"].dims if dim not in PAIR])
+            pairs = truth.transpose(*PAIR).to_series()
+            links = [
+                f"{source} → {target}" for source, target in pairs.index[pairs] if source != target
+            ]
+            parts.append(f"True links: {', '.join(links) or 'none'}")
+        return ". ".join(filter(None, parts)) + "."

@@ -26,7 +26,7 @@ class Canvas(widgets.Box):
 
     ``height`` is in pixels on a screen 720 pixels high, and grows with the screen; or it is any
     CSS length. ``on_click`` gets the cell chosen by pointer or arrow keys; in a matrix of
-    ``pairs`` that is never one on the diagonal.
+    ``pairs`` that is never one on the diagonal. ``on_point`` gets the x and y of a click.
     """
 
     children: tuple[Figure, ...]
@@ -38,6 +38,7 @@ class Canvas(widgets.Box):
         *,
         zooms: bool = True,
         on_click: Callable[[Cell], None] | None = None,
+        on_point: Callable[[float, float], None] | None = None,
         pairs: bool = False,
     ) -> None:
         super().__init__()
@@ -46,6 +47,7 @@ class Canvas(widgets.Box):
         self.name = name  # of the Bokeh figure, by which a page's scripts can find it
         self.parts: list[Any] = []  # the HoloViews plots on show, from the top down
         self._zooms, self._on_click, self._pairs = zooms, on_click, pairs
+        self._on_point = on_point
         self._outlined: Outlined = None
         self._rendered: list[Any] = []
         self._structure: Hashable = None
@@ -134,6 +136,7 @@ class Canvas(widgets.Box):
             for axis in each.axis:
                 if axis.major_label_text_font_size == _BOKEH_TICK_FONT:
                     axis.major_label_text_font_size = _TICK_FONT
+            each.min_border_top = each.min_border_bottom = 2
             each.toolbar.active_scroll = None  # the wheel scrolls the page
             each.js_on_event(DoubleTap, CustomJS(args={"all": figures}, code=_RESET_ALL))
         self._outline = BoxAnnotation(
@@ -143,9 +146,11 @@ class Canvas(widgets.Box):
         self._move_outline(outlined)
         if self._on_click is not None:
             figure.on_event(Tap, lambda tap: self._choose(round(tap.y), round(tap.x)))
+        if on_point := self._on_point:
+            figure.on_event(Tap, lambda tap: on_point(tap.x, tap.y))
         root = Column(children=figures, sizing_mode="stretch_both") if below else figure
         root.name = self.name
-        self.children = (Figure(root, None if self._on_click is None else self._step),)
+        self.children = (Figure(root, None if self._on_click is None else self._move),)
 
     def _choose(self, row: int, column: int) -> None:
         figure = self._rendered[0].state
@@ -156,8 +161,8 @@ class Canvas(widgets.Box):
         if self._on_click and is_inside and not (self._pairs and row == column):
             self._on_click((row, column))
 
-    def _step(self, down: int, right: int) -> None:
-        row, column = self._outlined or (0, 0)
+    def _move(self, how: str, down: int, right: int) -> None:
+        row, column = (how == "step" and self._outlined) or (0, 0)
         row, column = row + down, (column or 0) + right
         skip = int(self._pairs and row == column)
         self._choose(row + skip * down, column + skip * right)

@@ -17,7 +17,7 @@ from tetoolkit.selectors import SELECTORS, Selector, as_selector
 
 LENGTHS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
 _ABOUT = {
-    "calibrated": "The default: holds the chance of any false link in the network at 5%",
+    "calibrated": "The default: aims at a false link in 5% of runs. Noise and flaws can raise that",
     "cmi": "The classic search: adds the past value that tells most, until a test fails",
     "la1": "The classic search, ranking by Zhang's first low-dimensional approximation",
     "la2": "The classic search, ranking by Zhang's second low-dimensional approximation",
@@ -206,6 +206,16 @@ def read(control: widgets.ValueWidget) -> Any:
     """A control's value, without the rounding errors that a slider's steps add up."""
     is_real = isinstance(control, widgets.FloatSlider)
     return float(f"{control.value:.12g}") if is_real else control.value
+
+
+def in_words(control: Any) -> str:
+    """A control's label and value, as the page shows them; nothing if it has no label."""
+    if not getattr(control, "description", ""):
+        return ""
+    value = getattr(control, "label", None) or read(control)
+    between = ", " if isinstance(control, widgets.SelectMultiple) else " to "
+    shown = between.join(map(str, value)) if isinstance(value, tuple) else value
+    return f"{control.description}: {shown}"
 
 
 def assign(name: str, control: Any, value: Any) -> None:

@@ -1,9 +1,10 @@
 """A user's own recording, from the file to the links."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import ipywidgets as widgets
 import numpy as np
@@ -15,7 +16,7 @@ from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.choice import NAMES, Choice, Controls
 from tetoolkit.data import as_list, preprocess, warn
 from tetoolkit.data.diagnostics import Finding, Remedy, check
-from tetoolkit.data.messages import duration
+from tetoolkit.data.messages import pace
 from tetoolkit.data.recording import channel_index, channel_indices
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.symbols import number_symbols
@@ -112,14 +113,10 @@ def _offer(inputs: dict[str, Any], signal: xr.DataArray) -> None:
     inputs["remedies"].value = ()
     controls.set_ends(inputs["samples"], (0, min(last, _FIRST_SAMPLES - 1)), 0, last)
     rate = signal.attrs.get("sampling_rate")
-    lower = [(_pace(rate / n), rate / n) for n in (2, 3, 4, 5, 8, 10, 20)] if rate else []
-    as_recorded = f"{_pace(rate)}, as recorded" if rate else "as recorded"
+    lower = [(pace(rate / n), rate / n) for n in (2, 3, 4, 5, 8, 10, 20)] if rate else []
+    as_recorded = f"{pace(rate)}, as recorded" if rate else "as recorded"
     controls.set_options(inputs["rate"], [(as_recorded, 0), *lower], 0)
     layout.reveal(inputs["rate"], bool(rate))
-
-
-def _pace(rate: float) -> str:
-    return f"{rate:.4g} Hz" if rate >= 1 else f"every {duration(1 / rate)}"
 
 
 class _View(NamedTuple):
@@ -134,10 +131,12 @@ class _View(NamedTuple):
 class YourData(Panel):
     """The panel of `your_data`."""
 
+    _files: ClassVar = {"network.nc": "Network", "links.csv": "Links"}
+
     def __init__(self, origin: Origin, inputs: dict[str, Any], seed: int) -> None:
         #: The recording, or the error from reading it.
         self.origin: Origin | Exception = origin
-        self._seed = seed
+        self._seed, self._path = seed, origin.path
         self._first_method = {n: inputs[n].value for n in ("max_lag", "selector", "estimator")}
         #: The last finished search, which a click on another link does not repeat.
         self._searched: tuple[Any, Frame, list[str]] | None = None
@@ -147,9 +146,9 @@ class YourData(Panel):
         self.file_options = widgets.Text(
             description="File options", placeholder="sampling_rate=400", continuous_update=False
         )
-        self._reading, self._stretch, self._download = (widgets.HTML() for _ in range(3))
+        self._reading, self._stretch = widgets.HTML(), widgets.HTML()
         self._findings = remedies.Findings(self._apply)
-        self._signals = Canvas("signals", 92)
+        self._signals = Canvas("signals", 100)
         self._overview, self._link = Overview(self._pick), link_view.LinkView()
         self._results = layout.box("te-column", self._overview, self._link)
         channels, samples, *others = inputs.values()
@@ -160,21 +159,30 @@ class YourData(Panel):
             inputs=inputs,
             side=[self.upload, self.file_options, self._chosen.add_class("te-spaced")],
             main=[self._reading, self._findings, self._signals, self._results],
-            actions=[self._download],
             can_stop=True,
         )
         self.add_class("te-notes-first")
-        self.upload.observe(lambda _: self._read_upload(is_new=True), "value")
-        self.file_options.observe(lambda _: self._read_upload(is_new=False), "value")
+        self.upload.observe(lambda _: self._read_file(is_new=True), "value")
+        self.file_options.observe(lambda _: self._read_file(is_new=False), "value")
 
-    def _read_upload(self, *, is_new: bool) -> None:
+    def prepared(self) -> Origin | None:
+        """An uploaded recording after the steps that are chosen here, if they can be taken."""
+        if not (self.upload.value and isinstance(origin := self.origin, Origin)):
+            return None
+        steps, _ = self._steps(origin.signal, **self._run.settings)
+        call = f"{_preparation(origin, steps)}\ndata = part"
+        try:
+            return replace(origin, signal=preprocess.prepare(origin.signal, steps), call=call)
+        except InputError:
+            return None
+
+    def _read_file(self, *, is_new: bool) -> None:
         """Start afresh: nothing that was chosen for the file before applies to this one."""
-        if self._is_adjusting or not self.upload.value:
+        if self._is_adjusting or not (self.upload.value or self._path):
             return
-        (file,) = self.upload.value
         with self._adjusting():
             self._run.cancel()
-            self._status.value = text.status(f"Reading {file['name']}…", 0, "working")
+            self._status.value = text.status("Reading the file…", 0, "working")
             for part in (self._reading, self._findings, self._signals, self._results):
                 layout.reveal(part, False)
             if is_new:
@@ -182,7 +190,10 @@ class YourData(Panel):
             self._picked = self._searched = None
             try:
                 options = self.file_options.value
-                self.origin = Origin.uploaded(file["name"], file["content"], options)
+                for file in self.upload.value:
+                    self.origin = Origin.uploaded(file["name"], file["content"], options)
+                if self._path and not self.upload.value:
+                    self.origin = Origin.read(self._path, str(self._path), options)
                 _offer(self.controls, self.origin.signal)
                 self._fit_controls()
                 for name, value in self._first_method.items():
@@ -191,16 +202,28 @@ class YourData(Panel):
                 self.origin = error
 
     def _apply(self, remedy: Remedy) -> None:
-        """Follow a remedy: by the menu of its option if there is one, or else as a further step."""
+        """Follow a remedy: by the control of its option if there is one, or as a further step."""
+        options, applied = remedy.options, self.controls["remedies"]
         with self._adjusting():
-            if (
-                remedy.function == "infer_network"
-                and remedy.options.keys() <= self._first_method.keys()
-            ):
-                for name, value in remedy.options.items():
+            if "drop" in options:
+                chosen = self.controls["channels"]
+                chosen.value = [each for each in chosen.value if each not in options["drop"]]
+            elif "start" in options and isinstance(self.origin, Origin):
+                kept = preprocess.select(self.origin.signal, **options)["time"].values[[0, -1]]
+                ends = self.origin.signal.get_index("time").get_indexer(kept)
+                self.controls["samples"].value = tuple(ends.tolist())
+            elif "rate" in options:
+                menu, rate = self.controls["rate"], options["rate"]
+                rates = {value: label for label, value in menu.options} | {rate: pace(rate)}
+                controls.set_options(menu, [(label, at) for at, label in rates.items()], rate)
+            elif options and options.keys() <= self._first_method.keys():
+                for name, value in options.items():
                     controls.restore(self.controls[name], value)
-            else:
-                self.controls["remedies"].value += (remedy,)
+            elif all(
+                (each.function, each.options) != (remedy.function, options)
+                for each in applied.value
+            ):
+                applied.value += (remedy,)
 
     def _pick(self, cell: Cell) -> None:
         self._picked = cell
@@ -208,6 +231,7 @@ class YourData(Panel):
             self._restart()
 
     def _fit_controls(self) -> None:
+        layout.reveal(self.file_options, bool(self.upload.value or self._path))
         layout.reveal(self._chosen, isinstance(self.origin, Origin))
         if isinstance(self.origin, Origin):
             signal, estimator = self.origin.signal, self.controls["estimator"]
@@ -217,43 +241,26 @@ class YourData(Panel):
             controls.offer_selectors(self.controls["selector"], estimator.value)
             self._stretch.value = text.caption("", _stretch(signal, self.controls["samples"].value))
 
-    def _restart(self) -> None:
-        self._download.value = ""
-        super()._restart()
-
     def _steps(
-        self,
-        signal: xr.DataArray,
-        channels: Any,
-        samples: Any,
-        rate: float,
-        remedies: Any,
-        **method: Any,
-    ) -> tuple[list[tuple[str, dict[str, Any]]], dict[str, Any]]:
-        """The functions that prepare the recording with their options, and those of the search."""
-        steps = [("select", _selection(signal, channels, samples))]
-        steps += [("resample", {"rate": rate})] * bool(rate)
-        method["inputs"] = [each for each in method["inputs"] if each in channels] or None
-        if method["controls"] == NAMES:
-            del method["controls"]
-        for remedy in remedies:
-            if remedy.function == "infer_network":
-                method |= remedy.options
-            else:
-                steps.append((remedy.function, remedy.options))
-        return steps, method | {"seed": self._seed}
+        self, signal: xr.DataArray, **settings: Any
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The options of each function that prepares the recording, and those of the search."""
+        steps = {"select": _selection(signal, settings["channels"], settings["samples"])}
+        steps |= {"resample": {"rate": settings["rate"]}} if settings["rate"] else {}
+        for remedy in settings["remedies"]:
+            steps[remedy.function] = steps.get(remedy.function, {}) | remedy.options
+        method = {name: settings[name] for name in self._first_method}
+        method["controls"] = None if settings["controls"] == NAMES else settings["controls"]
+        method["inputs"] = [c for c in settings["inputs"] if c in settings["channels"]] or None
+        given = {name: value for name, value in method.items() if value is not None}
+        return steps, given | steps.pop("infer_network", {}) | {"seed": self._seed}
 
     def _write_call(self, **settings: Any) -> str:
         if not isinstance(origin := self.origin, Origin):
             return ""
         steps, method = self._steps(origin.signal, **settings)
-        lines = [
-            calls.write("part", function, "part" if position else "data", **options)
-            for position, (function, options) in enumerate(steps)
-        ]
-        return "\n".join(
-            [origin.call, *lines, calls.write("result", "infer_network", "part", **method)]
-        )
+        search = calls.write("result", "infer_network", "part", **method)
+        return f"{_preparation(origin, steps)}\n{search}"
 
     def _compute(self, **settings: Any) -> Frames:
         if not isinstance(origin := self.origin, Origin):
@@ -265,7 +272,7 @@ class YourData(Panel):
             self._searched = (origin, settings), found, notes
         _, frame, notes = self._searched
         for note in notes:
-            if all(note != finding.message for finding in frame.data.findings):
+            if all(note not in finding.message for finding in frame.data.findings):
                 warn(note)
         if cell := self._picked or next(iter(pairs.strongest(frame.result)), None):
             yield Frame(frame.result, frame.status, 0.99, frame.data)
@@ -276,11 +283,15 @@ class YourData(Panel):
 
     def _search(self, whole: xr.DataArray, settings: dict[str, Any]) -> Frame:
         """Prepare the recording and infer its network, publishing a frame after each target."""
+        if whole.sizes["channel"] < 2:
+            raise InputError(
+                "This recording has only one channel, and a link needs two. If the file has more "
+                'columns, say what separates them under File options, such as separator=";".'
+            )
         if len(settings["channels"]) < 2:
             raise InputError("Choose two or more channels: hold Ctrl, or ⌘, and click.")
-        (steps, method), part = self._steps(whole, **settings), whole
-        for function, options in steps:
-            part = getattr(preprocess, function)(part, **options)
+        steps, method = self._steps(whole, **settings)
+        part = preprocess.prepare(whole, steps)
         view = _View(part, check(part, max_lag=method["max_lag"]).findings)
         publish(Frame(None, f"0 of {part.sizes['channel']} targets", 0.0, view))
 
@@ -310,7 +321,8 @@ class YourData(Panel):
         if isinstance(self.origin, Origin):
             self._reading.value = self.origin.description()
         self._findings.show(findings)
-        self._signals.show_once((shown, repr(settings)), partial(_signals, part), shown)
+        self._signals.set_height(height := int(np.clip(44 + 12 * part.sizes["channel"], 104, 240)))
+        self._signals.show_once((shown, repr(settings)), partial(_signals, part, height), shown)
         for each in (self._reading, self._findings, self._signals):
             layout.reveal(each, True)
         layout.reveal(self._results, network is not None)
@@ -321,14 +333,19 @@ class YourData(Panel):
         self._overview.show(network, content, shown, cell)
         if details is not None or frame.result is None or frame.progress == 1:
             self._link.show(details)
-        if frame.result is not None and not self._download.value:
-            files = {"network.nc": "Network", "links.csv": "Links"}
-            links = "".join(text.download(network, *each) for each in files.items())
-            self._download.value = f'<div class="te-files">{links}</div>'
 
 
-def _signals(part: xr.DataArray) -> Any:
-    return plot.signals(part, size=(600, 70)).opts(xlabel="")
+def _preparation(origin: Origin, steps: dict[str, Any]) -> str:
+    """The source that makes ``part``."""
+    lines = [
+        calls.write("part", function, "part" if position else "data", **options)
+        for position, (function, options) in enumerate(preprocess.in_order(steps))
+    ]
+    return "\n".join([origin.call, *lines])
+
+
+def _signals(part: xr.DataArray, height: int) -> Any:
+    return plot.signals(part, size=(600, height - 44)).opts(xlabel="")
 
 
 def _are_symbols(values: np.ndarray) -> bool:

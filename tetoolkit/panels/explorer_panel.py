@@ -27,18 +27,12 @@ _SCORES = {
     "sensitivity": text.explained("sensitivity", "The share of the true links that are found"),
     "specificity": text.explained("specificity", "The share of the absent links that are left out"),
     "f1": text.explained("F1", "1 with no false or missed link, and lower with either"),
-    "auc": text.explained(
-        "AUC", "The chance that a true link has more evidence than an absent one"
-    ),
+    "auc": text.explained("AUC", "The chance that a true link has more evidence than another pair"),
+    "fwer": text.explained("any false", "The share of the runs with a false link"),
 }
 _EVIDENCE = text.explained("evidence", "The median, on each method’s own scale")
 _KEY = 'rows drive columns; stronger is more often; <span class="te-false">⊗</span> false, ○ missed'
-_JOIN: dict[str, Any] = {
-    "data_vars": "minimal",
-    "coords": "minimal",
-    "compat": "override",
-    "join": "override",
-}
+_JOIN: Any = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "join": "override"}
 
 
 def explorer(
@@ -134,18 +128,10 @@ class Explorer(Panel):
         )
 
     def _fit_controls(self) -> None:
-        estimator = self.controls["estimator"]
-        controls.offer_estimators(estimator, has_symbols=self._simulation.may_give_symbols())
-        self.controls["selector"].fit(estimator.value)
+        self._simulation.fit_methods(self.controls["estimator"], self.controls["selector"])
 
     def _options(self, settings: dict[str, Any]) -> dict[str, Any]:
-        return self._simulation.arguments(settings) | {
-            "selector": list(settings["selector"]),
-            "estimator": settings["estimator"],
-            "max_lag": self._simulation.max_lag(settings["system"]),
-            "n_realizations": self._n_realizations,
-            "seed": self._seed,
-        }
+        return self._simulation.sweep_options(settings, self._n_realizations, self._seed)
 
     def _write_call(self, **settings: Any) -> str:
         system = calls.literal(settings["system"])
@@ -224,15 +210,8 @@ def _roc(grid: xr.Dataset) -> Any:
 
 
 def _score_table(grid: xr.Dataset, colors: dict[str, str]) -> str:
-    if grid["is_link"].any():
-        found = grid.assign(auc=roc_curve(grid)["auc"])
-        scores = {label: found[name].values for name, label in _SCORES.items()}
-    else:  # the other scores are undefined
-        is_fooled = grid["significant"].any(["source", "target"])
-        scores = {
-            _SCORES["specificity"]: grid["specificity"].values,
-            "runs with a false link": (is_fooled.sum("realization") / grid["n_done"]).values,
-        }
+    found = grid.assign(auc=roc_curve(grid)["auc"])
+    scores = {label: found[name].values for name, label in _SCORES.items()}
     rows = [
         [text.swatch(name, color), *(text.meter(each[row], color) for each in scores.values())]
         for row, (name, color) in enumerate(colors.items())
@@ -259,4 +238,6 @@ def _link_table(grid: xr.Dataset, link: Cell, colors: dict[str, str]) -> str:
     kind = "a true link" if pair["truth"].values.any() else "not a link"
     title = escape(f"{pair['source'].item()} → {pair['target'].item()}")
     header = ["", "found", "at lags", _EVIDENCE, "TE"]
-    return text.caption(title, f"is {kind}. Click a cell for another.") + text.table(header, rows)
+    return text.caption(title, f"is {kind}. {text.hint('Click a cell for another.')}") + text.table(
+        header, rows
+    )

@@ -1,8 +1,9 @@
 // Runs in the browser when a panel's figure is first drawn. It adds what widgets cannot do:
-// saving the panel as an image, and the keys that move a figure's outline or a slider.
+// saving the panel as an image, clicks on a table's rows, and the keys that move a figure's outline
+// or a slider.
 
 const PIXELS_PER_POINT = 3
-const LEFT_OUT = ".te-equations, .te-findings, details"
+const LEFT_OUT = ".te-equations, .te-findings, .te-hint"
 const MARGIN = 8  // pixels around a saved image
 const ENDS = {Home: "min", End: "max"}
 const ARROWS = {ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1]}
@@ -38,7 +39,7 @@ function* copiesOf(node, figures) {
       yield Object.assign(line, {textContent: text})
     }
   } else if (node instanceof Element && getComputedStyle(node).display != "none") {
-    if (node.matches(LEFT_OUT)) return
+    if (node.matches(`${LEFT_OUT}, details > :not(summary)`)) return
     const {left: x, top: y, width, height} = node.getBoundingClientRect()
     if (figures.has(node)) {
       const group = svgElement("g", {transform: `translate(${x} ${y})`})
@@ -53,20 +54,29 @@ function* copiesOf(node, figures) {
   }
 }
 
-async function save(panel, format) {
+// Until a run has ended, some plots show the run before it.
+async function finished(panel) {
+  const pause = () => new Promise(resolve => setTimeout(resolve, 200))
+  do await pause()
+  while (panel.isConnected && panel.querySelector(".te-status[data-state=working]"))
+  await pause()
+}
+
+async function save(button) {
+  const panel = button.closest(".te-panel"), format = button.dataset.teSave
+  button.disabled = true
+  await finished(panel)
+  button.disabled = false
   const main = panel.querySelector(".te-main")
-  const {left, width} = main.getBoundingClientRect()
-  const drawn = [...main.querySelectorAll(".te-canvas, .te-readout, .te-caption, .te-method")]
-    .filter(part => part.checkVisibility() && !part.closest(LEFT_OUT))
-    .map(part => part.getBoundingClientRect())
-  if (!drawn.length) return
-  const top = Math.min(...drawn.map(box => box.top))
-  const height = Math.max(...drawn.map(box => box.bottom)) - top
+  if (!main.checkVisibility()) return
+  panel.classList.add("te-saving")
+  const {left, top, width, height} = main.getBoundingClientRect()
   const page = {x: left - MARGIN, y: top - MARGIN, width: width + 2 * MARGIN, height: height + 2 * MARGIN}
   const svg = svgElement("svg", {width: page.width, height: page.height})
   svg.setAttribute("viewBox", Object.values(page).join(" "))
   const figures = new Map(Bokeh.index.roots.map(view => [view.el, view]))
   svg.append(svgElement("rect", {...page, fill: "white"}), ...copiesOf(main, figures))
+  panel.classList.remove("te-saving")
   let file = new Blob([new XMLSerializer().serializeToString(svg)], {type: "image/svg+xml"})
   if (format == "png") {
     const image = Object.assign(new Image(), {src: URL.createObjectURL(file)})
@@ -93,7 +103,10 @@ function jumpToEnd(event) {
 
 function listenToPage() {
   addEventListener("click", ({target}) => {
-    if (target.dataset?.teSave) save(target.closest(".te-panel"), target.dataset.teSave)
+    if (target.dataset?.teSave) save(target)
+    const row = target.closest?.(".te-links tr")?.querySelector("[data-te-cell]")
+    const matrix = Bokeh.index.roots.find(view => row?.closest(".te-overview").contains(view.el) && view.model.name == "matrix")
+    if (matrix) matrix.model.tags = ["cell", ...JSON.parse(row.dataset.teCell), Date.now()]
   })
   // JupyterLab would take plain keys for its own commands, such as moving to the next cell.
   addEventListener("keydown", event => {

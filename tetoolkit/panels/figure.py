@@ -29,15 +29,18 @@ _ON_READY = Path(__file__).with_name("figure.js").read_text("utf-8")
 class Figure(BokehModel):
     """Sends all the changes of a frame as one patch, so that no half-drawn frame is seen.
 
-    ``on_step`` gets the rows and columns by which an arrow key asks to move.
+    ``on_move`` gets "step" and the rows and columns by which an arrow key asks to move, or "cell"
+    and the row and column that a click on a table has chosen.
     """
 
-    def __init__(self, root: LayoutDOM, on_step: Callable[[int, int], None] | None = None) -> None:
+    def __init__(
+        self, root: LayoutDOM, on_move: Callable[[str, int, int], None] | None = None
+    ) -> None:
         #: For each plot that the user has zoomed, the event that holds its window.
         self.zooms: dict[Plot, RangesUpdate] = {}
         #: Set when a view reports that it is on the page.
         self.is_drawn = False
-        self._on_step = on_step
+        self._on_move = on_move
         self._n_sent = self._n_seen = 0
         self._changed: dict[tuple[Any, str], None] = {}  # each model and property, in order
         self._is_bundle_old = False
@@ -49,7 +52,7 @@ class Figure(BokehModel):
         root.js_on_change("tags", CustomJS(code=_SEND_RECEIPT))
         document = Document()
         document.add_root(root)
-        arguments = {"root": root, "takes_keys": on_step is not None}
+        arguments = {"root": root, "takes_keys": on_move is not None}
         document.js_on_event(DocumentReady, CustomJS(args=arguments, code=_ON_READY))
         super().__init__(root, _view_count=0)
         self.observe(self._catch_up, "_view_count")
@@ -116,10 +119,10 @@ class Figure(BokehModel):
             first, *step = content["new"]
             if first == "drawn":
                 self.is_drawn = True
-            elif first != "step":
+            elif not isinstance(first, str):
                 self._n_seen = max(self._n_seen, abs(first))
-            elif self._on_step is not None:
-                self._on_step(*step[:2])
+            elif self._on_move is not None:
+                self._on_move(first, *step[:2])
 
     def _catch_up(self, views: Any) -> None:
         """A new view starts from the bundle, which holds the frame of the time it was made."""

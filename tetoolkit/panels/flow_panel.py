@@ -147,11 +147,13 @@ class Flow(Panel):
         )
 
     def use(self, origin: Origin) -> None:
-        """Show a recording, unless it is in the menu already."""
-        if origin is not self._origin and origin.signal.sizes["channel"] > 1:
+        """Show a recording with the lag and segment afresh, unless it is in the menu already."""
+        is_known = self._origin is not None and origin.signal.identical(self._origin.signal)
+        if not is_known and origin.signal.sizes["channel"] > 1:
             with self._adjusting():
                 self._origin = origin
                 _offer(self.controls, origin, None, None)
+                self.set(source_lags=1, segment=1)
 
     def _fit_controls(self) -> None:
         is_recorded = self.controls["data"].value == _RECORDING

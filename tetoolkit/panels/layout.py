@@ -19,7 +19,7 @@ def titled(title: str, note: str, *children: widgets.Widget) -> widgets.Box:
 
 
 class Multiples(widgets.Box):
-    """A canvas for each method, three to a row."""
+    """A canvas for each method, side by side."""
 
     def __init__(
         self, name: str, height: int, on_click: Callable[[Cell], None], *, pairs: bool = False

@@ -1,7 +1,9 @@
-"""A user's network in little room: a matrix, a graph and a list of links."""
+"""A user's network in little room: a matrix, a graph and a list of links, all to be clicked."""
 
+import re
 from collections.abc import Callable, Hashable
 from functools import partial
+from html import escape
 from typing import Any
 
 import ipywidgets as widgets
@@ -11,65 +13,79 @@ from tetoolkit import plot
 from tetoolkit.panels import layout, pairs, text
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.plot import captions
+from tetoolkit.plot.graph import arrow_at
 from tetoolkit.plot.heatmaps import label_axis
 
-_MOST_NODES = 10  # more would make the small graph a knot
-_NAME_IN_COLUMN, _NAME_IN_ROW = 4, 11  # characters
-_SIDE = 150  # pixels
+_MOST_NODES = 16  # more would make the small graph a knot
+_LONGEST_ON_AXES, _LONGEST_IN_KEY = 4, 26  # characters
+_HEIGHT, _SIDE = 172, 150  # pixels
 
 
 class Overview(widgets.Box):
-    """Channels with long names go by numbers, to which the rows of the matrix are the key."""
+    """Channels with long names go by numbers. A key to these and to the marks stands below."""
 
     def __init__(self, on_click: Callable[[Cell], None]) -> None:
-        self._matrix = Canvas("matrix", 172, zooms=False, on_click=on_click, pairs=True)
-        self._graph, self._graph_title = Canvas("graph", 172, zooms=False), widgets.HTML()
-        self._links = text.Readout("links")
-        super().__init__(
-            [
-                layout.titled("Matrix", "click a cell", self._matrix),
-                layout.box("te-column", self._graph_title, self._graph),
-                self._links,
-            ]
-        )
-        self.add_class("te-overview")
+        self._on_click, self._nodes = on_click, list[int]()
+        self._matrix = Canvas("matrix", _HEIGHT, zooms=False, on_click=on_click, pairs=True)
+        self._graph = Canvas("graph", _HEIGHT, zooms=False, on_point=self._choose_arrow)
+        self._links, self._key = text.Readout("links"), text.Readout("key")
+        row = layout.box("te-overview", self._matrix, self._graph, self._links)
+        super().__init__([row, self._key])
+        self.add_class("te-column")
 
     def show(
         self, network: xr.Dataset, content: Hashable, structure: Hashable, cell: Cell | None
     ) -> None:
         """Draw a network with one cell outlined; the rest is as in `Canvas.show_once`."""
-        self._matrix.show_once(content, partial(_matrix, network), structure, cell)
-        self._graph.show_once(content, partial(_graph, network), structure)
-        is_part = network.sizes["source"] > _MOST_NODES
-        self._graph_title.value = text.caption("Network", f"top {_MOST_NODES}" * is_part)
-        self._links.show_once(content, partial(pairs.link_list, network))
+        names = list(captions.names(network, "source"))
+        is_long = max(map(len, names)) > _LONGEST_ON_AXES
+        labels = [str(i + 1) if is_long else name for i, name in enumerate(names)]
+        ends = [end for link in pairs.strongest(network) for end in link]
+        self._nodes = sorted(list(dict.fromkeys([*ends, *range(len(names))]))[:_MOST_NODES])
+        drawn = network.assign_coords(source=labels, target=labels)
+        keys: list[str] = []
+        side = min(max(_SIDE, 15 * len(names)), 200)
+        for canvas in (self._matrix, self._graph):
+            canvas.set_height(side + _HEIGHT - _SIDE)
+
+        def without_key(draw: Callable[[], Any]) -> Any:
+            made = draw()
+            keys.extend(re.split("[\n\u2003]", made.opts.get().kwargs["xlabel"]))
+            return made.opts(xlabel="", ylabel="")
+
+        graph = partial(
+            plot.network_graph, drawn.isel(source=self._nodes, target=self._nodes), size=side + 20
+        )
+        self._matrix.show_once(
+            content, partial(without_key, partial(_matrix, network, labels, side)), structure, cell
+        )
+        self._graph.show_once(content, partial(without_key, graph), structure)
+        self._links.show_once((content, cell), partial(pairs.link_list, network, cell))
+        keys += [f"graph: top {_MOST_NODES} channels"] * (len(names) > _MOST_NODES)
+        self._key.show_once(content, partial(_key, names if is_long else [], keys))
+
+    def _choose_arrow(self, x: float, y: float) -> None:
+        if arrow := arrow_at(self._graph.parts[0], x, y):
+            self._on_click((self._nodes[arrow[0]], self._nodes[arrow[1]]))
 
 
-def _numbers(network: xr.Dataset) -> list[str]:
-    """A number for each channel, or none if the names are short."""
-    names = captions.names(network, "source")
-    is_long = max(map(len, names)) > _NAME_IN_COLUMN
-    return [str(position + 1) for position in range(len(names)) if is_long]
-
-
-def _matrix(network: xr.Dataset) -> Any:
-    drawn = plot.causal_matrix(network, size=_SIDE, colorbar=False).opts(xlabel="", ylabel="")
-    if not (numbers := _numbers(network)):
-        return drawn
-    names = captions.shortened(list(captions.names(network, "source")), _NAME_IN_ROW)
-    rows = [f"{name} ({number})" for name, number in zip(names, numbers, strict=True)]
+def _matrix(network: xr.Dataset, labels: list[str], side: int) -> Any:
+    """A matrix with ``labels`` on its axes, and whole names in its tooltips."""
 
     def relabel(shown: Any, _element: Any) -> None:
-        label_axis(shown, "xaxis", dict(enumerate(numbers)), _SIDE / len(rows))
-        label_axis(shown, "yaxis", dict(enumerate(rows)), 0.8 * _SIDE / len(rows))
+        for axis in ("xaxis", "yaxis"):
+            label_axis(
+                shown, axis, dict(enumerate(labels)), side / len(labels), may_turn=axis == "xaxis"
+            )
 
+    drawn = plot.causal_matrix(network, size=side, colorbar=False)
     return drawn.opts(hooks=[*drawn.opts.get().kwargs["hooks"], relabel])
 
 
-def _graph(network: xr.Dataset) -> Any:
-    """The channels at the ends of the strongest links."""
-    if numbers := _numbers(network):
-        network = network.assign_coords(source=numbers, target=numbers)
-    ends = [end for cell in pairs.strongest(network) for end in cell]
-    kept = sorted(list(dict.fromkeys([*ends, *range(network.sizes["source"])]))[:_MOST_NODES])
-    return plot.network_graph(network.isel(source=kept, target=kept), size=180).opts(xlabel="")
+def _key(names: list[str], marks: list[str]) -> str:
+    short = captions.shortened(names, _LONGEST_IN_KEY)
+    channels = [f"<b>{i}</b>{escape(name)}" for i, name in enumerate(short, 1)]
+    marks = [each for each in dict.fromkeys(marks) if each not in ("", "target")]
+    entries = [*channels, *(f"<i>{each}</i>" for each in ["rows drive columns", *marks])]
+    listed = "&ensp; ".join(f'<span class="te-name">{each}</span>' for each in entries)
+    return f'<div class="te-caption">{listed} {text.hint("Click a cell, an arrow or a row.")}</div>'

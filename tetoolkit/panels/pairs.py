@@ -5,7 +5,7 @@ from html import escape
 import numpy as np
 import xarray as xr
 
-from tetoolkit.data.messages import counted
+from tetoolkit.data.messages import counted, for_readers
 from tetoolkit.network.graphs import flagged
 from tetoolkit.panels import text
 from tetoolkit.panels.canvas import Cell
@@ -16,8 +16,7 @@ KEY = (
     f'<span style="color:{style.SIMULTANEOUS}">■</span> same sample'
 )
 _NAME_IN_TABLE, _NAME_IN_SENTENCE = 13, 24  # characters
-_NAME_IN_HALF_LINE = 6
-_LINKS_LISTED, _LONG_LINKS_LISTED = 6, 4  # a link with long names takes two lines
+_MOST_LISTED = 200
 
 
 def name(network: xr.Dataset, cell: Cell, longest: int = _NAME_IN_SENTENCE) -> str:
@@ -41,6 +40,8 @@ def verdict(network: xr.Dataset, cell: Cell) -> str:
         words = "contested: another source tells nearly the same"
     else:
         words = "no link"
+    if flagged(network, "doubt")[cell]:
+        words += f", <b>in doubt: {escape(str(network['doubt'].values[cell]))}</b>"
     return words + "; related within one sample" * bool(flagged(network, "simultaneous")[cell])
 
 
@@ -50,29 +51,25 @@ def strongest(network: xr.Dataset) -> list[Cell]:
     return sorted(links, key=lambda cell: -network["te"].values[cell])
 
 
-def link_list(network: xr.Dataset) -> str:
-    """The strongest links as a table, or why there is none."""
-    links = strongest(network)
-    is_long = max(map(len, captions.names(network, "source"))) > _NAME_IN_HALF_LINE
-    listed = _LONG_LINKS_LISTED if is_long else _LINKS_LISTED
+def link_list(network: xr.Dataset, chosen: Cell | None) -> str:
+    """The strongest links as a table whose rows figure.js answers, or why there is none."""
+    links, in_doubt = strongest(network), flagged(network, "doubt")
+    signs = network["sign"].values if "sign" in network else 0 * in_doubt
     rows = [
         [
-            name(network, cell, _NAME_IN_TABLE),
-            _lags(network, cell),
+            f'<button data-te-cell="{list(cell)}"{" aria-current" * (cell == chosen)}>'
+            f"{name(network, cell, _NAME_IN_TABLE)}{' <b>?</b>' * bool(in_doubt[cell])}</button>",
+            _lags(network, cell) + ("", " (+)", " (−)")[signs[cell]],
             text.number(network["te"].values[cell], ".3f"),
         ]
-        for cell in links[:listed]
+        for cell in links[:_MOST_LISTED]
     ]
-    note = f"the strongest {listed}" * (len(links) > listed)
+    note = f"the strongest {_MOST_LISTED}" * (len(links) > _MOST_LISTED)
+    if found := network.attrs.get("controlled_for"):
+        note += escape(f" Controlled for: {found}.")
     body = text.table(["", "lags", "TE"], rows) if rows else ""
-    body += escape(network.attrs.get("why_empty", ""))
-    return text.caption(counted(len(links), "link"), note) + body + controlled_for(network)
-
-
-def controlled_for(network: xr.Dataset) -> str:
-    """The flaws that the controls found, as HTML."""
-    found = network.attrs.get("controlled_for")
-    return text.caption("", escape(f"Controlled for: {found}.")) if found else ""
+    body += escape(for_readers(network.attrs.get("why_empty", "")))
+    return text.caption(counted(len(links), "link"), note) + body
 
 
 def _lags(network: xr.Dataset, cell: Cell) -> str:

@@ -191,4 +191,9 @@ def _explanation(networks: dict[str, xr.Dataset], cell: Cell) -> str:
         f"<div>{text.swatch(name, _COLORS[name])}: {pairs.verdict(network, cell)}</div>"
         for name, network in networks.items()
     )
-    return text.caption(pairs.name(first, cell), f"is {kind}. Click a cell for another.") + verdicts
+    return (
+        text.caption(
+            pairs.name(first, cell), f"is {kind}. {text.hint('Click a cell for another.')}"
+        )
+        + verdicts
+    )

@@ -8,6 +8,7 @@ import ipywidgets as widgets
 import traitlets
 
 from tetoolkit.data.diagnostics import Finding, Remedy
+from tetoolkit.data.messages import for_readers
 from tetoolkit.panels import layout
 
 
@@ -43,7 +44,7 @@ class Findings(widgets.Box):
             _button(each.label, each.label, lambda remedy=each: self._apply(remedy))  # type: ignore[misc]
             for each in finding.remedies
         ]
-        words = f"<b>{escape(finding.kind)}</b> {escape(finding.message)}"
+        words = escape(for_readers(finding.message))
         note = widgets.HTML(f"<details><summary>{words}</summary></details>")
         return layout.box("te-finding", note, *buttons)
 

@@ -109,6 +109,23 @@ class Simulation:
             shown += [(among or self.parameters)[name + suffix] for suffix in (*suffixes, "")]
         return shown
 
+    def fit_methods(self, estimator: widgets.Dropdown, methods: controls.Methods) -> None:
+        """Offer the estimators and selectors that work with the system."""
+        controls.offer_estimators(estimator, has_symbols=self.may_give_symbols())
+        methods.fit(estimator.value)
+
+    def sweep_options(
+        self, settings: Mapping[str, Any], n_realizations: int, seed: int
+    ) -> dict[str, Any]:
+        """The options of `sweep`, from the values of a panel's controls."""
+        return self.arguments(settings) | {
+            "selector": list(settings["selector"]),
+            "estimator": settings["estimator"],
+            "max_lag": self.max_lag(settings["system"]),
+            "n_realizations": n_realizations,
+            "seed": seed,
+        }
+
     def may_give_symbols(self) -> bool:
         """Whether the discrete estimator can apply. Of a user's function that is not known."""
         if callable(system := self.menu.value):

@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import ipywidgets as widgets
 import numpy as np
@@ -65,8 +65,8 @@ def sweep(
         The values taken from each range: evenly spaced, and lengths by equal ratios.
     selector, estimator, n_realizations, seed
         As in `te.sweep`.
-    score : {"f1", "sensitivity", "specificity", "precision"}
-        What the curves and maps show.
+    score : {"f1", "sensitivity", "specificity", "precision", "fwer"}
+        What the curves and maps show. "fwer" is the share of runs with a false link.
 
     Returns
     -------
@@ -148,6 +148,7 @@ class Sweep(Panel):
     """The panel of `sweep`."""
 
     _rest = 0.6
+    _files: ClassVar = {"sweep.nc": "Dataset"}
 
     def __init__(
         self, simulation: Simulation, inputs: dict[str, Any], score: widgets.Dropdown, seed: int
@@ -157,8 +158,8 @@ class Sweep(Panel):
         self._stored_call = ""
         self._curves, self._roc = Canvas("curves", _ALONE), Canvas("roc", _ALONE)
         self._maps = layout.Multiples("map", 160, self._pick)
-        self._above = layout.titled("Maps", "click a row to see its curves", self._maps)
-        self._legend, self._download = text.Readout("legend"), widgets.HTML()
+        self._above = layout.titled("Maps", text.hint("click a row to see its curves"), self._maps)
+        self._legend = text.Readout("legend")
         super().__init__(
             "Sweep",
             "Choose ranges. Every method sees the same runs, and the grid sharpens.",
@@ -179,7 +180,6 @@ class Sweep(Panel):
             ],
             actions=[
                 simulation.menu,
-                self._download,
                 layout.box("te-menus", inputs["along"], inputs["against"], score),
             ],
             can_stop=True,
@@ -198,7 +198,7 @@ class Sweep(Panel):
         self._stores.cleanup()
 
     def _arguments(self, settings: dict[str, Any]) -> dict[str, Any]:
-        values = self._simulation.arguments(settings)
+        values = self._simulation.sweep_options(settings, settings["n_realizations"], self._seed)
         for name in _swept(settings):
             low, high = settings[f"{name}_range"]
             if name == "n_samples":
@@ -209,13 +209,7 @@ class Sweep(Panel):
                 digits = 2 - int(np.floor(np.log10(high - low or 1)))
                 spaced = np.linspace(low, high, settings["n_values"]).round(digits)
             values[_dimension(name, settings)] = np.unique(spaced).tolist()
-        return values | {
-            "selector": list(settings["selector"]),
-            "estimator": settings["estimator"],
-            "max_lag": self._simulation.max_lag(settings["system"]),
-            "n_realizations": settings["n_realizations"],
-            "seed": self._seed,
-        }
+        return values
 
     def _write_call(self, **settings: Any) -> str:
         system = calls.literal(settings["system"])
@@ -236,9 +230,7 @@ class Sweep(Panel):
                 yield Frame(grid, *_progress(grid, total))
 
     def _fit_controls(self) -> None:
-        estimator = self.controls["estimator"]
-        controls.offer_estimators(estimator, has_symbols=self._simulation.may_give_symbols())
-        self.controls["selector"].fit(estimator.value)
+        self._simulation.fit_methods(self.controls["estimator"], self.controls["selector"])
         swept = _swept({name: self.controls[name].value for name in ("along", "against")})
         for name in self._simulation.parameters:
             layout.reveal(self.controls[name], name not in swept)
@@ -246,15 +238,6 @@ class Sweep(Panel):
         layout.reveal(self._above, len(swept) == 2)
         for canvas in (self._curves, self._roc):
             canvas.set_height(_UNDER_MAPS if len(swept) == 2 else _ALONE)
-
-    def _restart(self) -> None:
-        self._download.value = ""
-        super()._restart()
-
-    def _show_state(self, run: Any, frame: Frame | None, *, has_ended: bool) -> None:
-        if has_ended and frame is not None and run.error is None and not self._download.value:
-            self._download.value = text.download(frame.result, "sweep.nc", "Dataset")
-        super()._show_state(run, frame, has_ended=has_ended)
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
         grid, score = frame.result, self.controls["score"].value

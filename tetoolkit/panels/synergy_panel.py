@@ -10,7 +10,7 @@ from tetoolkit.measures.decomposition import REDUNDANCIES, decompose
 from tetoolkit.panels import calls, controls, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
-from tetoolkit.panels.worker import Frame, Frames
+from tetoolkit.panels.worker import Frame, Frames, noting
 from tetoolkit.plot.synergy import decomposition
 
 # Each rule's label, and the rule as a function and as the source that the panel shows.
@@ -18,8 +18,9 @@ _RULES = {
     "xor": ("a XOR b", lambda a, b: a ^ b, "a ^ b"),
     "and": ("a AND b", lambda a, b: a & b, "a & b"),
     "sum": ("a + b", lambda a, b: a + b, "a + b"),
-    "copy": ("a copy of a", lambda a, b: a, "a"),
-    "both": ("a copy of both", lambda a, b: 2 * a + b, "2 * a + b"),
+    "copy": ("a alone", lambda a, b: a, "a"),
+    "shared": ("a copy of a, as is b", lambda a, b: a, "a"),
+    "both": ("both a and b", lambda a, b: 2 * a + b, "2 * a + b"),
 }
 _SIMULATION = """import numpy as np
 coin, other, same, lapse = np.random.default_rng({seed}).random((4, {n_samples}))
@@ -33,7 +34,7 @@ c = np.where(lapse < {noise}, np.roll(c, {n_samples} // 2), c)
 def synergy(
     rule: str = "and",
     *,
-    overlap: float = 0.0,
+    overlap: float | None = None,
     noise: float = 0.0,
     redundancy: str = "broja",
     n_samples: int = 4096,
@@ -43,10 +44,10 @@ def synergy(
 
     Parameters
     ----------
-    rule : {"xor", "and", "sum", "copy", "both"}
+    rule : {"xor", "and", "sum", "copy", "shared", "both"}
         How the target ``c`` follows from the last tosses of the coins ``a`` and ``b``.
     overlap
-        The share of tosses in which ``b`` just repeats ``a``.
+        The share of tosses in which ``b`` just repeats ``a``: by default 1 for "shared", else 0.
     noise
         The share of steps in which ``c`` ignores the coins.
     redundancy
@@ -66,11 +67,19 @@ def synergy(
     """
     inputs = {
         "rule": controls.choice("The target is", rule, {k: v[0] for k, v in _RULES.items()}),
-        "overlap": controls.slider("Overlap of a and b", overlap, 0.0, 0.99),
+        "overlap": controls.slider(
+            "Overlap of a and b", float(rule == "shared") if overlap is None else overlap, 0.0, 1.0
+        ),
         "noise": controls.slider("Noise", noise, 0.0, 1.0),
         "redundancy": controls.choice("Redundancy", redundancy, REDUNDANCIES),
         "n_samples": controls.steps("Data length", n_samples, controls.LENGTHS),
     }
+
+    def fit_overlap(change: Any) -> None:
+        if "shared" in (change.old, change.new):
+            inputs["overlap"].value = float(change.new == "shared")
+
+    inputs["rule"].observe(fit_overlap, "value")
     return Synergy(inputs, resolve_seed(seed))
 
 
@@ -101,7 +110,8 @@ class Synergy(Panel):
         b = np.where(same < overlap, a, other < 0.5)
         c = np.roll(_RULES[rule][1](a, b), 1)
         c = np.where(lapse < noise, np.roll(c, n_samples // 2), c)
-        parts = decompose({"a": a, "b": b, "c": c}, **_options(redundancy))
+        with noting([]):  # that b may be a copy of a is the point here
+            parts = decompose({"a": a, "b": b, "c": c}, **_options(redundancy))
         yield Frame(parts, f"{n_samples:,} tosses")
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:

@@ -5,15 +5,14 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from tetoolkit.panels.data_panel import YourData, your_data
+from tetoolkit.panels.data_panel import your_data
 from tetoolkit.panels.estimator_panel import estimator_lab
 from tetoolkit.panels.explorer_panel import explorer
-from tetoolkit.panels.flow_panel import Flow, flow
+from tetoolkit.panels.flow_panel import flow
 from tetoolkit.panels.pitfalls_panel import pitfalls
 from tetoolkit.panels.stepper_panel import stepper
 from tetoolkit.panels.sweep_panel import sweep
 from tetoolkit.panels.synergy_panel import synergy
-from tetoolkit.panels.upload import Origin
 
 _PANELS: dict[str, Callable[[], widgets.Widget]] = {
     "Explorer": explorer,
@@ -25,12 +24,13 @@ _PANELS: dict[str, Callable[[], widgets.Widget]] = {
     "Pitfalls": pitfalls,
     "Your data": your_data,
 }
+_SHARING = "Flow in time", "Your data"
 
 
 def app() -> widgets.Tab:
     """All panels as tabs. Each starts when its tab is first opened.
 
-    A file uploaded to "Your data" is shown in "Flow in time" too.
+    A file uploaded to "Your data" is shown in "Flow in time" too, as it was prepared.
 
     Examples
     --------
@@ -45,14 +45,9 @@ def app() -> widgets.Tab:
         page = tabs.children[tabs.selected_index]
         if not page.children:
             page.children = [list(_PANELS.values())[tabs.selected_index]()]
-        for reader in (each for other in tabs.children for each in other.children):
-            is_upload = isinstance(reader, YourData) and reader.upload.value
-            if (
-                is_upload
-                and isinstance(reader.origin, Origin)
-                and isinstance(page.children[0], Flow)
-            ):
-                page.children[0].use(reader.origin)
+        flow_panel, reader = (tabs.children[tabs.titles.index(title)] for title in _SHARING)
+        if page is flow_panel and reader.children and (origin := reader.children[0].prepared()):
+            page.children[0].use(origin)
 
     tabs.observe(start, "selected_index")
     start()

@@ -1,7 +1,6 @@
 """The HTML in a panel. Users' text is escaped here or by the caller, never trusted."""
 
 import base64
-import re
 import tempfile
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from html import escape
@@ -12,13 +11,13 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.messages import for_readers
 
 _SAVE = "".join(
-    f'<button data-te-save="{kind}" title="Save what is on screen">{kind.upper()}</button>'
+    f'<button data-te-save="{kind}" title="Save when finished">{kind.upper()}</button>'
     for kind in ("png", "svg")
 )
 _ZOOM_HINT = "Drag across a curve to zoom in, and double-click to zoom out."
-_ADVICE_IN_PYTHON = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)*(?:\w=|te\.\w)(?:(?!\. ).)*\.(?: |$)")
 
 
 class Readout(widgets.HTML):
@@ -46,6 +45,11 @@ def heading(title: str, lead: str) -> str:
         f'<div class="te-head"><div class="te-title">{escape(title)}</div>'
         f'<div class="te-lead">{escape(lead)}</div><div class="te-save">Save {_SAVE}</div></div>'
     )
+
+
+def hint(words: str) -> str:
+    """What to do with the pointer, which a saved figure leaves out."""
+    return f'<span class="te-hint">{words}</span>'
 
 
 def explained(word: str, meaning: str) -> str:
@@ -77,13 +81,13 @@ def messages(error: Exception | None, notes: Iterable[str]) -> str:
 
 def refusal(error: object) -> str:
     """Why one method has no result, without the advice that only a programmer can follow."""
-    return f'<div class="te-note">{escape(_ADVICE_IN_PYTHON.sub("", str(error)))}</div>'
+    return f'<div class="te-note">{escape(for_readers(error))}</div>'
 
 
 def code(source: str) -> str:
     """The call that reproduces a result."""
     call = f'<div class="te-code"><span>In Python</span><pre>{escape(source)}</pre></div>'
-    return f'{call}<div class="te-hint">{_ZOOM_HINT}</div>'
+    return call + hint(_ZOOM_HINT)
 
 
 def swatch(name: object, color: str) -> str:

@@ -4,7 +4,7 @@ import ast
 import inspect
 import os
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from tetoolkit._runtime.errors import InputError, unknown_name
 from tetoolkit._runtime.limits import MAX_UPLOAD_BYTES
 from tetoolkit.data import as_recording
 from tetoolkit.io import load
-from tetoolkit.panels import calls
+from tetoolkit.panels import calls, text
 from tetoolkit.panels.worker import noting
 from tetoolkit.systems import simulate
 
@@ -28,12 +28,14 @@ class Origin:
     reading: list[str]  # a summary, then how the input was read
     name: str
     call: str
-    notes: list[str] = field(default_factory=list)  # the warnings from reading an upload
+    notes: list[str] = field(default_factory=list)  # the warnings from reading a file
+    path: Path | None = None  # of a file that can be read again with other options
 
     def description(self) -> str:
         """The name and size of the recording as HTML, which unfolds to how it was read."""
         lines = "".join(f"<div>{escape(line)}</div>" for line in self.reading[1:])
-        summary = f"<b>{escape(self.name)}</b> {escape(self.reading[0])}. How it was read"
+        summary = f"<b>{escape(self.name)}</b> {escape(self.reading[0])}. "
+        summary += text.hint("How it was read")
         return f'<details class="te-caption"><summary>{summary}</summary>{lines}</details>'
 
     @classmethod
@@ -43,8 +45,7 @@ class Origin:
             call = calls.write("data", "simulate", "'chain'")
             return cls(*_checked(simulate("chain")), "A simulated example", call)
         if isinstance(data, str | os.PathLike):
-            call = calls.write("data", "load", repr(os.fspath(data)))
-            return cls(*_checked(load(data)), Path(data).name, call)
+            return cls.read(Path(data), os.fspath(data), "")
         return cls(*_checked(data), "Your recording", "# data: the recording given to the panel")
 
     @classmethod
@@ -55,12 +56,18 @@ class Origin:
                 f"{name} is larger than the {MAX_UPLOAD_BYTES >> 20} MB that can be uploaded. "
                 "In a notebook, give its path to te.panels.your_data."
             )
-        name, parsed = Path(name).name, _load_options(options)
-        notes: list[str] = []
-        with tempfile.TemporaryDirectory() as folder, noting(notes):
-            (path := Path(folder, name)).write_bytes(content)
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, Path(name).name)).write_bytes(content)
+            return replace(cls.read(path, path.name, options), path=None)
+
+    @classmethod
+    def read(cls, path: Path, written: str, options: str) -> "Origin":
+        """From a file, whose path is ``written`` so in the call."""
+        parsed, notes = _load_options(options), list[str]()
+        with noting(notes):
             checked = _checked(load(path, **parsed))
-        return cls(*checked, name, calls.write("data", "load", repr(name), **parsed), notes)
+        call = calls.write("data", "load", repr(written), **parsed)
+        return cls(*checked, path.name, call, notes, path)
 
 
 def _checked(data: Any) -> tuple[xr.DataArray, list[str]]:

@@ -18,7 +18,7 @@ from tetoolkit.plot.traces import ENDS, as_traces, drawable_time, reduced
 _MOST_COLUMNS = 1400  # two for each pixel
 _MOST_PIXELS = 500_000
 _SHADE = "#fff1cc"
-_LEFT_MARGIN = 130  # pixels, which the longest tick label fits in
+_LEFT_MARGIN = 90  # pixels
 
 
 def local_flow(
@@ -208,13 +208,15 @@ def _under_signals(plot: Any, flow: Any, data: Any, title: str, width: int) -> A
 
     # HoloViews would link every axis of the same name on the page, so the hooks link these two.
     ranges: list[Any] = []
+    longest = max(captions.width(name[:24]) for name in captions.names(above, "channel"))
+    margin = int(max(_LEFT_MARGIN, 1.1 * longest + 10))
 
     def lead(shown: Any, _element: Any) -> None:
-        shown.state.min_border_left = _LEFT_MARGIN
+        shown.state.min_border_left = margin
         ranges[:] = [shown.state.x_range]
 
     def follow(shown: Any, _element: Any) -> None:
-        shown.state.min_border_left = _LEFT_MARGIN
+        shown.state.min_border_left = margin
         if ranges:
             shown.state.x_range = ranges.pop()
 

@@ -20,6 +20,7 @@ from matplotlib.transforms import Affine2D
 from tetoolkit._runtime.errors import InputError
 
 POINTS_PER_PIXEL = 0.75
+_MOST_VERTICES = 20_000  # a longer line would make a vector file large and slow
 
 _CROSS = Path(0.707 * np.array([[-1, -1], [1, 1], [-1, 1], [1, -1]]), [1, 2, 1, 2])
 _POLYGONS: dict[str, list[tuple[float, float]]] = {
@@ -154,7 +155,8 @@ def draw(axes: Axes, layer: Layer) -> None:
 
 
 def _line(axes: Axes, layer: Layer) -> None:
-    axes.add_collection(LineCollection([layer.numbers("x", "y")], **layer.row(0).stroke()))
+    line = LineCollection([layer.numbers("x", "y")], **layer.row(0).stroke())
+    axes.add_collection(line).set_rasterized(len(layer) > _MOST_VERTICES)
 
 
 def _segments(axes: Axes, layer: Layer) -> None:

@@ -29,8 +29,8 @@ _MOST_DASHED = 12  # of one kind; more would hide the links, so the key only cou
 _MOST_ON_CIRCLE, _MOST_BY_DISTANCE = 16, 300  # nodes
 _LONGEST_NAME, _LONGEST_IN_KEY = 18, 50  # characters; the tooltip has the whole name
 _MOST_LABELS = 30  # with more links, their lags and signs are left to the tooltips
-_LINE = 15  # pixels
-_STEPS = 12  # straight pieces in each arc
+_LINE, _ROOMY = 15, 240  # pixels; a smaller plot has no room for lags or a key
+_STEPS = 20  # straight pieces in each arc
 
 
 def network_graph(
@@ -92,7 +92,7 @@ def network_graph(
     ink, bend = (np.array([_ARROWS[kind][part] for kind in kinds]) for part in (2, 3))
     arcs = _arcs(*nodes.place[ends], bend, nodes, head)
     drawn = arcs.copy()
-    drawn[np.isin(kinds, _DASHED), 2:-1:3] = np.nan
+    drawn[np.isin(kinds, _DASHED), 2:-1:4] = np.nan
     lowers = (is_link & (links["sign"] < 0)).to_numpy()
     tips, turn = arcs[:, -1], np.angle(arcs[:, -1] - arcs[:, -2], deg=True) - 90
     about = np.array([_about(link, network) for link in links.itertuples()], dtype=object)
@@ -112,7 +112,7 @@ def network_graph(
         line_color="ink",
         hover_tooltips="@about",
     )
-    has_lags = "selected" in network and is_link.sum() <= _MOST_LABELS
+    has_lags = "selected" in network and is_link.sum() <= _MOST_LABELS and nodes.size >= _ROOMY
     notes = np.array([_note(link, has_lags) for link in links.itertuples()], dtype=object)
     place = np.append(nodes.text_place, arcs[notes != "", _STEPS // 3])
     texts = np.append(nodes.texts, "\xa0" + notes[notes != ""] + "\xa0")  # SVG drops plain spaces
@@ -126,11 +126,18 @@ def network_graph(
     left, right = nodes.span
     limits: dict[str, Any] = {"xlim": nodes.span, "ylim": (-nodes.size / 2, nodes.size / 2)}
     options = style.figure(title, right - left, nodes.size, style.hide_axes, **limits)
+    columns = {
+        "x": place.real,
+        "y": place.imag,
+        "text": texts,
+        "align": np.full(len(texts), "center"),
+    }
+    columns["align"][len(labels) : len(nodes.texts)] = "left"  # the key
     font = 12 if len(labels) <= 24 else 10
     return (
         lines.strokes((drawn.real, drawn.imag, ink, width))
         * points
-        * style.labels({"x": place.real, "y": place.imag, "text": texts}, font)
+        * style.labels(columns, font, text_align="align")
     ).opts(hv.opts.Overlay(xlabel=captions.key(key, right - left), ylabel="", **options))
 
 
@@ -152,13 +159,14 @@ class _Nodes(NamedTuple):
     radius: float
     on_circle: bool
     size: int  # of the plot
-    texts: np.ndarray
+    texts: np.ndarray  # one for each node, and then the key
     text_place: np.ndarray
 
     @property
     def span(self) -> tuple[int, int]:
         """The left and right end of the plot, which is as wide as its texts need."""
-        x, half = self.text_place.real, _widths(self.texts) / 2 + 2
+        half = _widths(self.texts) / 2 + 2
+        x = self.text_place.real + half * (np.arange(len(half)) >= len(self.names))
         return int(min([-self.size / 2, *x - half])), int(max([self.size / 2, *x + half]))
 
     @classmethod
@@ -170,7 +178,7 @@ class _Nodes(NamedTuple):
         short = np.array(captions.shortened(list(names), _LONGEST_NAME), dtype=object)
         widths, n = _widths(short), len(names)
         side = size or int(np.clip(240 + 12 * n, 280, 760))
-        radius = float(np.clip(0.9 * side / n, 3, min(17, side / 16)))
+        radius = float(np.clip(0.75 * side / n, 3, min(17, side / 16)))
         unit_place, on_circle = _places(labels, positions), positions is None
         place = unit_place * (side / 2 - radius - 8)
         inside = cls(names, place, radius, on_circle, side, short, place)
@@ -185,15 +193,14 @@ class _Nodes(NamedTuple):
         beside = spread + across + 1j * outward.imag * (small + 10)
         gap = beside[:, None] - beside
         overlap = (abs(gap.real) < (widths[:, None] + widths) / 2) & (abs(gap.imag) < _LINE)
-        has_room_for_key = side >= 280
-        if not has_room_for_key or (overlap.sum() == n and (short == names).all()):
+        if side < _ROOMY or (overlap.sum() == n and (short == names).all()):
             return cls(names, spread, small, on_circle, side, short, beside)
         numbers = np.array([str(i + 1) for i in range(n)], dtype=object)
         key = (
             numbers + "\u2002" + np.array(captions.shortened(list(names), _LONGEST_IN_KEY), object)
         )
         column, row = np.divmod(np.arange(n), side // _LINE - 1)
-        x = side / 2 + _LINE + column * (_widths(key).max() + _LINE) + _widths(key) / 2
+        x = side / 2 + _LINE + column * (_widths(key).max() + _LINE)
         listed = x + 1j * (side / 2 - _LINE * (row + 1))
         return inside._replace(texts=np.append(numbers, key), text_place=np.append(place, listed))
 
@@ -283,6 +290,7 @@ def _arcs(
     control = middle + 1j * bend * (end - start)
     if nodes.on_circle and len(nodes.names) > 8:  # and inwards, clear of the nodes between
         depth = np.minimum(np.abs(end - start) / 2 + 5 * nodes.radius, np.abs(middle) / 2)
+        depth[np.abs(end - start) < 1.1 * abs(nodes.place[1] - nodes.place[0])] = 0
         control -= depth * np.exp(1j * np.angle(middle))
     first, last = (
         gap / np.maximum(2 * np.abs(control - at), 2.2 * gap)

@@ -14,7 +14,7 @@ from tetoolkit.plot import captions, facets, style
 
 Limits = tuple[float, float]
 
-_LONGEST_TICK = 18  # characters; the tooltip has the whole name
+_LONGEST_TICK = 24  # characters; the tooltip has the whole name
 _MOST_BLANK_CELLS = 10_000  # a larger table leaves them out, and so their tooltips
 _PAGE_WIDTH = 1100  # pixels
 _MARGINS = 70  # pixels beside each table

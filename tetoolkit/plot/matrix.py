@@ -111,8 +111,8 @@ def causal_matrix(
 
 def known_truth(result: xr.Dataset, truth: Any) -> np.ndarray | None:
     """The true (source, target) links as given, else as the result holds them, else None."""
-    if truth is None and "truth" not in result:
-        return None
+    if truth is None:
+        return flagged(result, "truth") if "truth" in result else None
     return align_truth(truth, result).transpose(*PAIR).values
 
 

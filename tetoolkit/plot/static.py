@@ -6,6 +6,7 @@ So the finished Bokeh figure is redrawn instead, and each plot is written only o
 
 import io
 import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import holoviews as hv
@@ -46,8 +47,29 @@ _SETTINGS = {
 }
 
 
-def picture(plot: Any, kind: str, dpi: int = 600) -> bytes:
+def picture(plot: Any, kind: str = "svg", dpi: int = 600) -> bytes:
     """A HoloViews object as a "pdf", "svg" or "png" file's contents."""
+    return _file(_grid(hv.render(plot, backend="bokeh")), kind, dpi)
+
+
+def pictures(rows: Sequence[Sequence[Any]]) -> list[bytes]:
+    """Each row of plots as an SVG. All have limits and the same elements, and share a figure."""
+    if not rows:
+        return []
+    pipe = hv.streams.Pipe(data=rows[0][0])
+    figure = hv.render(hv.DynamicMap(lambda data: data, streams=[pipe]), backend="bokeh")
+
+    def placed(row: Sequence[Any]) -> Iterator[tuple[Any, int, int]]:
+        for column, plot in enumerate(row):
+            pipe.send(plot)
+            for axis, name in ((figure.x_range, "xlim"), (figure.y_range, "ylim")):
+                axis.start, axis.end = plot.opts.get().kwargs[name]
+            yield figure, 0, column
+
+    return [_file(placed(row), "svg", 600) for row in rows]
+
+
+def _file(placed: Iterable[tuple[Any, int, int]], kind: str, dpi: int) -> bytes:
     installed = [name for name in _FONTS if name in font_manager.get_font_names()]
     fallbacks = [name for name in _FALLBACK_FONTS if name in font_manager.get_font_names()]
     fonts = {"font.family": [*installed[:1], "DejaVu Sans", *fallbacks]}
@@ -56,7 +78,6 @@ def picture(plot: Any, kind: str, dpi: int = 600) -> bytes:
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = Figure(dpi=_PIXELS_PER_INCH)
         FigureCanvasAgg(figure)
-        placed = _grid(hv.render(plot, backend="bokeh"))
         _arrange(figure, [(_frame(figure, each), row, column) for each, row, column in placed])
         undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
         figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi, metadata=undated)

@@ -79,10 +79,10 @@ def element(kind: Any, columns: Mapping[str, Any], **options: Any) -> Any:
     return made.opts(**{"show_legend": False, "backend": "bokeh", **options})
 
 
-def labels(columns: Mapping[str, Any], pixels: float) -> hv.Labels:
+def labels(columns: Mapping[str, Any], pixels: float, **options: Any) -> hv.Labels:
     """Texts on white, which can be read over lines and dark cells."""
     look = {"text_font_size": f"{pixels:.0f}px", "text_color": INK, "border_radius": 6}
-    return element(hv.Labels, columns, background_fill_color="white", **look)
+    return element(hv.Labels, columns, background_fill_color="white", **look, **options)
 
 
 def joined(keys: Sequence[str], *groups: Sequence[Any]) -> dict[str, np.ndarray]:

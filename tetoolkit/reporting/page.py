@@ -1,6 +1,7 @@
 """`report`: gather what is known of a network, and fill in the page."""
 
 import base64
+import json
 import os
 from contextlib import suppress
 from dataclasses import replace
@@ -8,30 +9,38 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 import xarray as xr
 
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data import Recording
+from tetoolkit.data import as_recording
 from tetoolkit.data.diagnostics import check
-from tetoolkit.data.messages import counted
+from tetoolkit.data.messages import counted, for_readers
 from tetoolkit.estimators import Estimator
 from tetoolkit.io.writing import as_path, atomic, check_writable
 from tetoolkit.network.drivers import rank_drivers
 from tetoolkit.network.fitted import FittedNetwork
-from tetoolkit.network.graphs import PAIR
+from tetoolkit.network.graphs import PAIR, check_network, link_table, pairs_of_kind
 from tetoolkit.network.intervals import network_intervals
 from tetoolkit.network.response import network_response
 from tetoolkit.network.spectrum import network_spectrum
-from tetoolkit.plot.static import picture
-from tetoolkit.reporting import methods, tables
+from tetoolkit.plot.captions import shortened
+from tetoolkit.plot.static import picture, pictures
+from tetoolkit.reporting import exports, methods, tables
 from tetoolkit.selectors import Selector
 
 _MANY_CHANNELS = 16  # above this, drivers are ranked, and stability is left to be asked for
-_MOST_DETAILS = 20
+_MANY_VALUES = 50_000  # above this too, stability is left to be asked for
+_MOST_DETAILS, _LONGEST_LABEL = 20, 28
 _SAME_TE = 0.005  # nats
 _DETAIL_SIZE = 205, 140
+_STEPS = {
+    "select": "selecting",
+    "detrend": "detrending",
+    "resample": "resampling",
+    "difference": "differencing",
+}
+_OTHER_PAIRS = {"explained": "Explained by a flaw", "contested": "Contested", "doubted": "In doubt"}
 
 
 def report(
@@ -51,20 +60,21 @@ def report(
 
     It shows how the data was read, the checks, the controls that acted, the network, each link's
     interval, curves and spectrum, and a methods section that is made from the settings used.
+    It offers its table as LaTeX and its references as BibTeX.
 
     Parameters
     ----------
     data
         The recording that the network came from.
     network
-        From `infer_network`.
+        From `infer_network`. Links between regions have no intervals, curves or spectra.
     path
         Where to write; it must end in ``.html``.
     title
         The heading.
     stability
         Whether to repeat the search on halves of the data, as `network_intervals` does. By default
-        it is done for up to 16 channels.
+        it is done for up to 16 channels and 50,000 values, since it costs about 15 networks.
     selector, estimator, workers, progress
         As for `network_intervals`.
     overwrite
@@ -87,13 +97,8 @@ def report(
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is a web page, so {path.name!r} must end in .html.")
     check_writable(path, overwrite)
-    options = {
-        "selector": selector,
-        "estimator": estimator,
-        "workers": workers,
-        "progress": progress,
-    }
-    page = report_html(data, network, title=title, stability=stability, **options)
+    options = {"selector": selector, "estimator": estimator, "workers": workers}
+    page = report_html(data, network, title, stability, **options, progress=progress)
     with atomic(path, overwrite) as temporary:
         temporary.write_text(page, encoding="utf-8")
     return path
@@ -102,69 +107,88 @@ def report(
 def report_html(
     data: Any,
     network: xr.Dataset,
-    *,
     title: str | None = None,
     stability: bool | None = None,
     **options: Any,
 ) -> str:
     """The page that `report` writes."""
-    fitted = FittedNetwork.of(data, network, estimator=options.get("estimator"))
-    recording, attrs = fitted.recording, network.attrs
-    signal, is_large = recording.to_xarray(), len(recording.channels) > _MANY_CHANNELS
+    check_network(network)
+    attrs, links = network.attrs, link_table(network)
+    if regions := json.loads(attrs.get("groups", "{}")):
+        fitted = FittedNetwork(network, _of_regions(data, regions), None, options.get("estimator"))
+    else:
+        fitted = FittedNetwork.of(data, network, estimator=options.get("estimator"))
+    recording = fitted.recording
+    signal, is_large = recording.to_xarray(), network.sizes["source"] > _MANY_CHANNELS
     if stability is None:
-        stability = not is_large and bool(options.get("selector") or fitted.selector)
+        is_quick = not is_large and signal.count() <= _MANY_VALUES
+        stability = bool(is_quick and (options.get("selector") or fitted.selector))
     is_numeric = all(len(symbols) <= 2 for symbols in recording.symbols.values())
     page: dict[str, Any] = {}
     results: dict[str, xr.Dataset] = {}
-    if fitted.links:
+    if len(links) and not regions:
         results["intervals"] = network_intervals(data, network, stability=stability, **options)
         if is_numeric:
             results["response"] = network_response(data, network)
             results["spectrum"] = network_spectrum(data, network)
-        page |= _links(fitted, results)
-    if is_numeric and (is_large or not fitted.links):
+        page |= _link_figures(fitted, results)
+    if is_numeric and not regions and (is_large or not len(links)):
         with suppress(InputError):  # a network may need fewer rows than a ranking
             controls = attrs.get("controls", False)
             results["drivers"] = rank_drivers(signal, max_lag=fitted.max_lag, controls=controls)
-            page["drivers"] = _address(plot.rank_drivers(results["drivers"]))
-    page["methods"], page["references"] = methods.describe(fitted, results)
-    drawn = plot.causal_matrix(network, size=760 if is_large else 280)
+            page["drivers"] = _address(picture(plot.rank_drivers(results["drivers"])))
+    page["methods"], references = methods.describe(fitted, results)
+    rows = tables.links(network, results)
+    drawn = (
+        [] if is_large else [plot.network_graph(network, size=260 + 20 * network.sizes["source"])]
+    )
+    drawn.append(plot.causal_matrix(network, size=760 if is_large else 280))
+    prepared = recording.attrs.get("preprocessing", "")
     name = Path(attrs["file"]).name if "file" in attrs else ""
     template = Path(__file__).with_name("page.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True).render(
         title=title or "Transfer entropy network" + f" of {name}" * bool(name),
         summary=_summary(fitted),
-        reading=_reading(recording),
-        signals=_address(plot.signals(replace(recording, symbols={}).to_xarray()), "png"),
-        checks=_checks(signal, fitted, results),
+        reading=[*recording.reading, *[f"Prepared by: {prepared}."] * bool(prepared)],
+        regions=[{"Region": k, "Channels": ", ".join(v)} for k, v in regions.items()],
+        signals=_address(
+            picture(plot.signals(replace(recording, symbols={}).to_xarray()), dpi=192)
+        ),
+        steps=[word for step, word in _STEPS.items() if f"{step}(" in prepared],
+        checks=[for_readers(line) for line in _checks(signal, fitted, results)],
         controls=methods.controls_that_acted(network),
-        explained=tables.explained(network),
-        contested=tables.contested(network),
+        explained=tables.by_reason(network, "explained", "explained_by", "Explained by"),
+        contested=tables.by_reason(network, "contested", "target", "Target"),
+        doubted=tables.by_reason(network, "doubted", "doubt", "Doubt"),
         simultaneous=tables.simultaneous(network),
-        network=_address(drawn if is_large else plot.network_graph(network, size=360) + drawn),
+        network=[_address(picture(each)) for each in drawn],
+        links=rows,
+        latex=rows and exports.latex_table(rows),
+        references=references,
+        bibtex=exports.bibtex(references),
         has_stability=stability,
         settings=methods.settings(network),
         **page,
     )
 
 
-def _address(drawn: Any, kind: str = "svg") -> str:
-    """A plot as an address that holds its picture."""
-    media = {"svg": "svg+xml"}.get(kind, kind)
-    return f"data:image/{media};base64,{base64.b64encode(picture(drawn, kind, 192)).decode()}"
+def _of_regions(data: Any, regions: dict[str, list[str]]) -> Any:
+    """The recording of the regions' channels, whose names a network holds as text."""
+    labels = {str(label): label for label in as_recording(data).channels}
+    members = [labels.get(name, name) for each in regions.values() for name in each]
+    return as_recording(data, channels=members)
+
+
+def _address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 def _summary(fitted: FittedNetwork) -> str:
-    summary = f"{fitted.recording.summary}: {counted(len(fitted.links), 'link')}."
-    for name, verdict in (("explained_by", "Explained by a flaw"), ("contested", "Contested")):
-        if count := np.count_nonzero(fitted.network.get(name, 0)):
-            summary += f" {verdict}: {counted(int(count), 'further pair')}."
+    counts = {k: int(pairs_of_kind(fitted.network, k).sum()) for k in ("lagged", *_OTHER_PAIRS)}
+    summary = f"{fitted.recording.summary}: {counted(counts['lagged'], 'link')}."
+    for kind, verdict in _OTHER_PAIRS.items():
+        summary += f" {verdict}: {counted(counts[kind], 'further pair')}." * bool(counts[kind])
     return summary
-
-
-def _reading(recording: Recording) -> list[str]:
-    steps = recording.attrs.get("preprocessing")
-    return [*recording.reading, *([f"Prepared by: {steps}."] if steps else [])]
 
 
 def _checks(
@@ -184,24 +208,26 @@ def _checks(
     return lines
 
 
-def _links(fitted: FittedNetwork, results: dict[str, xr.Dataset]) -> dict[str, Any]:
-    """The table of the links, their intervals, and the plots of the strongest."""
-    intervals = results["intervals"]
-    links = sorted(fitted.links, key=lambda link: -intervals["te"].values[link.cell])
-    rows = [tables.link_row(fitted, link, results) for link in links]
-    is_shown = np.zeros(intervals["te"].shape, dtype=bool)
-    details = []
-    for link, row in zip(links[:_MOST_DETAILS], rows, strict=False):
-        is_shown[link.cell] = True
-        if "response" in results:
-            cell = dict(zip(PAIR, link.cell, strict=True))
-            response, spectrum = (results[name].isel(cell) for name in ("response", "spectrum"))
-            drawn = (
-                plot.network_response(response, value="mean", size=_DETAIL_SIZE)
-                + plot.network_response(response, value="spread", size=_DETAIL_SIZE)
-                + plot.network_spectrum(spectrum, size=_DETAIL_SIZE)
-            )
-            caption = tables.link_caption(fitted, link, spectrum)
-            details.append({"name": row["Link"], "picture": _address(drawn), "caption": caption})
-    strongest = plot.network_intervals(intervals.where(xr.DataArray(is_shown, dims=PAIR)))
-    return {"links": rows, "intervals": _address(strongest), "details": details}
+def _link_figures(fitted: FittedNetwork, results: dict[str, xr.Dataset]) -> dict[str, Any]:
+    """The intervals, curves and spectra of the strongest links, with names that fit their axes."""
+    te = fitted.network["te"].transpose(*PAIR)
+    links = sorted(fitted.links, key=lambda link: -te.values[link.cell])[:_MOST_DETAILS]
+    names = {side: shortened(list(map(str, te[side].values)), _LONGEST_LABEL) for side in PAIR}
+    short = {name: result.assign_coords(names) for name, result in results.items()}
+    is_shown = xr.DataArray(te.values >= te.values[links[-1].cell], dims=PAIR)
+    strongest = plot.network_intervals(short["intervals"].where(is_shown))
+    details, rows = [], []
+    for link in links if "response" in results else ():
+        cell = dict(zip(PAIR, link.cell, strict=True))
+        response, spectrum = (short[name].isel(cell) for name in ("response", "spectrum"))
+        row = [
+            plot.network_response(response, value=value, size=_DETAIL_SIZE).opts(ylabel=label)
+            for value, label in (("mean", "target’s change"), ("spread", "target’s spread"))
+        ]
+        row.append(plot.network_spectrum(spectrum, size=_DETAIL_SIZE))
+        rows.append([each.opts(title="") for each in row])
+        details.append((link.name, tables.link_caption(fitted, link, spectrum)))
+    return {
+        "intervals": _address(picture(strongest)),
+        "details": list(zip(details, map(_address, pictures(rows)), strict=True)),
+    }
