@@ -6,7 +6,7 @@ pieces to `spread`; neither changes a result.
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
@@ -31,11 +31,9 @@ def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
         variable.reset(token)
 
 
-@contextmanager
-def stop_when(condition: Callable[[], bool]) -> Iterator[None]:
+def stop_when(condition: Callable[[], bool]) -> AbstractContextManager[None]:
     """Make `checkpoint` raise `Cancelled` once ``condition``, or an enclosing one, is true."""
-    with holding(_stop_conditions, (*_stop_conditions.get(), condition)):
-        yield
+    return holding(_stop_conditions, (*_stop_conditions.get(), condition))
 
 
 def checkpoint() -> None:
@@ -44,11 +42,9 @@ def checkpoint() -> None:
         raise Cancelled
 
 
-@contextmanager
-def lend(pool: Executor | None) -> Iterator[None]:
+def lend(pool: Executor | None) -> AbstractContextManager[None]:
     """Let `spread` use the threads of ``pool``; ``None`` takes them away."""
-    with holding(_pool, pool):
-        yield
+    return holding(_pool, pool)
 
 
 def spread(function: Callable[[T], R], pieces: Iterable[T]) -> list[R]:

@@ -2,7 +2,9 @@
 
 import difflib
 import numbers
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 __all__ = ["DataWarning", "InputError"]
@@ -42,6 +44,13 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
         allowed = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
         raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
     return int(value)
+
+
+def as_path(path: Any) -> Path:
+    """``path``, refused unless it can name a file."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the name of a file, not a {type(path).__name__}.")
+    return Path(path).expanduser()
 
 
 def probability(name: str, value: Any) -> float:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any, TypeVar
 
 from tetoolkit._runtime import context, events
@@ -44,27 +45,17 @@ def run_jobs(
     appears once the work has taken a few seconds.
     """
     work, n_workers = list(jobs), count_workers(workers)
-    in_worker = WorkerFunction(function)
-    if executor is not None:
-        results = _on_executor(in_worker, work, _as_executor(executor), _JOBS_ON_EXECUTOR)
-    elif n_workers == 1 or len(work) < 2:
-        results = _inline(function, work, n_workers)
-    elif python_seconds > _PROCESS_SECONDS and in_worker.can_be_pickled():
-        results = _on_processes(in_worker, work, min(n_workers, len(work)))
-    else:
-        results = _on_threads(in_worker, work, n_workers)
-    return _with_progress(results, len(work), progress, label)
-
-
-def _as_executor(executor: Any) -> Executor:
-    if hasattr(executor, "get_executor"):
-        return executor.get_executor(pure=False)
-    if not isinstance(executor, Executor):
+    is_executor = isinstance(executor, Executor) or hasattr(executor, "get_executor")
+    if executor is not None and not is_executor:
         raise InputError(
             "executor must be a concurrent.futures executor or a dask.distributed.Client, "
             f"not {executor!r}. To choose a number of cores, pass workers=."
         )
-    return executor
+    if executor is None and (n_workers == 1 or len(work) < 2):
+        results = _inline(function, work, n_workers)
+    else:
+        results = _in_pool(WorkerFunction(function), work, n_workers, executor, python_seconds)
+    return _with_progress(results, len(work), progress, label)
 
 
 def _inline(function: Callable[[Any], Any], jobs: list[Any], n_workers: int) -> Results:
@@ -75,31 +66,28 @@ def _inline(function: Callable[[Any], Any], jobs: list[Any], n_workers: int) -> 
         yield index, result
 
 
-def _on_threads(function: WorkerFunction, jobs: list[Any], n_workers: int) -> Results:
-    with one_blas_thread(), ThreadPoolExecutor(n_workers, "tetoolkit") as pool:
-        yield from _on_executor(function, jobs, pool, 2 * n_workers)
-
-
-def _on_processes(function: WorkerFunction, jobs: list[Any], n_workers: int) -> Results:
-    # No job is cancelled here, because loky then fails to kill the pool.
-    with process_pool(function, n_workers) as pool:
-        yield from _as_finished(
-            lambda job: pool.submit(call_in_process, job), jobs, 2 * n_workers, {}
-        )
-
-
-def _on_executor(
-    function: WorkerFunction, jobs: list[Any], executor: Executor, at_a_time: int
+def _in_pool(
+    function: WorkerFunction, jobs: list[Any], n_workers: int, executor: Any, python_seconds: float
 ) -> Results:
     submitted: dict[Future, int] = {}
-    try:
-        yield from _as_finished(
-            lambda job: executor.submit(function, job), jobs, at_a_time, submitted
-        )
-    finally:
-        function.stop.set()
-        for future in submitted:
-            future.cancel()
+    if executor is None and python_seconds > _PROCESS_SECONDS and function.can_be_pickled():
+        # No job is cancelled here, because loky then fails to kill the pool.
+        with process_pool(function, min(n_workers, len(jobs))) as pool:
+            submit = partial(pool.submit, call_in_process)
+            yield from _as_finished(submit, jobs, 2 * n_workers, submitted)
+        return
+    at_a_time = 2 * n_workers if executor is None else _JOBS_ON_EXECUTOR
+    with one_blas_thread(), ExitStack() as stack:
+        if executor is None:
+            executor = stack.enter_context(ThreadPoolExecutor(n_workers, "tetoolkit"))
+        elif hasattr(executor, "get_executor"):
+            executor = executor.get_executor(pure=False)
+        try:
+            yield from _as_finished(partial(executor.submit, function), jobs, at_a_time, submitted)
+        finally:
+            function.stop.set()
+            for future in submitted:
+                future.cancel()
 
 
 def _as_finished(

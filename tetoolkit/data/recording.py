@@ -111,7 +111,8 @@ class Recording:
     def with_overlap(self, claimed: np.ndarray | None) -> "Recording":
         """The recording with its `starts`, if trials share samples. The input may claim some."""
         rate = self.sampling_rate or 1
-        starts = shared_starts(self.values, None if claimed is None else claimed * rate)
+        in_samples = claimed * rate if claimed is not None and claimed.dtype.kind in "iuf" else None
+        starts = shared_starts(self.values, in_samples)
         if starts is None:
             return self
         notes = dict.fromkeys([*str(self.attrs.get("reading", "")).splitlines(), _OVERLAP])

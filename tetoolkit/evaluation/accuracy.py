@@ -1,5 +1,6 @@
 """How close each estimator comes to a conditional mutual information that is known exactly."""
 
+import functools
 import itertools
 import numbers
 from collections.abc import Iterator, Sequence
@@ -125,13 +126,10 @@ def draw_sample(
 def _estimate_grid(
     samples: dict[int, np.ndarray], grid: dict[str, list[int]], seed: int
 ) -> np.ndarray:
-    known: dict[tuple[Estimator, int, int], float] = {}  # bins and k each matter to one estimator
-
+    @functools.cache  # bins and k each matter to one estimator
     def estimate(estimator: Estimator, n_samples: int, dimension: int) -> float:
-        if (key := (estimator, n_samples, dimension)) not in known:
-            rows = estimator.prepare(samples[dimension][:, :n_samples], np.random.default_rng(seed))
-            known[key] = estimator.cmi(rows[None, :1], rows[None, 1:2], rows[2:])[0]
-        return known[key]
+        rows = estimator.prepare(samples[dimension][:, :n_samples], np.random.default_rng(seed))
+        return estimator.cmi(rows[None, :1], rows[None, 1:2], rows[2:])[0]
 
     values = [
         [estimate(each, n_samples, dimension) for each in (Linear(), Binning(bins), Knn(k))]

@@ -57,7 +57,7 @@ def score(network: xr.Dataset | xr.DataArray, truth: Any = None) -> xr.Dataset:
     scores = pooled_scores(counts)
     template = found.isel(source=0, target=0, drop=True)
     variables = {name: (template.dims, scores[name]) for name in (*counts, *_shares(counts))}
-    return xr.Dataset(variables, template.coords, provenance(**_without_units(network.attrs)))
+    return xr.Dataset(variables, template.coords, provenance(**network.attrs | {"units": None}))
 
 
 def roc_curve(result: xr.Dataset, truth: Any = None) -> xr.Dataset:
@@ -100,7 +100,7 @@ def roc_curve(result: xr.Dataset, truth: Any = None) -> xr.Dataset:
         vectorize=True,
     )
     variables = dict(zip(("sensitivity", "specificity", "auc"), curves, strict=True))
-    return xr.Dataset(variables, attrs=provenance(**_without_units(result.attrs)))
+    return xr.Dataset(variables, attrs=provenance(**result.attrs | {"units": None}))
 
 
 def _roc(evidence: np.ndarray, is_link: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -134,7 +134,8 @@ def align_truth(truth: Any, result: xr.Dataset | xr.DataArray) -> xr.DataArray:
     for dim, names in labels.items():
         if dim in truth.indexes and set(names) <= set(truth[dim].values):
             truth = truth.sel({dim: names})
-        elif dim in truth.indexes and not _are_positions(names, truth.sizes[dim]):
+        elif dim in truth.indexes and names.tolist() != list(range(truth.sizes[dim])):
+            # Only the numbered rows of a bare array may be matched by position.
             absent = next(name for name in names.tolist() if name not in truth.indexes[dim])
             raise InputError(f"truth has no {dim} {absent!r}. Label it with the same channels.")
         elif truth.sizes[dim] != len(names):
@@ -143,11 +144,6 @@ def align_truth(truth: Any, result: xr.Dataset | xr.DataArray) -> xr.DataArray:
                 "Give one row and one column for each channel."
             )
     return truth.assign_coords(labels).fillna(0).astype(bool)
-
-
-def _are_positions(names: np.ndarray, size: int) -> bool:
-    """Whether ``names`` are only the numbers that the rows of a bare array are given."""
-    return names.tolist() == list(range(size))
 
 
 def _matrix(data: Any, name: str) -> xr.DataArray:
@@ -162,10 +158,6 @@ def _matrix(data: Any, name: str) -> xr.DataArray:
 
 def _is_pair(matrix: xr.DataArray) -> xr.DataArray:
     return matrix["source"] != matrix["target"]
-
-
-def _without_units(attrs: dict[Any, Any]) -> dict[str, Any]:
-    return attrs | {"units": None}
 
 
 def count_links(
@@ -195,13 +187,10 @@ def pooled_scores(counts: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         n = total / np.fmax(_ratio(scatter, total * share * (1 - share)), 1)
         centre = n * share + _Z**2 / 2
         half_width = _Z * np.sqrt(n * share * (1 - share) + _Z**2 / 4)
-        result[name] = _as_score(name, share)
-        result[f"{name}_low"] = _as_score(
-            name, np.clip((centre - half_width) / (n + _Z**2), 0, share)
-        )
-        result[f"{name}_high"] = _as_score(
-            name, np.clip((centre + half_width) / (n + _Z**2), share, 1)
-        )
+        low, high = ((centre + side * half_width) / (n + _Z**2) for side in (-1, 1))
+        ends = {"": share, "_low": np.clip(low, 0, share), "_high": np.clip(high, share, 1)}
+        for suffix, value in ends.items():
+            result[name + suffix] = 2 * value / (1 + value) if name == "f1" else value
     return result
 
 
@@ -216,10 +205,6 @@ def _shares(counts: dict[str, np.ndarray]) -> dict[str, tuple[np.ndarray, np.nda
         "f1": (tp, (tp + fp + fn) * has_links),
         "fwer": (fp > 0, tp + fp + fn + tn > 0),
     }
-
-
-def _as_score(name: str, share: np.ndarray) -> np.ndarray:
-    return 2 * share / (1 + share) if name == "f1" else share
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, as_path
 from tetoolkit.io.netcdf import write_netcdf
 from tetoolkit.network.graphs import link_table
 
@@ -54,13 +54,6 @@ def save(
     with atomic(path, overwrite) as temporary:
         (write_netcdf if path.suffix.lower() == ".nc" else _write_table)(result, temporary)
     return path
-
-
-def as_path(path: Any) -> Path:
-    """The name of a file that is to be written."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be the name of a file, not a {type(path).__name__}.")
-    return Path(path).expanduser()
 
 
 def check_writable(path: Path, overwrite: bool) -> None:

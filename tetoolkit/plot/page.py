@@ -11,8 +11,8 @@ from bokeh.embed import file_html
 from bokeh.models import Toolbar
 from bokeh.resources import INLINE
 
-from tetoolkit._runtime.errors import InputError, whole_number
-from tetoolkit.io.writing import as_path, atomic
+from tetoolkit._runtime.errors import InputError, as_path, whole_number
+from tetoolkit.io.writing import atomic
 
 
 def save(

@@ -12,12 +12,12 @@ import jinja2
 import xarray as xr
 
 from tetoolkit import plot
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, as_path
 from tetoolkit.data import as_recording
 from tetoolkit.data.diagnostics import check
 from tetoolkit.data.messages import counted, for_readers
 from tetoolkit.estimators import Estimator
-from tetoolkit.io.writing import as_path, atomic, check_writable
+from tetoolkit.io.writing import atomic, check_writable
 from tetoolkit.network.drivers import rank_drivers
 from tetoolkit.network.fitted import FittedNetwork
 from tetoolkit.network.graphs import PAIR, check_network, link_table, pairs_of_kind

@@ -104,7 +104,7 @@ def test_mixed_rates_give_the_channels_at_the_slowest(tmp_path_factory, seed, ra
     signals = {name: (frame[name].to_numpy(), rate) for name in frame}
     signals[fast] = detail.ravel(), rate * factor
     path = write_edf(tmp_path_factory.mktemp("edf") / "a.edf", signals)
-    with pytest.raises(te.InputError, match=rf"at {rate * factor} Hz.*sampling_rate={rate}\)"):
+    with pytest.raises(te.InputError, match=rf"at {rate * factor} Hz.*sampling_rate={rate}\."):
         te.infer_network(mne.io.read_raw(path))
     data = te.load(path, sampling_rate=rate)
     np.testing.assert_allclose(data, frame.T, atol=1e-3)
@@ -120,6 +120,15 @@ def test_mixed_rates_in_a_raw_that_was_picked_and_cropped(tmp_path):
     raw = mne.io.read_raw(write_edf(tmp_path / "a.edf", signals), preload=True)
     data = te.load(raw.pick(["c", "b"]).crop(9.5))
     np.testing.assert_allclose(data[:, 100:-100], VALUES[[2, 1], 300:1100], atol=0.02)
+
+
+def test_epochs_of_mixed_rates_are_refused_with_remedies_that_work(tmp_path):
+    signals = {"a": (VALUES[0], 50), "b": (VALUES[1, :600], 10)}
+    raw = mne.io.read_raw(write_edf(tmp_path / "a.edf", signals), preload=True)
+    with pytest.raises(te.InputError, match=r"raw.resample\(10\)"):
+        te.load(mne.make_fixed_length_epochs(raw, 2))
+    assert te.load(mne.make_fixed_length_epochs(raw.copy().pick("a"), 2)).shape == (1, 30, 100)
+    assert te.load(mne.make_fixed_length_epochs(raw.resample(10), 2)).shape == (2, 30, 20)
 
 
 def test_the_pauses_of_a_discontinuous_edf_start_trials(tmp_path):

@@ -136,7 +136,7 @@ def test_a_diverging_setting_is_reported_and_spares_the_rest(system, parameters)
         ("A", {"coupling": []}, "empty"),
         ("A", {"coupling": [1, 1.0]}, "twice"),
         ("A", {"noise": [1, -1]}, "noise must be"),
-        ("A", {"controls": "no"}, "True or False"),
+        ("A", {"controls": "no"}, "Unknown control"),
         ("A", {"k": [4]}, "Unknown parameter 'k'"),
         ("A", {"alpha": [0.05, 0.001]}, "surrogates"),
         ("A", {"n_samples": 12}, "needs at least"),

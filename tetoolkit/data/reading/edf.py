@@ -47,9 +47,9 @@ def at_slowest_rate(
         named = {r: [c for c, own in zip(channels, rates, strict=True) if own == r] for r in rates}
         found = "; ".join(f"{listed(names)} at {r:g} Hz" for r, names in named.items())
         raise InputError(
-            f"The channels were stored at different rates: {found}. Load those of one rate, as in "
-            f"te.load(..., channels={named[max(rates)][:3]}), or average all down to the slowest "
-            f"with te.load(..., sampling_rate={slowest:g})."
+            f"The channels were stored at different rates: {found}. When loading, keep those of "
+            f"one rate, as with channels={named[max(rates)][:3]}, or average all down to the "
+            f"slowest with sampling_rate={slowest:g}."
         )
     seconds = _record_seconds(_header(raw))
     per_record = seconds * raw.info["sfreq"]
@@ -70,11 +70,8 @@ def at_slowest_rate(
 def sample_times(raw: Any) -> np.ndarray:
     """Each sample's time on the clock of the annotations, with the pauses of an EDF+D file."""
     header, times, path = _header(raw), raw.first_time + raw.times, raw.filenames[0]
-    if (
-        not len(header.get("tal_idx", ()))
-        or len(raw.filenames) > 1
-        or not Path(path or "").is_file()
-    ):
+    is_one_file = len(raw.filenames) == 1 and Path(path or "").is_file()
+    if not (is_one_file and len(header.get("tal_idx", ()))):
         return times
     file = np.memmap(path, np.uint8, "r")
     if file[195:197].tobytes() != b"+D":

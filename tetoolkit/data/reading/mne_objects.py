@@ -52,6 +52,13 @@ def from_mne(data: Any, options: Options) -> Contents:
         return _from_raw(data, values, whole, options)
     if isinstance(data, mne.Evoked):
         return replace(whole, entries=values[:, None])
+    if isinstance(raw := data._raw, mne.io.BaseRaw):  # preloaded epochs forget their Raw
+        slowest = min(edf.stored_rates(raw, [raw.ch_names[data.picks[i]] for i in picks]))
+        if slowest < min(data.info["sfreq"], raw.info["sfreq"]):
+            raise InputError(
+                f"MNE filled in channels that were stored at {slowest:g} Hz from their future. Cut "
+                f"the epochs from the fastest channels alone, or after raw.resample({slowest:g})."
+            )
     events = {code: name for name, code in data.event_id.items()}
     return replace(
         whole,
@@ -75,7 +82,8 @@ def _from_raw(raw: Any, values: np.ndarray, whole: Contents, options: Options) -
         if _JOIN.fullmatch(each["description"].strip()):
             cuts.add(start)
         if each["description"].lower().startswith("bad"):
-            is_bad[np.isin(whole.channels, each.get("ch_names") or whole.channels), start:stop] = 1
+            named = each.get("ch_names") or whole.channels
+            is_bad[[name in named for name in whole.channels], start:stop] = True
     if min(rates := edf.stored_rates(raw, whole.channels)) < rate:
         places, values = edf.at_slowest_rate(raw, values, whole.channels, rates, options)
         is_bad, cuts = np.logical_or.reduceat(is_bad, places, 1), {*places.searchsorted([*cuts])}

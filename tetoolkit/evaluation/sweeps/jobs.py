@@ -94,10 +94,8 @@ def _infer(
     try:
         plan = plan_network(recording, **vars(method), seed=seed)
         # The controls change the series, so a controlled plan shares nothing with a plain one.
-        shared = scratch[
-            type(plan), method.controls, plan.estimator, plan.rows.max_lag, plan.testing
-        ]
-        links = run_network(replace(plan, shared=shared))
+        key = type(plan), method.controls, plan.estimator, plan.rows.max_lag, plan.testing
+        links = run_network(replace(plan, shared=scratch[key]))
     except InputError as error:
         return str(error)
     return Network(links.te, links.evidence, links.significant, links.selected)

@@ -168,14 +168,8 @@ def _start(
         raise InputError("A sweep with seed=None cannot be resumed. Give a seed with store=.")
     data = {"system": system, "n_samples": n_samples}
     design = Design.of(data, method, parameters, n_realizations, resolve_seed(seed))
-    return _run(
-        design,
-        store,
-        interval,
-        workers=count_workers(workers),
-        executor=executor,
-        progress=progress,
-    )
+    where = {"workers": count_workers(workers), "executor": executor, "progress": progress}
+    return _run(design, store, interval, **where)
 
 
 def _run(

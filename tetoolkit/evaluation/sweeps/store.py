@@ -7,12 +7,11 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, as_path
 from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.version import FORMAT_VERSION, __version__
 from tetoolkit.estimators import Estimator
@@ -43,7 +42,7 @@ class Store:
     design: Design  # what the chosen row was computed with
 
     def __init__(self, path: str | os.PathLike[str], design: Design) -> None:
-        self.path = Path(path).expanduser()
+        self.path = as_path(path)
         if self.path.is_dir():
             self.path /= "sweep.sqlite"
         self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -181,12 +180,13 @@ def _migrated(stored: dict[str, Any]) -> dict[str, Any]:
     leaves them so means the stored value.
     """
     stored.pop("n_realizations", None)
-    former: dict[str, Any] = {"controls": [False]}
+    former: dict[str, Any] = {"controls": [False], "revision": 1}
+    defaults: dict[str, Any] = {"controls": [True]}
     if any(each.startswith("Knn(") for each in stored["estimator"]):
-        former["margins"] = ["raw"]
-    defaults = {name: {"controls": [True], "margins": ["normal"]}[name] for name in former}
-    defaults |= {"max_lag": ["auto"]} if stored["max_lag"] == [5] else {}
-    return stored | former | {"revision": 1, "left_at_default": defaults}
+        former["margins"], defaults["margins"] = ["raw"], ["normal"]
+    if stored["max_lag"] == [5]:
+        defaults["max_lag"] = ["auto"]
+    return stored | former | {"left_at_default": defaults}
 
 
 def _are_same(stored: Any, asked: Any, is_earlier: bool) -> bool:
