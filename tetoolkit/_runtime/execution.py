@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from tetoolkit._runtime import context, events
 from tetoolkit._runtime.cores import all_cores, count_workers, one_blas_thread
 from tetoolkit._runtime.errors import InputError
-from tetoolkit._runtime.workers import WorkerFunction, call_in_process, process_pool
+from tetoolkit._runtime.workers import WorkerFunction, process_pool
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -72,8 +72,7 @@ def _in_pool(
     submitted: dict[Future, int] = {}
     if executor is None and python_seconds > _PROCESS_SECONDS and function.can_be_pickled():
         # No job is cancelled here, because loky then fails to kill the pool.
-        with process_pool(function, min(n_workers, len(jobs))) as pool:
-            submit = partial(pool.submit, call_in_process)
+        with process_pool(function, min(n_workers, len(jobs))) as submit:
             yield from _as_finished(submit, jobs, 2 * n_workers, submitted)
         return
     at_a_time = 2 * n_workers if executor is None else _JOBS_ON_EXECUTOR

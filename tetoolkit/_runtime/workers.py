@@ -8,7 +8,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
@@ -67,8 +67,8 @@ def _unpickle(pickled: bytes) -> WorkerFunction:
 
 
 @contextmanager
-def process_pool(function: WorkerFunction, n_workers: int) -> Iterator[Executor]:
-    """Processes that each receive ``function`` once, for `call_in_process`."""
+def process_pool(function: WorkerFunction, n_workers: int) -> Iterator[Callable[[Any], Future]]:
+    """Start processes that each receive ``function`` once, and give what submits a job."""
     import loky
 
     # loky's workers do not run the user's script again, so it needs no __main__ guard. Without
@@ -80,12 +80,12 @@ def process_pool(function: WorkerFunction, n_workers: int) -> Iterator[Executor]
         env={"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
     )
     try:
-        yield pool
+        yield lambda job: pool.submit(_call_in_process, job)
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def call_in_process(job: Any) -> tuple[Any, list[str]]:
+def _call_in_process(job: Any) -> tuple[Any, list[str]]:
     """Run ``job`` with the function that `process_pool` gave to this process."""
     return _process_function(job)
 
