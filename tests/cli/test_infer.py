@@ -108,7 +108,7 @@ def test_a_question_about_a_column_is_answered_by_its_flags(pair, capsys):
 def test_a_question_about_the_header_is_answered_by_its_flag(pair, capsys):
     pair.iloc[:, -2:].set_axis([["x", "y"], ["NTU", "Grad"]], axis=1).to_csv("u.csv", index=False)
     assert run("u.csv --check") == 2
-    assert "--header-row 'first'" in capsys.readouterr().err
+    assert "--header-row 1" in capsys.readouterr().err
     assert run("u.csv --check --header-row first") == 0
     assert "'x', 'y'" in capsys.readouterr().out
 

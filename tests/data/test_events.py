@@ -75,3 +75,21 @@ def test_a_synapse_is_found_from_spike_times():
 def test_bad_events_are_refused(times, options, message):
     with pytest.raises(te.InputError, match=message):
         bin_events(times, **{"width": 0.1} | options)
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_daily_bins_are_local_days(zone):
+    clock = ["2024-03-09 08:00", "2024-03-09 10:00", "2024-03-10 23:30", "2024-03-11 00:30"]
+    events = pd.DataFrame({"time": pd.DatetimeIndex(clock, tz=zone), "kind": "a"})
+    counts = bin_events(events, width="1D", start="2024-03-08")
+    assert counts.values.tolist() == [[0, 2, 1, 1]]
+    assert counts.indexes["time"].equals(pd.date_range("2024-03-08", periods=4))
+    hourly = te.select(bin_events(events, width="1h"), start="2024-03-11 00:00")
+    assert hourly.values.tolist() == [[1]]
+
+
+@pytest.mark.parametrize("scales", [(1000, 1), (1, 1000)])
+def test_milliseconds_beside_seconds_are_refused(scales):
+    times, onsets = np.arange(0.0001, 60, 0.01) * scales[0], np.arange(0, 60, 2) * scales[1]
+    with pytest.raises(te.InputError, match="both in seconds"):
+        bin_events(times, width=0.01, onsets=onsets, start=-0.2, stop=0.8)

@@ -97,3 +97,21 @@ def test_steps_are_recorded_in_the_result_and_leave_the_input_alone():
     steps = "select(stop=1500); detrend(order=1); resample(400 Hz to 200 Hz); difference()"
     assert te.infer_network(data, estimator="linear").attrs["preprocessing"] == steps
     np.testing.assert_array_equal(noise, before)
+
+
+@pytest.mark.parametrize(("period", "step"), [("1D", "h"), ("1D", "D"), ("MS", "D"), ("MS", "MS")])
+def test_resampling_to_periods_takes_their_means(period, step):
+    dates = pd.date_range("2024-01-01 07:00", periods=200, freq=step)
+    frame = pd.DataFrame({"x": wave(3)[:200], "y": wave(7)[:200]}, dates).drop(dates[50:90])
+    slow, expected = te.resample(frame, period), frame.resample(period).mean()
+    np.testing.assert_allclose(slow, expected.T)
+    np.testing.assert_array_equal(slow["time"], expected.index)
+
+
+def test_a_period_beside_seconds():
+    slow = te.resample(recording(x=wave(1)), "10ms")
+    np.testing.assert_allclose(slow[0], wave(1).reshape(-1, 4).mean(axis=1))
+    assert slow.attrs["sampling_rate"] == 100
+    for period, cause in (("1ms", "longer period"), ("daily", "such as '1D'")):
+        with pytest.raises(te.InputError, match=cause):
+            te.resample(recording(x=wave(1)), period)

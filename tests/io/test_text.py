@@ -425,7 +425,7 @@ def test_the_row_that_heads_the_clock_holds_the_names(read, units):
 
 def test_two_rows_that_could_each_hold_the_names_are_asked_about(read):
     text = f"{HEADER}\nNTU,Grad,мм\n{BODY}"
-    with pytest.raises(te.InputError, match=r"header='first'.*header='last'"):
+    with pytest.raises(te.InputError, match=r"(?s)2: NTU . Grad.*header=1 or header=2"):
         read(text)
     assert read(text, header="first")["channel"].values.tolist() == list(FRAME)
     assert read(text, header="last")["channel"].values.tolist() == ["NTU", "Grad", "мм"]

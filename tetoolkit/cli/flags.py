@@ -5,7 +5,8 @@ import shlex
 
 # A keyword with the value that a message suggests for it, if that needs another spelling.
 _KEYWORD = re.compile(
-    r"(?:te\.select\(data, )?\b(\w+)=(True or False|True|False|\.\.\.\)|'\w+'\)|[(\[].*?[)\]]|)"
+    r"(?:te\.select\(data, )?\b(\w+)="
+    r"(True or False|True|False|\.\.\.\)|'\w+'\)|\{.*?\}|[(\[].*?[)\]]|)"
 )
 
 
@@ -20,6 +21,9 @@ def with_flags(message: str, usage: str) -> str:
             return match[0]
         if value.startswith(("True", "False")):
             return " or ".join(f"--{'no-' * (v == 'False')}{name}" for v in value.split(" or "))
+        if value.startswith("{"):  # codes by channel
+            pairs = re.findall(r"'?([^{']+)'?: \[?([^]]*)\]?,? ?", value[1:-1])
+            return shlex.join([f"--{name}", *(f"{k}={v.replace(' ', '')}" for k, v in pairs)])
         if value:
             return shlex.join([f"--{name}", *re.findall("'([^']*)'", value)])
         return f"--{name}" + " " * bool(re.match(r"[^.,\s]", message[match.end() :]))

@@ -83,7 +83,7 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "condition": ("keep only the trials of these conditions", _NAMES),
         "mask": ("make outliers missing", {"choices": ["outliers"]}),
         "detrend": ("subtract a straight line", _SWITCH),
-        "resample": ("filter and lower the rate to this", _HERTZ),
+        "resample": ("filter and lower the rate to this, or average periods such as 1D", _HERTZ),
         "difference": ("use the changes from sample to sample", _SWITCH),
     },
     "reading": {
@@ -94,12 +94,14 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "trial": ("the columns that label the trials", _NAMES),
         "pivot": ("the column that names the channels of a long table", {"metavar": "NAME"}),
         "header": ("whether a table has a row of names", _EITHER_WAY),
+        "first_row": ("the line on which the data begins", _NUMBER),
+        "names": ("a name for each column, in place of the file's", _NAMES),
         "separator": ("what separates the fields", {"metavar": "CHAR"}),
         "decimal": ("the decimal mark", {"metavar": "CHAR"}),
         "day_first": ("whether 01/02/2024 is in February", _EITHER_WAY),
         "encoding": ("of a text table, such as cp1252 or utf-16", {"metavar": "NAME"}),
         "missing": (
-            "the codes for a missing value; with none, all values are kept",
+            "the codes for a missing value, or CHANNEL=CODE; with none, all values are kept",
             {**_NUMBER, "nargs": "*"},
         ),
     },
@@ -108,7 +110,7 @@ _OPTIONS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options, which are named as in Python."""
-    parser.add_argument("file", nargs="+", metavar="FILE", help="a recording; several are trials")
+    parser.add_argument("file", nargs="+", metavar="FILE", help="several are trials or channels")
     parameters = inspect.signature(infer_network).parameters
     for title, options in _OPTIONS.items():
         group = parser.add_argument_group(title)
@@ -122,8 +124,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             if name == "controls":
                 group.add_argument("--no-controls", dest=name, action="store_false", help="none")
             if name == "header":
-                text = "which of several rows holds the names"
-                group.add_argument("--header-row", dest=name, choices=("first", "last"), help=text)
+                text = "the line of the names, or the first or last of several rows"
+                group.add_argument("--header-row", dest=name, help=text, **_NUMBER)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -133,6 +135,8 @@ def run(options: argparse.Namespace) -> None:
         given["controls"] = True
     outputs = _outputs(given)
     given["estimator"] = _estimator(given)
+    if any("=" in str(code) for code in given.get("missing", ())):
+        given["missing"] = _by_channel(given["missing"])
     data = _prepared(load(given["file"], **_for(load, given)), given)
     if "check" in given:
         print(with_flags(str(check(data, **_for(check, given))), options.usage()))
@@ -153,6 +157,12 @@ def run(options: argparse.Namespace) -> None:
         report(data, network, outputs["report"], overwrite=overwrite)
     if outputs:
         print("Wrote", " and ".join(map(str, outputs.values())))
+
+
+def _by_channel(entries: list[Any]) -> dict[str, list[Any]]:
+    """The codes in entries such as speed=99,999."""
+    pairs = (str(entry).rpartition("=") for entry in entries)
+    return {n: [_number_or_text(c) for c in codes.split(",") if c] for n, _, codes in pairs}
 
 
 def _flag(name: str) -> str:

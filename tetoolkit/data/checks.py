@@ -10,7 +10,6 @@ from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.data.messages import listed, subject
 from tetoolkit.data.recording import Recording, as_list
-from tetoolkit.regression.lags import has_missing
 
 # Most channels are told from flat ones and from each other by this many samples.
 _GLANCE = 256
@@ -110,11 +109,8 @@ def _is_flat(series: np.ndarray) -> np.ndarray:
 def _unit_length(series: np.ndarray) -> np.ndarray:
     """Each row centred and of length 1; 0 where it is missing, and throughout if it is flat."""
     centred = series - np.fmin.reduce(series, axis=1, keepdims=True)
-    if has_missing(centred):
-        present = ~np.isnan(centred)
-        centred[~present] = 0
-        centred -= present * (centred.sum(axis=1) / present.sum(axis=1).clip(1))[:, None]
-    else:
-        centred -= centred.mean(axis=1, keepdims=True)
+    present = ~np.isnan(centred)
+    centred[~present] = 0
+    centred -= present * (centred.sum(axis=1) / present.sum(axis=1).clip(1))[:, None]
     centred /= np.abs(centred).max(axis=1, keepdims=True).clip(1e-300)
     return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1)

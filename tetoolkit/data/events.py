@@ -13,8 +13,11 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import MAX_POINTS, check_memory, check_size
 from tetoolkit._runtime.provenance import provenance
 from tetoolkit.data.messages import listed
+from tetoolkit.data.time.stamps import read_stamps
 
 __all__ = ["bin_events"]
+
+_SECOND = np.timedelta64(1, "s")
 
 
 def bin_events(
@@ -36,7 +39,7 @@ def bin_events(
         times together with ``channels``.
     width
         Of a bin, in seconds, or a duration such as ``"5ms"`` or ``"1D"``. It should be no longer
-        than the delay of the links that you look for.
+        than the delay of the links that you look for. Dates with a time zone fall on local days.
     channels
         The channel of each event, or the name of the table's column that holds it.
     start, stop
@@ -63,22 +66,31 @@ def bin_events(
     step = _duration("width", width)
     if step <= 0:
         raise InputError(f"width must be positive, not {width!r}.")
-    # Dates count seconds from the first midnight, which keeps daily bins on the calendar.
-    dates = [train.min() for train in occupied if train.dtype.kind == "M"]
-    origin = min(dates).astype("datetime64[D]") if dates else None
-    seconds = [np.sort(_since(origin, train)) for train in trains.values()]
+    # Dates count seconds from the first local midnight, which keeps daily bins on the calendar.
+    dates = [train for train in occupied if train.dtype.kind == "M"]
+    zone, origin = next((train.tz for train in dates if train.tz), None), None
+    if dates:
+        origin = min(_in_zone(train, zone).min() for train in dates).normalize()
+        origin = origin.tz_localize(None) if step % 86400 == 0 and onsets is None else origin
 
+    def elapsed(times: pd.Index) -> np.ndarray:
+        if len(times) and (times.dtype.kind == "M") != bool(dates):
+            raise InputError("Some times are dates and others are numbers. Give all in one form.")
+        if origin is None or not len(times):
+            return times.to_numpy(float)
+        local = _in_zone(times, zone)  # an origin without a zone counts a day of 23 hours as whole
+        return np.asarray((local if origin.tz else local.tz_localize(None)) - origin) / _SECOND
+
+    seconds = [np.sort(elapsed(train)) for train in trains.values()]
     if onsets is None:
         zeros = np.zeros(1)
-        low, high = (
-            None if at is None else _since(origin, _times(name, [at])).item()
-            for name, at in (("start", start), ("stop", stop))
-        )
+        ends = {"start": start, "stop": stop}.items()
+        low, high = (None if at is None else elapsed(_times(name, [at]))[0] for name, at in ends)
     elif start is None or stop is None:
         raise InputError("With onsets, give each trial's extent too, as in start=-0.2, stop=0.8.")
     else:
-        zeros = _since(origin, _times("onsets", onsets))
-        low, high, origin = _duration("start", start), _duration("stop", stop), None
+        zeros = elapsed(_times("onsets", onsets))
+        low, high = _duration("start", start), _duration("stop", stop)
     first, last = min(t[0] for t in seconds if len(t)), max(t[-1] for t in seconds if len(t))
     # An event on an edge belongs to the later bin, although 0.015 / 0.005 is below 3 in floats.
     slack = 4 * np.spacing(max(abs(first), abs(last), step))
@@ -105,10 +117,21 @@ def bin_events(
             counts = counts.astype(np.int64)
         counts[channel, trial, bins] = found
 
+    # Milliseconds beside seconds make one span a thousand times the other.
+    spans = max(abs(last), step), max(np.abs(zeros).max() + edges[-1], step)
+    is_scaled = len(zeros) > 2 and not dates and abs(np.log10(spans[0] / spans[1])) > 2.5
+    if onsets is not None and (is_scaled or not counts.any()):
+        raise InputError(
+            f"The events run from {first:g} to {last:g} s and the onsets from {zeros.min():g} to "
+            f"{zeros.max():g} s, so they hardly meet. Give both in seconds, on one clock, and "
+            "leave out events that are far from every trial."
+        )
     time = xr.Variable("time", edges[:-1], {"units": "s"})
-    if origin is not None:
-        time = xr.Variable("time", origin + np.round(edges[:-1] * 1e6).astype("timedelta64[us]"))
     attrs = provenance(units="events", width=step, sampling_rate=1 / step)
+    if origin is not None and onsets is None:
+        stamps = read_stamps(origin + pd.to_timedelta(np.round(edges[:-1] * 1e6), "us"))
+        time = xr.Variable("time", stamps.values)
+        attrs |= {"utc_offsets": stamps.offsets} if stamps.offsets else {}
     coords = {"channel": list(trains), "time": time}
     result = xr.DataArray(counts, coords, ("channel", "trial", "time"), "signal", attrs)
     trials = {"trial": range(len(zeros)), "trial_start": ("trial", zeros)}
@@ -144,37 +167,27 @@ def _trains(times: Any, channels: Any) -> Mapping[Hashable, Any]:
     return {name: events[rows[code]] for code, name in enumerate(names.tolist())}
 
 
-def _times(what: str, times: Any) -> np.ndarray:
-    """Times as float seconds, or as datetime64."""
+def _times(what: str, times: Any) -> pd.Index:
+    """Times as seconds, or as dates."""
     try:
-        index = pd.Index(np.ravel(times)).infer_objects()
-        if len(index) and index.dtype.kind not in "iufmM":
+        index = pd.Index(times if isinstance(times, pd.Index | pd.Series) else np.ravel(times))
+        if len(index) and (index := index.infer_objects()).dtype.kind not in "iufmM":
             index = pd.to_datetime(index, format="ISO8601")
     except (TypeError, ValueError):
         raise InputError(
             f"The times of {what} must be numbers or dates. Convert text with pandas.to_numeric "
             "or pandas.to_datetime."
         ) from None
-    if isinstance(index, pd.DatetimeIndex):
-        values = (index if index.tz is None else index.tz_convert(None)).to_numpy()
-    elif isinstance(index, pd.TimedeltaIndex):
-        values = (index / pd.Timedelta(seconds=1)).to_numpy()
-    elif index.dtype == np.float32:  # by its digits, or 0.015 would fall short of its edge
-        values = index.to_numpy().astype(str).astype(float)
-    else:
-        values = index.to_numpy(float)
-    if not np.isfinite(values).all():
+    if index.hasnans or (index.dtype.kind == "f" and np.isinf(index).any()):
         raise InputError(f"Some times of {what} are missing or infinite. Remove those events.")
-    return values
+    if index.dtype == np.float32:  # by its digits, or 0.015 would fall short of its edge
+        return pd.Index(index.to_numpy().astype(str).astype(float))
+    return index / _SECOND if index.dtype.kind == "m" else index
 
 
-def _since(origin: np.datetime64 | None, times: np.ndarray) -> np.ndarray:
-    """Seconds from the ``origin`` of dates, which is None for times that are numbers."""
-    if not len(times):
-        return np.empty(0)
-    if (times.dtype.kind == "M") != (origin is not None):
-        raise InputError("Some times are dates and others are numbers. Give all in one form.")
-    return times if origin is None else (times - origin) / np.timedelta64(1, "s")
+def _in_zone(dates: pd.DatetimeIndex, zone: Any) -> pd.DatetimeIndex:
+    """Dates in a time zone, if there is one. Those without their own are local times."""
+    return dates.tz_convert(zone) if dates.tz else dates.tz_localize(zone)
 
 
 def _duration(name: str, value: Any) -> float:

@@ -12,9 +12,10 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
 from tetoolkit.data import Recording, as_list, as_recording
 from tetoolkit.data.diagnostics import outliers
+from tetoolkit.data.masks import as_mask
 from tetoolkit.data.messages import subject
 from tetoolkit.data.reading.options import as_rate
-from tetoolkit.data.time.stamps import on_axis
+from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, on_axis
 from tetoolkit.regression.least_squares import regress
 
 __all__ = ["detrend", "difference", "resample", "select"]
@@ -47,7 +48,7 @@ def select(
         Keep the trials of these conditions. As in MNE, "left" also matches "auditory/left".
     mask : array of bool or "outliers", optional
         True where a value is bad, as in `numpy.ma`. It becomes missing, and no lag spans it.
-        A DataArray, or an array that broadcasts against the kept channels' whole recording.
+        It has labels, follows a table's rows, or broadcasts against the kept channels.
         "outliers" masks the values that `check` reports as such.
 
     Returns
@@ -68,13 +69,13 @@ def select(
         if not kept:
             raise InputError("drop leaves no channel. Keep at least one.")
         recording = recording.pick(kept)
-    signal = recording.to_xarray(skipped=False)
+    values = recording.values
     if isinstance(mask, str) and mask == "outliers":
-        mask = (
-            replace(recording, values=outliers(recording), symbols={}).to_xarray(skipped=False) == 1
-        )
+        mask = _with_values(replace(recording, symbols={}), outliers(recording)) == 1
     if mask is not None:
-        signal = _masked(signal, mask)
+        bad = as_mask(recording, mask, "mask", ("channel", "trial", "time"))
+        values = np.where(bad, np.nan, values)
+    signal = _with_values(recording, values)
     if trials is not None:
         wanted = as_list(trials)
         if unknown := [trial for trial in wanted if trial not in (recording.trials or [])]:
@@ -150,15 +151,16 @@ def difference(data: Any) -> xr.DataArray:
     return _recorded(_with_values(recording, changes).isel(time=slice(1, None)), "difference()")
 
 
-def resample(data: Any, rate: float, *, sampling_rate: float | None = None) -> xr.DataArray:
-    """Lower the sampling rate, after a zero-phase filter against aliasing.
+def resample(data: Any, rate: float | str, *, sampling_rate: float | None = None) -> xr.DataArray:
+    """Lower the sampling rate after a filter against aliasing, or take the means of periods.
 
     Parameters
     ----------
     data : DataArray, Dataset, DataFrame or (channel, time) array
-        The recording. A new sample is missing if any that it stands for is.
-    rate : float
-        The new rate, in Hz.
+        The recording.
+    rate : float or str
+        The new rate in Hz; a new sample is missing if any that it stands for is. Or a period
+        such as ``"1D"``, ``"10min"`` or ``"MS"`` (months), for the mean of the samples in each.
     sampling_rate : float, optional
         The present rate, where ``data`` does not give it.
 
@@ -175,6 +177,8 @@ def resample(data: Any, rate: float, *, sampling_rate: float | None = None) -> x
     """
     recording = _numeric(data, "resampled")
     old = as_rate("sampling_rate", sampling_rate) or recording.sampling_rate
+    if isinstance(rate, str):
+        return _period_means(recording, rate, old)
     new = as_rate("rate", rate)
     if old is None or new is None:
         raise InputError("Resampling needs the present rate. State it, as in sampling_rate=400.")
@@ -216,6 +220,28 @@ def prepare(data: Any, steps: Mapping[str, Mapping[str, Any]]) -> Any:
 
 
 _ORDER: dict[str, Any] = {f.__name__: f for f in (select, detrend, resample, difference)}
+
+
+def _period_means(recording: Recording, period: str, rate: float | None) -> xr.DataArray:
+    signal, time = recording.to_xarray(), recording.time_coordinate
+    unit = SECONDS_PER_UNIT.get(time.attrs.get("units", ""))
+    if time.dtype.kind not in "mM":
+        if not (unit or rate):
+            raise InputError("A period needs dates or a rate. State it, as in sampling_rate=400.")
+        seconds = time.values * unit if unit else np.arange(time.size) / rate
+        signal["time"] = np.round(seconds * 1e9).astype("m8[ns]")
+    frame = pd.DataFrame(recording.values.reshape(-1, time.size).T, signal.indexes["time"])
+    try:
+        step = frame.index[:1] + pd.tseries.frequencies.to_offset(period) * 20 - frame.index[:1]
+    except (TypeError, ValueError):
+        raise InputError(f"rate must be in Hz or a period such as '1D', not {period!r}.") from None
+    if step[0] < 18 * frame.index.diff().median():  # with room for months of unequal length
+        raise InputError(f"{period!r} is shorter than the samples' step. Choose a longer period.")
+    means = frame.resample(period).mean()
+    slow = signal.isel(time=np.zeros(len(means), int)).assign_coords(time=means.index.values)
+    slow = slow.copy(data=means.to_numpy().T.reshape(slow.shape))
+    slow.attrs.pop("sampling_rate", None)
+    return _recorded(as_recording(slow).to_xarray(), f"resample(means of {period})")
 
 
 def _resampled(series: np.ndarray, ratio: Fraction, places: np.ndarray) -> np.ndarray:
@@ -270,22 +296,6 @@ def _of_conditions(signal: xr.DataArray, wanted: list[Hashable]) -> xr.DataArray
     return signal.isel(trial=kept)
 
 
-def _masked(signal: xr.DataArray, mask: Any) -> xr.DataArray:
-    try:
-        if isinstance(mask, xr.DataArray):
-            if "channel" in mask.indexes:
-                mask = mask.sel(channel=signal["channel"])
-            mask = mask.variable.set_dims(signal.sizes).transpose(*signal.dims)
-        bad = np.broadcast_to(np.asarray(mask), signal.shape)
-    except (ValueError, KeyError):
-        bad = None
-    if bad is None or bad.dtype != bool:
-        raise InputError(
-            f"mask must hold True and False, and fit the recording's {dict(signal.sizes)}."
-        )
-    return signal.where(~bad)
-
-
 def _local(time: Any, offsets: str, is_end: bool) -> Any:
     """A local time on the axis of zoned dates. As an end, "2023-06-02" includes that day."""
     if isinstance(time, str) and is_end and pd.Timestamp(time).tz is None:
@@ -296,14 +306,12 @@ def _local(time: Any, offsets: str, is_end: bool) -> Any:
 def _between(signal: xr.DataArray, start: Any, stop: Any) -> xr.DataArray:
     time = signal.get_index("time")
     try:
+        ends = [start, stop]
         if offsets := signal.attrs.get("utc_offsets"):
-            kept = signal.sel(
-                time=slice(_local(start, offsets, False), _local(stop, offsets, True))
-            )
-        elif isinstance(time, pd.DatetimeIndex | pd.TimedeltaIndex):
-            kept = signal.sel(time=slice(start, stop))
-        else:
-            kept = signal.sel(time=slice(*(None if t is None else float(t) for t in (start, stop))))
+            ends = [_local(start, offsets, False), _local(stop, offsets, True)]
+        elif time.dtype.kind not in "mM":
+            ends = [None if end is None else float(end) for end in ends]
+        kept = signal.sel(time=slice(*ends))
     except (TypeError, ValueError, KeyError):
         kept = signal.isel(time=slice(0))
     if not kept.sizes["time"]:

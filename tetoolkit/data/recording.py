@@ -39,6 +39,8 @@ class Recording:
     conditions: list[Hashable] | None = None
     #: Where trials overlap, their starts on one clock: in seconds or, without a rate, in samples.
     starts: np.ndarray | None = None
+    #: Of a table: its index, and the row that each (trial, time) came from, or NaN.
+    table_rows: tuple[pd.Index, np.ndarray] | None = None
 
     @property
     def n_samples(self) -> int:
@@ -153,9 +155,9 @@ class Recording:
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
         """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""
-        # Two symbols are the same in either order, so any estimator can take them as 0 and 1.
+        # Any estimator can take two symbols as 0 and 1, and knn needs no order among more.
         unordered = [label for label, symbols in self.symbols.items() if len(symbols) > 2]
-        if unordered and estimator.name != "discrete":
+        if unordered and estimator.name not in ("discrete", "knn"):
             raise InputError(
                 f"{subject(unordered)} holds text, such as "
                 f"{str(self.symbols[unordered[0]][0])!r}, and the {estimator.name} estimator needs "

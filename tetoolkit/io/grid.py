@@ -1,18 +1,20 @@
 """From the fields of a text table or a worksheet to named columns of numbers, dates or text."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.events import warn
 from tetoolkit.data.reading import headings
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.data.reading.values import as_numbers
 from tetoolkit.data.time.stamps import STAMP, first_text
-from tetoolkit.io.layout import Layout, Row, is_value, is_word
+from tetoolkit.io.layout import Layout, Rows, find_layout, is_value, is_word
 from tetoolkit.io.numerals import NUMBER, plain_number
 
 #: The rows in which a header is looked for.
@@ -20,12 +22,14 @@ HEAD = 1000
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "mean", "average"}
 
 
-def runs_across(rows: Sequence[Row], n_rows: int, options: Options) -> bool:
+def runs_across(head: Rows, n_rows: int, options: Options) -> bool:
     """Whether time runs along the rows: as told, as the labels show, or as the longer axis."""
     if options.dims is not None:
         return options.dims[0] == "channel"
-    width = max((sum(map(bool, row)) for row in rows), default=0)
-    rows = [row for row in rows if 2 * sum(map(bool, row)) > width]
+    if options.header_line or options.first_row or options.names:
+        return False
+    width = max((sum(map(bool, row)) for row in head.values()), default=0)
+    rows = [row for row in head.values() if 2 * sum(map(bool, row)) > width]
     if len(rows) < 2 or any(2 * sum(map(is_word, row[1:])) >= len(row) - 1 for row in rows[:9]):
         return False
     firsts = [row[0] for row in rows]
@@ -43,18 +47,31 @@ def runs_across(rows: Sequence[Row], n_rows: int, options: Options) -> bool:
 def from_grid(grid: pd.DataFrame, mark: str, options: Options, unit: str) -> Table:
     """The table in a whole grid of fields, whose index numbers each ``unit`` of the file."""
     if runs_across(as_text(grid), len(grid), options):
-        is_title = grid.notna().sum(axis=1) <= 1
+        filled = grid.notna().sum(axis=1)
+        is_title = (filled <= 1) | (2 * filled.cummax() <= filled.max())
         grid, unit = grid[~is_title].T.set_axis(range(1, grid.shape[1] + 1)), "column"
-    layout = Layout.of(as_text(grid), grid.index, options.header, mark)
-    body = grid.iloc[layout.start :]
+        options = _with_labels(as_text(grid), options)
+    layout = find_layout(as_text(grid), options, mark)
+    body = grid.loc[layout.start :]
     is_empty = body.isna().all(axis=1)
     return from_body(body[~is_empty], layout, mark, unit, body.index[is_empty])
 
 
-def as_text(grid: pd.DataFrame) -> list[Row]:
+def _with_labels(columns: Rows, options: Options) -> Options:
+    """Where several columns describe each row before its dates begin, the first that names it."""
+    labels = list(takewhile(lambda n: is_word(columns[n][0]), columns))
+    if len(labels) < 2 or len(labels) == len(columns) or options.header is not None:
+        return options
+    naming = (n for n in labels if all(columns[n]) and len(set(columns[n])) == len(columns[n]))
+    line = next(naming, labels[0])
+    warn(f"The rows are named by {columns[line][0]!r}; the other labels before them are left out.")
+    return replace(options, header=line, first_row=options.first_row or labels[-1] + 1)
+
+
+def as_text(grid: pd.DataFrame) -> Rows:
     """The first rows of a grid, as text."""
-    rows = grid.head(HEAD).to_numpy(object, na_value="")
-    return [[str(field).strip() for field in row] for row in rows]
+    rows = zip(grid.index, grid.head(HEAD).to_numpy(object, na_value=""), strict=False)
+    return {n: [str(field).strip() for field in row] for n, row in rows}
 
 
 def from_body(
@@ -80,13 +97,14 @@ def from_body(
         )
     # Programs save their row index in a first column without a name.
     labels = [names[j] or (n if n > 1 or not layout.names else "") for n, j in enumerate(kept, 1)]
-    columns = [_tidied(column, mark) for _, column in body.items()]
-    frame = pd.concat(columns, axis=1).set_axis(labels, axis=1).reset_index(drop=True)
+    columns = {j: _tidied(column, mark) for j, column in body.reset_index(drop=True).items()}
+    frame = pd.DataFrame(columns, copy=False).set_axis(labels, axis=1)
     units: Any = {n: layout.units[j] for n, j in zip(labels, kept, strict=True) if layout.units[j:]}
-    lines = body.index.to_numpy()
-    n_empty, n_blank = (np.diff(np.searchsorted(each, lines)) for each in (empty, blank))
-    # A blank line after every row is only spacing.
-    skipped = np.append(0, np.where(n_blank > n_blank.min(initial=9), np.inf, n_empty))
+    lines, skipped = body.index, None
+    if len(empty) or len(blank):
+        n_empty, n_blank = (np.diff(np.searchsorted(each, lines)) for each in (empty, blank))
+        # A blank line after every row is only spacing.
+        skipped = np.append(0, np.where(n_blank > n_blank.min(initial=9), np.inf, n_empty))
     return Table(
         frame, lambda row: f"{unit} {lines[row]}", None, bool(layout.names), True, units, skipped
     )
@@ -107,10 +125,10 @@ def _without_footer(body: pd.DataFrame) -> pd.DataFrame:
 
 def _tidied(column: pd.Series, mark: str) -> pd.Series:
     """A column with its missing values as NaN, and as numbers if all the rest are."""
-    if column.dtype.kind in "biuf":
+    if column.dtype.kind in "biufM":
         return column
     if STAMP.match(first := first_text(column)) and not NUMBER.fullmatch(first):
-        return column.astype(object)
+        return column
     positions, distinct = pd.factorize(column)
     plain = [plain_number(field, mark) for field in distinct.tolist()]
     fields = pd.Series(np.array([*plain, np.nan], object)[positions], column.index, object)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import filterfalse
+from itertools import accumulate, pairwise, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,15 @@ import numpy as np
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.reading.calendar import PARTS
 from tetoolkit.data.reading.headings import COUNTER, LIKELY_TIME, TIME, is_called, key
+from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.values import MISSING
+from tetoolkit.data.recording import as_list
 from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, STAMP
 from tetoolkit.io.numerals import NUMBER, plain_number
 
 Row = Sequence[str]
+#: The fields of each line, by its number from 1.
+Rows = dict[int, Row]
 
 _SYMBOL = (
     r"([nµμumcdhkMG]?(V|A|s|Hz|m|g|Pa|W|J|N|T|S|K|[lL]|mol|bar)|°.?|deg(rees?)?[ _]?[CFK]?|C|"
@@ -34,117 +38,181 @@ _BODY_ROWS = 50
 
 @dataclass(frozen=True)
 class Layout:
-    """A table's column names and units, if it has any, and its first row of data."""
+    """The line on which a table's data begins, and its names and units if it has any."""
 
-    names: Row | None
     start: int
+    names: Row | None = None
     units: Row = ()
 
-    @classmethod
-    def of(cls, rows: Sequence[Row], lines: Any, header: bool | str | None, mark: str) -> "Layout":
-        """Skip titles and notes. ``lines`` number the rows, and ``header`` is `load`'s option."""
-        filled = [i for i, row in enumerate(rows) if any(row)]
-        if not filled:
-            raise InputError("The file holds no data.")
-        body = [rows[i] for i in filled[len(filled) // 2 :][-_BODY_ROWS:]]
-        columns = [[row[j] for row in body if j < len(row)] for j in range(max(map(len, body)))]
-        used = [j for j, fields in enumerate(columns) if any(fields)]
-        valued = [j for j in used if sum(map(is_value, columns[j])) > sum(map(is_word, columns[j]))]
-        if not valued and len(filled) < 3:
-            raise InputError("The file holds no data, only a header or a note.")
 
-        def is_full(i: int) -> bool:
-            return 2 * sum(map(bool, rows[i])) > len(used)
-
-        def is_data(i: int) -> bool:
-            fields = {j: rows[i][j] for j in valued or used if j < len(rows[i])}
-            if not valued:  # symbols throughout: names are the fields that do not come again
-                return len(fields) == len(used) and any(f in columns[j] for j, f in fields.items())
-            is_filled = len(rows[i]) > max(used) / 2 and set(fields.values()) - {"", "-"}
-            return bool(is_filled) and not any(map(is_word, fields.values()))
-
-        # Notes can hold a stray number, so the data begins with three such rows together.
-        at = next((k for k in range(len(filled)) if all(map(is_data, filled[k : k + 3]))), None)
-        if at is None:
-            raise InputError("The file holds no table of numbers. Check the file and separator=.")
-        above: list[int] = []
-        for i in filterfalse(is_data, filled[:at]):
-            is_sparse_units = i - 1 in above and not rows[i][0] and not any(map(is_value, rows[i]))
-            if is_full(i) or is_sparse_units or _are_units(rows[i]):
-                above.append(i)
-        if not above and at and sum(map(is_word, rows[filled[at - 1]])) > 1:
-            above = [filled[at - 1]]  # too few names are a fault, which must not pass for a title
-        if header is False or not above:
-            first = next(i for i in filled if is_data(i) and (is_full(i) or i >= filled[at]))
-            below = rows[first + 1 : first + _BODY_ROWS]
-            if header or (header is None and _are_names(rows[first], [*below, *body], mark)):
-                return cls(rows[first], first + 1)
-            return cls(None, first)
-        # A row with both words and numbers below the names is data with a fault in it.
-        worded = [i for i in above if not any(map(is_value, rows[i])) or _are_units(rows[i])]
-        last = above[-1] if not worded or _counts_columns(rows[above[-1]][1:]) else worded[-1]
-        has_fractions = not all(f.isdigit() for f in rows[last] if NUMBER.fullmatch(f))
-        heads_stamps = is_word(rows[last][0]) and all(map(STAMP.match, columns[0]))
-        if has_fractions and not (header or heads_stamps or is_called(rows[last][0], TIME)):
-            return cls(None, last)
-        above = above[: above.index(last) + 1]
-        block = [rows[i] for i in above]
-        after = rows[last + 1] if last + 1 < len(rows) else []
-        if block[1:] and after and is_word(after[0]) and not any(after[1:]):  # pandas's index name
-            return cls([after[0], *_with_groups(block)[1:]], last + 2)
-        return cls.headed(block, [lines[i] for i in above], max(used) + 1, header, last + 1)
-
-    @classmethod
-    def headed(cls, block: list[Row], lines: Any, width: int, header: Any, start: int) -> "Layout":
-        """The names in a ``block`` of rows, below titles and groups and above units."""
-        top = last = len(block) - 1
-        # A blank line or a setting such as "Rate,250" ends the header, unless units follow it.
-        while top and (
-            _are_units(block[top], block[top - 1])
-            or (lines[top] - lines[top - 1] == 1 and not any(map(is_value, block[top - 1])))
-        ):
-            top -= 1
-        width = min(width, max(map(len, block[top:])))  # R does not name its row names
-        fitting = [i for i in range(top, last) if _could_be_names(block[i], width)] + [last]
-        chosen = {"first": fitting[:1], "last": [last]}.get(header, fitting)
-        at = _row_of_names(block, chosen, width) + 1
-        return cls(_with_groups(block[:at]), start, block[at] if block[at:] else ())
+def find_layout(
+    rows: Rows, options: Options, mark: str, separator: str = "", comments: Rows | None = None
+) -> Layout:
+    """The layout that ``options`` state, or that of a plain header. Any other is asked about."""
+    rows, line = {n: row for n, row in rows.items() if any(row)}, options.header_line
+    start, above, width = _first_data(rows, options)
+    if not options.first_row and options.header is not False:
+        start, above = _below_numbers(rows, start, above or [line] * bool(line), options, mark)
+    if options.names is not None and len(names := as_list(options.names)) != width:
+        raise InputError(f"names has {len(names)} entries, and the table {width} columns.")
+    if options.names is not None or options.header is False:
+        return Layout(start, None if options.names is None else list(map(str, names)))
+    # NumPy writes the names as a comment just above the data, and loggers add units.
+    notes = {n: row for n, row in (comments or {}).items() if any(map(is_word, row))}
+    nearest = takewhile(lambda n: len(notes.get(n, ())) == width, range(start - 1, start - 4, -1))
+    rows, above = dict(sorted((notes | rows).items())), above or sorted(nearest)
+    if not above:
+        return Layout(start)
+    if line and line not in rows:
+        raise InputError(f"header={line} names no line with names. Lines are counted from 1.")
+    if not (line := line or _line_of_names(rows, above, width, options.header)):
+        raise _not_plain("it is unclear which holds the names", rows, start, width)
+    names = _with_groups(rows[line], rows.get(line - 1, ()))
+    firsts = [row[0] for n, row in rows.items() if n >= start]
+    if len(names) == width - 1 and separator != "," and not _has_repeats(firsts):
+        names = ["", *names]  # R leaves its row names unnamed
+    if len(names) < width or (len(names) > width and separator == " "):
+        reason = f"the header has {len(names)} names and the rows have {width} fields"
+        raise _not_plain(reason, rows, start, width, line)
+    below = next((row for n, row in rows.items() if line < n < start), ())
+    if line - 1 in above and below and below[0] and not any(below[1:]):  # pandas's index name
+        names = [below[0], *names[1:]]
+    return Layout(start, names, below)
 
 
-def _row_of_names(block: list[Row], fitting: list[int], width: int) -> int:
-    """Of the ``fitting`` rows that hold no units, the only one or the one that heads a clock."""
-    units = [i for i in fitting[1:] if _are_units(block[i], block[i - 1])]
-    fitting = [i for i in fitting if i not in units and all(block[i][1:width])] or fitting[:1]
-    for i in reversed(fitting):
-        if any(is_called(field, TIME, LIKELY_TIME, COUNTER) for field in block[i]):
-            return i
-    upper, lower = block[fitting[0]], block[fitting[-1]]
-    if upper[0] and not lower[0]:
-        return fitting[0]
+def _first_data(rows: Rows, options: Options) -> tuple[int, list[int], int]:
+    """The first line of data, those above it that may be its header, and its number of columns."""
+    lines = [n for n in rows if n > options.header_line]
+    body = [rows[n] for n in lines[len(lines) // 2 :] if n >= (options.first_row or 0)]
+    columns = [list(filter(None, column)) for column in zip_longest(*body[-_BODY_ROWS:])]
+    used = [j for j, fields in enumerate(columns) if fields]
+    valued = [j for j in used if sum(map(is_value, columns[j])) > sum(map(is_word, columns[j]))]
+    if not used or (not valued and len(lines) < 3):
+        raise InputError("The file holds no data, only a header or a note.")
+    width = used[-1] + 1
+
+    def is_full(n: int) -> bool:
+        return 2 * sum(map(bool, rows[n])) > len(used)
+
+    def is_data(n: int) -> bool:
+        fields = {j: rows[n][j] for j in valued or used if j < len(rows[n])}
+        if not valued:  # symbols throughout: names are the fields that do not come again
+            return len(fields) == len(used) and any(f in columns[j] for j, f in fields.items())
+        is_filled = 2 * len(rows[n]) >= width and set(fields.values()) - {"", "-"}
+        return bool(is_filled) and not any(map(is_word, fields.values()))
+
+    def is_heading(n: int) -> bool:
+        row = rows[n][:width]
+        is_worded = not any(map(is_value, row)) or row[0].endswith(("=", ":"))
+        return is_worded or _are_units(row) or _counts_columns(row[1:])
+
+    # Notes can hold a stray number, so the data begins with three such rows together.
+    runs = (n for k, n in enumerate(lines) if all(map(is_data, lines[k : k + 3])))
+    if (start := options.first_row or next(runs, None)) is None:
+        raise InputError("The file holds no table of numbers. Give separator= or first_row=.")
+    worded = [n for n in lines if n < start and not is_data(n)]
+    above = [n for n in worded if is_full(n) or _are_units(rows[n]) or not rows[n][0]]
+    above = above or [n for n in worded[-1:] if sum(map(is_word, rows[n])) > 1]
+    if options.first_row:
+        return start, above, width
+    # Words and numbers are data with a fault, below a heading or if they can hardly be names.
+    while above and not is_heading(above[-1]):
+        row, is_headed = rows[above[-1]], options.header_line or any(map(is_heading, above))
+        is_named = options.header or is_called(row[0], TIME) or all(map(STAMP.match, columns[0]))
+        if not is_headed and (is_named or all(map(str.isdigit, filter(NUMBER.fullmatch, row)))):
+            break
+        start = above.pop()
+    below = (n for n in lines if n > max(above, default=0) and is_data(n) and is_full(n))
+    return min(start, next(below, start)), above, width
+
+
+def _below_numbers(
+    rows: Rows, start: int, above: list[int], options: Options, mark: str
+) -> tuple[int, list[int]]:
+    """``start`` and ``above`` again, where the first numbers may be names or settings."""
+    row, lines = rows[start], [n for n in rows if n >= start]
+    # Loggers write a rate or a count once for each column.
+    n_stated = len([*takewhile(lambda n: len(set(rows[n]) - {"", "0"}) == 1, lines[:3])])
+    if len(lines) < 2 or (above and not n_stated):
+        return start, above
+    rest = lines[max(1, n_stated) :]
+    sample = [rows[n] for n in {*rest[:_BODY_ROWS], *rest[-_BODY_ROWS:]}]
+    is_unlike = _is_unlike(row, sample, mark, bool(above))
+    counts = _counts_columns(row) if is_unlike else not row[0] and _counts_columns(row[1:])
+    if not above and (options.header or counts or (is_unlike and not row[0])):
+        return lines[1], [start]
+    if is_unlike:
+        ways = {
+            "header=True if they are the channels' names": not above and not _has_repeats(row),
+            f"first_row={rest[0]} if they are settings": True,
+            f"{f'first_row={start}' if above else 'header=False'} if they are a sample": row[0],
+        }
+        raise InputError(
+            f"The numbers on line {start} ({' | '.join(row[:6])}) are unlike those below. Load the "
+            f"file with {', or with '.join(filter(ways.get, ways))}."
+        )
+    return start, above
+
+
+def _line_of_names(rows: Rows, above: list[int], width: int, header: Any) -> int:
+    """Of the lines ``above`` the data, that of the names, or 0 if it is in doubt."""
+    block = above[-1:]
+    # A blank line or a setting such as "Rate,250" ends the header, unless units follow it.
+    for n in reversed(above[:-1]):
+        is_next = block[0] - n == 1 and not any(map(is_value, rows[n]))
+        if not (is_next or _are_units(rows[block[0]], rows[n])):
+            break
+        block.insert(0, n)
+    width = min(width, max(len(rows[n]) for n in block))  # R does not name its row names
+    fitting = [n for n in block[:-1] if _could_be_names(rows[n], width)]
+    fitting = [n for n in fitting if not any(rows[n][width:])] + block[-1:]
+    if header in ("first", "last"):
+        return fitting[0 if header == "first" else -1]
+    units = [
+        n for upper, n in pairwise(block) if n > fitting[0] and _are_units(rows[n], rows[upper])
+    ]
+    named = [n for n in fitting if n not in units and all(rows[n][1:width])] or fitting[:1]
+    clocks = [n for n in named if any(is_called(f, TIME, LIKELY_TIME, COUNTER) for f in rows[n])]
+    upper, lower = rows[named[0]], rows[named[-1]]
+    if len(above) > 1 and all(rows[n][0].endswith(("=", ":")) for n in above[-2:]):
+        return 0  # a list of settings
+    if clocks or (upper[0] and not lower[0]):
+        return clocks[-1] if clocks else named[0]
+    if _has_repeats(_with_groups(lower, rows.get(named[-1] - 1, ()))) and len(block) > 1:
+        return 0
     # pandas leaves the first field of each row of names empty.
-    if len(fitting) == 1 or width == 1 or not upper[0] or _has_repeats(lower):
-        return fitting[-1]
-    raise InputError(
-        f"The rows {', '.join(upper[:4])!r} and {', '.join(lower[:4])!r} could each be the names. "
-        "Load the file with header='first' if the lower holds units, or with header='last' if not."
+    return named[-1] if len(named) == 1 or width == 1 or not upper[0] or _has_repeats(lower) else 0
+
+
+def _not_plain(reason: str, rows: Rows, start: int, width: int, ruled_out: int = 0) -> InputError:
+    """The question about the lines above the data, which it quotes."""
+    lines = [n for n in rows if n < start][-12:]
+    quoted = "".join(f"\n{n:>5}: {' | '.join(rows[n])[:80]}" for n in lines)
+    named = [n for n in lines if n != ruled_out and _could_be_names(rows[n], width)]
+    choices = [f"header={n}" for n in named if all(map(is_word, rows[n][1:width]))][:2]
+    return InputError(
+        f"The lines above the data are no plain header: {reason}.{quoted}\nLoad the file with "
+        f"{' or '.join(choices) or 'header='} for the line of names, with names= for your own, or "
+        f"with header=False for numbers. first_row= moves the data's start from line {start}."
     )
 
 
 def _could_be_names(row: Row, width: int) -> bool:
     """Whether a row has another name for each column, and is no setting such as "Rate: 250"."""
-    is_whole = len(row) >= width and all(row[1:width]) and not any(row[width:])
-    return is_whole and not _has_repeats(row) and not re.search(": |=", " ".join(row))
+    is_whole = len(row) >= width and all(row[1:width]) and not _has_repeats(row)
+    return is_whole and not any(re.search(": |=.", field) for field in row)
 
 
 def _has_repeats(row: Row) -> bool:
     return len(set(filter(None, row))) < sum(map(bool, row))
 
 
-def _with_groups(block: list[Row]) -> Row:
-    """The last row's names, joined with those above if they repeat."""
-    if len(block) < 2 or not _has_repeats(block[-1]) or len(block[-2]) != len(block[-1]):
-        return block[-1]
-    return [f"{name} {group}".strip() for group, name in zip(*block[-2:], strict=True)]
+def _with_groups(names: Row, upper: Row) -> Row:
+    """``names``, joined with the groups above if they repeat. A group may span merged cells."""
+    if not _has_repeats(names) or len(upper) != len(names):
+        return names
+    groups = accumulate(upper, lambda left, group: group or left)
+    return [f"{name} {group}".strip() for name, group in zip(names, groups, strict=True)]
 
 
 def is_value(field: str) -> bool:
@@ -174,28 +242,16 @@ def _counts_columns(row: Row) -> bool:
     return len(row) > 1 and list(row) in counts
 
 
-def _are_names(row: Row, below: Sequence[Row], mark: str) -> bool:
-    """Whether a first row of numbers holds names. One that is unlike the data is asked about."""
-
-    def numbers(fields: Row) -> np.ndarray:
-        return np.array([float(plain_number(f, mark)) for f in fields if NUMBER.fullmatch(f)])
-
-    if not row[0] and _counts_columns(row[1:]):  # as pandas writes a table without names
-        return True
-    if any(map(STAMP.match, row)) or len(set(row)) < len(row):
-        return False
-    are_unlike, columns = [], [j for j, field in enumerate(row) if NUMBER.fullmatch(field)]
+def _is_unlike(row: Row, below: Sequence[Row], mark: str, is_headed: bool) -> bool:
+    """Whether most numbers of a row lie far from those below, or are whole above fractions."""
+    are_unlike, may_be_names = [], not is_headed and len(row) > 1 and not _has_repeats(row)
     with suppress(ValueError):  # a fault in the numbers, which is named later
-        for j in columns:
-            first, rest = numbers([row[j]])[0], numbers([r[j] for r in below if j < len(r)])
-            is_whole = row[j].isdigit() and np.mean(rest % 1 != 0) > 0.7 if len(rest) else False
-            is_far = len(rest) > 9 and np.abs(rest - first).min() > np.ptp(rest)
-            are_unlike.append(is_far or (is_whole and len(row) > 1))
-    if 2 * sum(are_unlike) <= len(columns) or (row[0] and sum(are_unlike) < len(columns) - 1):
-        return False
-    if not row[0] or _counts_columns(row):
-        return True
-    raise InputError(
-        f"The first row, {', '.join(row[:6])}, is unlike those below it. If these numbers are the "
-        "channels' names, load the file with header=True; if they are a sample, with header=False."
-    )
+        for field, *fields in zip_longest(row, *below, fillvalue=""):
+            if NUMBER.fullmatch(field):
+                texts = filter(NUMBER.fullmatch, [field, *fields])
+                first, *rest = (float(plain_number(text, mark)) for text in texts)
+                is_whole = field.isdigit() and sum(v % 1 != 0 for v in rest) > 0.7 * len(rest)
+                is_far = len(rest) > 9 and np.abs(np.subtract(rest, first)).min() > np.ptp(rest)
+                are_unlike.append(is_far or (is_whole and may_be_names))
+    n_needed = max(len(are_unlike) // 2 + 1, (len(are_unlike) - 1) * bool(row[0]), 2 * is_headed)
+    return sum(are_unlike) >= n_needed and not any(map(STAMP.match, row))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data import as_recording
+from tetoolkit.data import as_list, as_recording
 from tetoolkit.data.reading.containers import read
 from tetoolkit.data.reading.options import Options
+from tetoolkit.data.reading.roles import Table
 from tetoolkit.io.arrays import read_matlab, read_numpy
 from tetoolkit.io.netcdf import is_result, read_netcdf
 from tetoolkit.io.neuro import MNE_SUFFIXES, read_mne
@@ -30,7 +32,9 @@ def load(
     time: Hashable | None = None,
     trial: Hashable | Sequence[Hashable] | None = None,
     pivot: Hashable | None = None,
-    header: bool | str | None = None,
+    header: bool | int | str | None = None,
+    first_row: int | None = None,
+    names: Sequence[str] | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
@@ -45,9 +49,9 @@ def load(
     Parameters
     ----------
     path : path, list of paths, or data in memory
-        A text table, a workbook, .mat, .npy, .npz, netCDF, or with MNE installed EDF, BDF,
-        BrainVision, EEGLAB or FIF. Several files become the trials of one recording. A
-        DataFrame or an array is read as every function reads it, but with the options below.
+        A text table (gzipped too), a workbook, Parquet, .mat, .npy, .npz, netCDF, or with MNE
+        installed EDF, BDF, BrainVision, EEGLAB or FIF. Several files become trials or, if their
+        columns differ, channels. Data in memory is read with the options below.
     sampling_rate : float, optional
         In Hz. By default it comes from the file, if the file has one.
     channels : list, optional
@@ -63,17 +67,22 @@ def load(
         ``trial`` can list several, such as ``["mouse", "dose"]``. False says that there is none.
     pivot : str, optional
         In a long table, the column that says which channel each row belongs to.
-    header : bool, "first" or "last", optional
-        Whether a table has a row of names or, of several rows that could hold them, which does.
+    header : int, bool, "first" or "last", optional
+        The line of a table that holds the names, counted from 1; whether there is one; or which
+        of several rows does.
+    first_row : int, optional
+        The line on which the data begins.
+    names : list of str, optional
+        A name for each column of the file, in place of its own.
     separator, decimal : str, optional
         What separates the fields (" " for any blanks), and the decimal mark.
     day_first : bool, optional
         Whether 01/02/2024 is the first of February.
     encoding : str
         Of a text table. The default reads UTF-8, with or without a byte-order mark.
-    missing : value or list, optional
-        The codes for a missing value. By default, -999 and the like are taken for such codes,
-        with a warning, where they cannot be values of their channel.
+    missing : value, list or dict, optional
+        The codes for a missing value, or each channel's, as in ``{"speed": 99}``. -999 and the
+        like count too, with a warning, where they cannot be values; ``[]`` keeps every value.
 
     Returns
     -------
@@ -100,14 +109,30 @@ def load(
             content = _read(each, options)
             if is_result(content) and len(paths) == 1 and channels is None and not sampling_rate:
                 return content
-            signals.append(read(content, options).to_xarray(skipped=False))
+            own = (
+                _for_columns(options, content.frame)
+                if paths[1:] and isinstance(content, Table)
+                else options
+            )
+            signals.append(read(content, own).to_xarray(skipped=False))
         except InputError as error:
             raise InputError(f"{each.name or each}: {error}") from error.__cause__
     data, stems = signals[0], [each.stem for each in paths]
     if len(paths) > 1:
         labels = stems if len(set(stems)) == len(stems) else range(len(stems))
-        data = as_recording(dict(zip(labels, signals, strict=True))).to_xarray(skipped=False)
+        parts = dict(zip(labels, signals, strict=True))
+        data = as_recording(parts, channels=channels).to_xarray(skipped=False)
     return data.assign_attrs(file=", ".join(each.name for each in paths))
+
+
+def _for_columns(options: Options, frame: pd.DataFrame) -> Options:
+    """``options`` for one of several tables, each of which may hold only some of the channels."""
+    if options.pivot is not None or not frame.columns.inferred_type.startswith("string"):
+        return options
+    channels, missing = [c for c in as_list(options.channels) if str(c) in frame], options.missing
+    if isinstance(missing, Mapping):
+        missing = {label: codes for label, codes in missing.items() if str(label) in frame}
+    return replace(options, channels=channels or None, missing=missing)
 
 
 def _paths(path: Any) -> list[Path]:
@@ -123,7 +148,7 @@ def _paths(path: Any) -> list[Path]:
 def _read(path: Path, options: Options) -> Any:
     if not path.exists():
         raise InputError(f"There is no such file in {path.parent.resolve()}. Check the path.")
-    suffix = ".fif" if path.name.lower().endswith(".fif.gz") else path.suffix.lower()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if path.is_dir() and suffix not in MNE_SUFFIXES:
         raise InputError("This is a folder. Name a file in it, or several as trials.")
     if suffix and suffix not in _READERS:
@@ -134,6 +159,12 @@ def _read(path: Path, options: Options) -> Any:
         return _READERS.get(suffix, read_text)(path, options)
     except (InputError, PermissionError, Warning):
         raise
+    except UnicodeError:
+        raise InputError(
+            f"The file is not text in the encoding {options.encoding!r}. Save it as UTF-8, or name "
+            "its encoding: encoding='cp1252' for Excel's CSV on Windows, or encoding='utf-16' for "
+            "its Unicode text."
+        ) from None
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(
             f"The file cannot be read as {suffix or 'text'} ({error}). Check that it is complete "
@@ -141,13 +172,21 @@ def _read(path: Path, options: Options) -> Any:
         ) from error
 
 
+def _read_parquet(path: Path, options: Options) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except ImportError:
+        raise InputError("Parquet needs pyarrow. Install it with: pip install pyarrow") from None
+
+
 _READERS: dict[str, Callable[[Path, Options], Any]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".prn", ".1d"), read_text),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    ".parquet": _read_parquet,
     ".mat": read_matlab,
     **dict.fromkeys((".npy", ".npz"), read_numpy),
     **dict.fromkeys((".nc", ".nc4", ".cdf"), read_netcdf),
     **dict.fromkeys(MNE_SUFFIXES, read_mne),
 }
 #: The endings of the files that `load` reads.
-SUFFIXES = tuple(_READERS)
+SUFFIXES = (*_READERS, ".gz")

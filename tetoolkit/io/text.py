@@ -1,12 +1,15 @@
 """CSV, TSV and whitespace tables."""
 
 import csv
+import gzip
 import io
 import re
+import warnings
+from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import compress, islice, repeat, takewhile
+from contextlib import suppress
+from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +17,12 @@ import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
-from tetoolkit.data import warn
-from tetoolkit.data.reading.headings import LIKELY_TRIAL, TRIAL, is_called
+from tetoolkit.data.reading.headings import LIKELY_TRIAL, ROW_INDEX, TIME, TRIAL, is_called
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.data.reading.values import MISSING, SURELY_MISSING
 from tetoolkit.io.grid import HEAD, from_body, from_grid, runs_across
-from tetoolkit.io.layout import Layout, Row, is_value, is_word
+from tetoolkit.io.layout import Row, Rows, find_layout, is_value, is_word
 from tetoolkit.io.numerals import NUMBER, decimal_mark
 
 # Neither a spreadsheet's error, such as #N/A, nor its ##### for a narrow column is a comment.
@@ -30,57 +32,110 @@ _DECIMAL_COMMA = re.compile(r" *-?\d+(,\d+)? *")
 _SEPARATORS = "\t;|, "  # the earlier wins where two fit equally
 # A comma belongs in a stamp only before the year or a fraction of a second.
 _SEPARATOR_IN_STAMP = re.compile(r"[;|]|,(?! \d{4}\b|\d+$)")
+_MAY_BE_NO_ROW = np.isin(np.arange(256), list(b" \t\r\n#%/"))  # by a line's first byte
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
+_CHUNK = 2**20  # bytes that stay in the cache
 _SAMPLE = 50  # lines that show the separator and the width
 _MISSING_NUMBERS = [spell(text) for text in MISSING for spell in (str.lower, str.upper, str.title)]
 
 
+class _Lines:
+    """A file's lines by their number from 1. Only those that are asked for become text."""
+
+    def __init__(self, path: Path, encoding: str) -> None:
+        is_packed = path.suffix.lower() == ".gz"
+        n_bytes = path.stat().st_size * (40 if is_packed else 8)
+        check_memory(n_bytes, "Reading the file", "Save it as .npy, or split it.")
+        raw = gzip.decompress(path.read_bytes()) if is_packed else path.read_bytes()
+        if encoding != Options.encoding:  # pandas reads UTF-8 as it is
+            raw = raw.decode(encoding).encode()
+        self.bytes = raw = raw.removeprefix(BOM_UTF8).removesuffix(b"\x1a")
+        codes, newline = np.frombuffer(raw, np.uint8), ord("\n" if b"\n" in raw else "\r")
+        ends = [
+            np.flatnonzero(codes[i : i + _CHUNK] == newline) + i for i in range(0, len(raw), _CHUNK)
+        ]
+        self.ends = np.concatenate([[-1], *ends, [len(raw)]])
+        self.ends = self.ends[:-1] if self.ends[-2] == len(raw) - 1 else self.ends
+        # The first character shows which lines may be blank or comments.
+        firsts = codes[self.ends[:-1] + 1]
+        odd = {n: self[n] for n in (np.flatnonzero(_MAY_BE_NO_ROW[firsts]) + 1).tolist()}
+        self.comments = {n: s[m.end() :] for n, s in odd.items() if (m := _COMMENT.match(s))}
+        self.blank = [n for n, line in odd.items() if not line.strip(" ")]
+        self.numbers = np.delete(np.arange(len(self.ends)), [0, *self.comments, *self.blank])
+
+    def __getitem__(self, number: int) -> str:
+        return self.bytes[self.ends[number - 1] + 1 : self.ends[number]].decode().strip("\r")
+
+    def spread(self, count: int, first: int) -> list[str]:
+        """About ``count`` lines that hold something, from the position ``first`` to the end."""
+        numbers = self.numbers[first:]
+        return [self[n] for n in numbers[:: max(1, len(numbers) // count)]]
+
+    def joined(self, numbers: np.ndarray) -> io.BytesIO:
+        """Some lines as a file, which shares its memory if they are all the last ones."""
+        if numbers[0] + len(numbers) < len(self.ends):
+            runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+            spans = (slice(self.ends[run[0] - 1] + 1, self.ends[run[-1]] + 1) for run in runs)
+            return io.BytesIO(b"".join(self.bytes[span] for span in spans))
+        file = io.BytesIO(self.bytes)
+        file.seek(self.ends[numbers[0] - 1] + 1)
+        return file
+
+
 def read_text(path: Path, options: Options) -> Table:
     """The table in a text file."""
-    lines, numbers, comments = _lines(path, options.encoding)
-    sample = lines[len(lines) // 2 :: max(1, len(lines) // (2 * _SAMPLE))]
+    lines = _Lines(path, options.encoding)
+    if not len(numbers := lines.numbers):
+        raise InputError("The file holds no data.")
+    top, sample = [lines[n] for n in numbers[:HEAD]], lines.spread(_SAMPLE, len(numbers) // 2)
     separator = options.separator or _separator(sample)
-    if separator == "," and not options.separator and _is_one_column(lines, sample, options):
+    if separator == "," and not options.separator and _is_one_column(top, sample, options):
         separator = ";"
-    mark = options.decimal or _decimal_mark(lines, separator)
-    head = _split(lines[:HEAD], separator)
-    if runs_across(head, len(lines), options):
-        grid = pd.DataFrame(_split(lines, separator), index=numbers).replace("", np.nan)
-        return from_grid(grid, mark, options, "line")
-    layout = Layout.of(head, numbers, options.header, mark)
-    width = Counter(map(len, _split(sample, separator))).most_common(1)[0][0]
-    if layout.names is None and options.header is not False:
-        # NumPy's savetxt writes the names as a comment just above the data, and loggers add units.
-        above = (comments.get(n, "") for n in range(numbers[layout.start] - 1, 0, -1))
-        rows = _split(islice(above, 3), separator)
-        block = [*takewhile(lambda row: len(row) == width and any(map(is_word, row)), rows)][::-1]
-        if block:
-            layout = Layout.headed(block, range(len(block)), width, options.header, layout.start)
-    layout = _fitted(layout, head[layout.start :], width, separator)
-    width = max(width, len(layout.names or []))
-    lines, numbers = lines[layout.start :], numbers[layout.start :]
-    if not lines:
-        raise InputError("The file holds no data below its header.")
-    body = _body(_of_width(lines, numbers, separator, width), separator, mark, width)
-    body = body.set_axis(numbers[: len(body)])
-    is_empty = body.isna().all(axis=1).to_numpy(copy=True)
-    is_empty[is_empty] = [not line.strip(f'{separator} "') for line in compress(lines, is_empty)]
+    mark = options.decimal or _decimal_mark(lines.spread(HEAD, len(numbers) > 1), separator)
+
+    def rows(chosen: np.ndarray) -> Rows:
+        return {n: _split(lines[n], separator) for n in chosen.tolist()}
+
+    head = rows(numbers[: np.searchsorted(numbers, options.first_row or 0) + HEAD])
+    if runs_across(head, len(numbers), options):
+        grid = pd.DataFrame(zip_longest(*rows(numbers).values(), fillvalue=""), columns=numbers).T
+        return from_grid(grid.mask(grid == ""), mark, options, "line")
+    notes = {n: _split(text, separator) for n, text in lines.comments.items() if n < max(head)}
+    layout = find_layout(head, options, mark, separator, notes)
+    above, numbers = np.split(numbers, [np.searchsorted(numbers, layout.start)])
+    blank = lines.blank
+    # A header that was asked about may come again, above each block of a recording.
+    if options.header is not None or options.names is not None:
+        starts = [head[n][0] if head[n][0].endswith("=") else lines[n] for n in above]
+        is_again = np.array([lines[n].startswith(tuple(starts)) for n in numbers], bool)
+        blank, numbers = [*blank, *numbers[is_again]], numbers[~is_again]
+    width = Counter(len(_split(line, separator)) for line in sample).most_common(1)[0][0]
+    width, first = max(width, len(layout.names or [])), head.get(numbers[0], [""])
+    # A leading clock of plain ISO dates is read with the rest, which is much the quickest.
+    is_dated = _ISO_DATE.fullmatch(first[0]) and is_called(
+        (layout.names or [""])[0], TIME, ROW_INDEX
+    )
+    body = _body(lines, numbers, separator, mark, width, bool(is_dated) and not options.trial)
     # A row that is commented out is an empty one, and so is a blank line in a single column.
     # A comment such as "trial 2" counts as a blank line.
-    empty = [n for n, text in comments.items() if _NUMBERS_ONLY.fullmatch(text)]
-    words = {n: text.strip(" 0123456789:") for n, text in comments.items()}
-    remarks = [n for n, word in words.items() if not is_called(word, TRIAL, LIKELY_TRIAL)]
-    blank = np.setdiff1d(np.arange(numbers[-1]), np.append(numbers, remarks), True)
-    if width == 1 and len(blank) < len(lines) - 1:
-        empty, blank = [*empty, *blank], blank[:0]
-    empty = sorted([*empty, *body.index[is_empty]])
-    return from_body(body[~is_empty], layout, mark, "line", empty, blank)
+    unfilled = body.index[body[0].isna()]
+    empty = [n for n in unfilled if not lines[n].strip(f'{separator} "')]
+    body = body.drop(empty) if empty else body
+    for n, text in lines.comments.items():
+        if _NUMBERS_ONLY.fullmatch(text):
+            empty.append(n)
+        elif is_called(text.strip(" 0123456789:"), TRIAL, LIKELY_TRIAL):
+            blank.append(n)
+    if width == 1 and len(blank) < len(numbers) - 1:
+        empty, blank = [*empty, *blank], []
+    return from_body(body, layout, mark, "line", sorted(empty), sorted(blank))
 
 
 def _is_one_column(lines: list[str], sample: list[str], options: Options) -> bool:
     """Whether lines such as 1,5 hold one number with a decimal comma, and not two whole ones."""
     if not all(map(_DECIMAL_COMMA.fullmatch, sample)) or options.decimal:
         return options.decimal == "," and all(map(_DECIMAL_COMMA.fullmatch, sample))
-    has_two_names = any("," in line and re.search("[^-\\d, ]", line) for line in lines[:HEAD])
+    has_two_names = any("," in line and re.search("[^-\\d, ]", line) for line in lines)
     are_symbols = len({field for line in sample for field in line.split(",")}) < 10 < len(sample)
     if not re.search(r",0\d|-0,", " ".join(sample)) and (has_two_names or are_symbols):
         return False
@@ -90,46 +145,21 @@ def _is_one_column(lines: list[str], sample: list[str], options: Options) -> boo
     )
 
 
-def _lines(path: Path, encoding: str) -> tuple[list[str], np.ndarray, dict[int, str]]:
-    """The lines that hold something, their numbers from 1, and the comments by line number."""
-    check_memory(8 * path.stat().st_size, "Reading the file", "Save it as .npy, or split it.")
-    try:
-        text = path.read_text(encoding=encoding)
-    except (UnicodeError, LookupError):
-        raise InputError(
-            f"The file is not text in the encoding {encoding!r}. Save it as UTF-8, or name its "
-            "encoding: encoding='cp1252' for Excel's CSV on Windows, or encoding='utf-16' for its "
-            "Unicode text."
-        ) from None
-    lines = text.rstrip("\n\x1a").split("\n")
-    kept = np.fromiter(map(bool, map(str.strip, lines, repeat(" "))), bool, len(lines))
-    last_mark = max(map(text.rfind, "#%/"))  # as a rule near the top, which saves most lines a look
-    matches = map(_COMMENT.match, lines[: text.count("\n", 0, last_mark + 1) + 1])
-    comments = {number: m.string[m.end() :] for number, m in enumerate(matches, 1) if m}
-    kept[[number - 1 for number in comments]] = False
-    if not kept.any():
-        raise InputError("The file holds no data.")
-    return list(compress(lines, kept.tolist())), np.flatnonzero(kept) + 1, comments
-
-
-def _split(lines: Iterable[str], separator: str) -> list[Row]:
-    """Each line's fields. A quote that stays open ends with its line."""
-
-    def fields(line: str) -> list[str]:
-        if '"' not in line:
-            return line.split(None if separator == " " else separator)
+def _split(line: str, separator: str) -> Row:
+    """A line's fields. A quote that stays open ends with its line."""
+    fields = line.split(None if separator == " " else separator)
+    if '"' in line:
         line = line.replace("\t", " ").strip() if separator == " " else line
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-
-    return [list(map(str.strip, fields(line))) for line in lines]
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return list(map(str.strip, fields))
 
 
 def _decimal_mark(lines: list[str], separator: str) -> str:
-    spread = lines[:: max(1, len(lines) // HEAD)][-HEAD:][1:] or lines
-    if separator == "," and '"' not in "".join(spread):
+    if separator == "," and '"' not in "".join(lines):
         return "."
-    rows = (r for r in _split(spread, separator) if sum(map(is_value, r[:9])) >= min(2, len(r)))
-    unquoted = separator == "," and '"' not in "".join(spread[len(spread) // 2 :])
+    rows = (_split(line, separator) for line in lines)
+    rows = (row for row in rows if sum(map(is_value, row[:9])) >= min(2, len(row)))
+    unquoted = separator == "," and '"' not in "".join(lines[len(lines) // 2 :])
     return decimal_mark((field for row in rows for field in row[:HEAD]), "." if unquoted else None)
 
 
@@ -137,7 +167,7 @@ def _separator(lines: list[str]) -> str:
     """The separator that splits most lines and leaves the least text unreadable."""
 
     def misfit(separator: str) -> tuple[bool, float]:
-        rows = _split((line[:2000] for line in lines), separator)
+        rows = [_split(line[:2000], separator) for line in lines]
         if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
             return True, 0.0
         fields = [field for row in rows for field in row]
@@ -157,64 +187,47 @@ def _is_unreadable(field: str) -> bool:
     )
 
 
-def _fitted(layout: Layout, rows: list[Row], width: int, separator: str) -> Layout:
-    """``layout``, with a name for each of ``width`` columns."""
-    if layout.names is None or not rows:
-        return layout
-    n_names = len(layout.names)
-    n_used = max(j + 1 for row in rows for j, field in enumerate(row[:width]) if field or not j)
-    if n_names == width or (n_names >= n_used and separator != " "):
-        return layout
-    firsts = [row[0] for row in rows]
-    if n_names == width - 1 and len(set(firsts)) == len(firsts) and separator != ",":
-        return replace(layout, names=["", *layout.names])  # R leaves its row names unnamed
-    if separator != " ":
-        raise InputError(
-            f"The header has {n_names} names and the rows have {n_used} fields. Name every column; "
-            "if commas are also the decimal marks, save the file with semicolons; if that line is "
-            "a title, pass header=False."
-        )
-    warn(
-        f"The line {' '.join(layout.names)!r} has {n_names} words for {width} columns, so it is "
-        "taken as a title and the channels are numbered. Quote names that have blanks in them."
-    )
-    return replace(layout, names=None)
-
-
-def _of_width(lines: list[str], numbers: np.ndarray, separator: str, width: int) -> list[str]:
-    """``lines``, refused if one has too many fields or, between blanks, too few."""
-    if separator == " ":
-        counts = np.fromiter(map(len, map(str.split, lines)), int, len(lines))
-    else:
-        counts = np.fromiter(map(str.count, lines, repeat(separator)), int, len(lines)) + 1
-    # Only a line with an unusual count needs a closer look.
-    for i in np.flatnonzero(counts != width):
-        fields = _split([lines[i]], separator)[0]
-        is_short = len(fields) < width and separator == " " and any(map(is_value, fields))
-        if is_short or (any(fields[width:]) and any(map(is_value, fields))):
-            raise InputError(
-                f"Line {numbers[i]} has {len(fields)} fields where the others have {width}. "
-                "Correct the line, and write a missing value as NaN."
-            )
-        if separator == " " and not any(map(is_value, fields)) and len(fields) != width:
-            lines[i] = '"' + " ".join(fields) + '"'  # a note, which stays one field
-    return lines
-
-
-def _body(lines: list[str], separator: str, mark: str, width: int) -> pd.DataFrame:
-    """The fields of ``lines``, as numbers in the columns that pandas can read so."""
-    first = _split(lines[:1], separator)[0]
-    numeric = {j for j, field in enumerate(first) if NUMBER.fullmatch(field)}
-    absent = {j: SURELY_MISSING + _MISSING_NUMBERS * (j in numeric) for j in range(width)}
-    return pd.read_csv(
-        io.BytesIO("\n".join([separator.join(map(str, range(width))), *lines]).encode()),
+def _body(
+    lines: _Lines, numbers: np.ndarray, separator: str, mark: str, width: int, is_dated: bool
+) -> pd.DataFrame:
+    """The fields of some lines, as numbers in the columns that pandas can read so."""
+    numeric = [NUMBER.fullmatch(field) for field in _split(lines[numbers[0]], separator)]
+    more = {j: _MISSING_NUMBERS for j, is_number in enumerate(numeric) if is_number}
+    read = partial(
+        pd.read_csv,
         sep=r"\s+" if separator == " " else separator,
-        usecols=range(width),
+        names=range(width),
         index_col=False,
         decimal=mark,
+        parse_dates=[0] if is_dated else False,
+        date_format={0: "ISO8601"} if is_dated else None,
         skipinitialspace=separator != "\t",
         skip_blank_lines=False,
         keep_default_na=False,
-        na_values=absent,
-        low_memory=False,
+        na_values={j: SURELY_MISSING + more.get(j, []) for j in range(width)},
     )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are tidied later
+        with suppress(pd.errors.ParserError):
+            body = read(lines.joined(numbers)) if len(numeric) <= width else pd.DataFrame()
+            if len(body) == len(numbers) and not (separator == " " and body[width - 1].hasnans):
+                return body.set_axis(numbers)
+        # Some line has too many fields, an open quote or, between blanks, perhaps too few fields.
+        mended = (_of_width(lines[n], n, separator, width) for n in numbers.tolist())
+        return read(io.StringIO("\n".join(mended))).set_axis(numbers)
+
+
+def _of_width(line: str, number: int, separator: str, width: int) -> str:
+    """A line with ``width`` fields. A comment after them goes, and a note stays one field."""
+    fields = _split(line, separator)
+    if len(fields) == width and '"' not in line:
+        return line
+    is_short, extra = len(fields) < width and separator == " ", "".join(fields[width:])
+    if (is_short or extra) and not any(map(is_value, fields)):
+        fields = [" ".join(fields)]
+    elif is_short or (extra and not _COMMENT.match(extra)):
+        raise InputError(
+            f"Line {number} has {len(fields)} fields where the others have {width}. Correct the "
+            "line, and write a missing value as NaN."
+        )
+    return separator.join('"' + field.replace('"', '""') + '"' for field in fields[:width])

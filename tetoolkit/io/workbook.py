@@ -45,4 +45,6 @@ def read_workbook(path: Path, options: Options) -> Table:
 
 
 def _holds_data(sheet: pd.DataFrame) -> bool:
-    return sum(is_value(field) for row in as_text(sheet) for field in row) >= _FEWEST_VALUES
+    return (
+        sum(is_value(field) for row in as_text(sheet).values() for field in row) >= _FEWEST_VALUES
+    )

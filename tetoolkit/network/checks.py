@@ -22,7 +22,8 @@ def require_pair(recording: Recording, sources: list[int], targets: list[int]) -
     if len({*sources, *targets}) < 2:
         raise InputError(
             f"A network needs a source and a different target, but there is only channel "
-            f"{recording.channels[sources[0]]!r}. Include at least two channels."
+            f"{recording.channels[sources[0]]!r}. Include at least two channels; a column that "
+            "became the clock stays one with te.load(data, channels=[...])."
         )
 
 

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,7 +67,8 @@ def test_a_lost_week_of_business_days_is_a_gap():
 
 def test_a_long_pause_costs_little_memory():
     recording = recorded(pd.Index(np.r_[0:N, 10**12 : 10**12 + N]))
-    assert recording.values.shape[-1] == 2 * N + 1000
+    restart = recording.clock.places[N]
+    assert restart < 10_000 and (10**12 - restart) % (7 * 24) == 0
 
 
 def test_events_without_a_clock_are_pointed_out():
@@ -134,3 +137,28 @@ def test_every_third_millisecond_lost_stays_gaps():
     stamps = pd.Index(np.arange(N)[np.arange(N) % 3 != 1] / 1e3)
     with pytest.warns(te.DataWarning, match="read as 1000 Hz"):
         assert np.isnan(recorded(stamps).values).sum() == N // 3
+
+
+@pytest.mark.parametrize("share", [0.15, 0.5, 0.85])
+def test_dates_in_steps_of_3_or_7_days_are_gaps_or_pointed_out(share):
+    steps = np.where(np.random.default_rng(0).random(N) < share, 7, 3)
+    dates = pd.Timestamp("2020") + pd.to_timedelta(steps.cumsum(), "D")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        recording = recorded(dates)
+    has_gaps = ((np.diff(recording.clock.places) > 1) == (steps[1:] == 7)).all()
+    assert has_gaps or "te.resample" in str(caught[0].message)
+
+
+def test_a_very_long_pause_keeps_the_time_of_day():
+    minutes = np.r_[0:N, 10**7 + 17 : 10**7 + 17 + N]
+    clock = recorded(pd.Timestamp("2000") + pd.to_timedelta(minutes, "min")).clock
+    assert clock.places[-1] < 20_000
+    np.testing.assert_array_equal(clock.places % 1440, minutes % 1440)
+
+
+def test_swapped_days_and_months_are_not_to_be_sorted():
+    days = [f"{d:%Y-%d-%m}" if d.day <= 12 else f"{d:%F}" for d in REGULAR["days"]]
+    with pytest.raises(te.InputError, match="Day and month look swapped") as error:
+        recorded(pd.DatetimeIndex(days))
+    assert "Sort" not in str(error.value)

@@ -45,6 +45,14 @@ def is_part_of(column: pd.Series, dates: pd.DatetimeIndex) -> bool:
     return any(v is not None and (v == getattr(dates, part)).all() for part, v in found)
 
 
+def counted_months(column: pd.Series) -> np.ndarray | None:
+    """A running count of the months, if a column cycles through them in either direction."""
+    if (months := as_part(column, "month")) is None or months.max() != 12:
+        return None
+    steps = (np.diff(months.to_numpy(int)) + 6) % 12 - 6
+    return np.append(0, steps.cumsum()) if np.mean(np.abs(steps) == 1) > 0.9 else None
+
+
 def refined(
     dates: np.ndarray,
     part: str,

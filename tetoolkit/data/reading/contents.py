@@ -1,7 +1,7 @@
 """A container's unchecked contents, and the checks that make them a `Recording`."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,8 +12,8 @@ from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import check_memory, check_size
 from tetoolkit.data.messages import listed
 from tetoolkit.data.reading.options import Options, as_rate
-from tetoolkit.data.reading.values import as_numbers, missing_codes
-from tetoolkit.data.recording import Recording, as_list, channel_indices, take
+from tetoolkit.data.reading.values import as_numbers, missing_codes, stated_codes
+from tetoolkit.data.recording import Recording, as_list, channel_index, channel_indices, take
 from tetoolkit.data.time.clock import Clock
 from tetoolkit.data.time.stamps import Stamps
 
@@ -29,6 +29,9 @@ class Contents:
     attrs: dict[str, Any] = field(default_factory=dict)
     conditions: list[Hashable] | None = None
     starts: np.ndarray | None = None  # of the trials, as in `Recording`, but not yet confirmed
+    #: Of a table: the row of each (trial, time), and the table's index.
+    rows: np.ndarray | None = None
+    index: Any = None
 
     def stated_rate(self, options: Options) -> float | None:
         """The rate that helps to read the stamps: the user's, or that in the attributes."""
@@ -49,11 +52,14 @@ class Contents:
         return replace(self, attrs={**self.attrs, "reading": "\n".join(lines)}) if notes else self
 
 
-def refuse_repeats(channels: list[Hashable]) -> None:
-    """Refuse a name that two channels have."""
-    if repeated := [name for name, count in Counter(map(str, channels)).items() if count > 1]:
+def refuse_repeats(names: list[Hashable], used: list[Hashable]) -> None:
+    """Refuse a name that is ``used`` and comes twice among ``names``."""
+    counts = Counter(map(str, names))
+    if repeated := dict.fromkeys(str(name) for name in used if counts[str(name)] > 1):
+        others = [name for name in used if str(name) not in repeated]
         raise InputError(
-            f"The channel name {listed(repeated)} is repeated. Give each channel its own name."
+            f"The channel name {listed(repeated)} is repeated. Give each column its own, in a file "
+            f"with names=, or read only others, as in channels={others[:4] or ''}."
         )
 
 
@@ -69,11 +75,11 @@ def unequal_lengths(series: Iterable[Any]) -> InputError:
 
 def checked(raw: Contents, options: Options) -> Recording:
     """The recording of the channels that ``options`` want, on a regular clock."""
-    refuse_repeats(raw.channels)
     if not raw.channels or raw.entries[0].size == 0:
         raise InputError("The recording is empty. It needs channels with samples in them.")
     positions = channel_indices(raw.channels, options.channels)
     channels = [_plain(raw.channels[i]) for i in positions]
+    refuse_repeats(raw.channels, [raw.channels[i] for i in positions])
     check_size(len(channels), raw.entries[0].size)
     read = [as_numbers(raw.entries[i], raw.channels[i], raw.place) for i in positions]
     symbols = {c: found for c, (_, found) in zip(channels, read, strict=True) if found is not None}
@@ -85,10 +91,11 @@ def checked(raw: Contents, options: Options) -> Recording:
         values = values.view(np.uint8) if values.dtype == bool else values.astype(float, copy=False)
     numeric = {i: label for i, label in enumerate(channels) if label not in symbols}
     values, raw = _without_codes(values, numeric, raw, options.missing)
-    clock, rate, attrs = None, raw.stated_rate(options), raw.attrs
+    clock, rate, attrs, rows = None, raw.stated_rate(options), raw.attrs, raw.rows
     if raw.time is not None and (rate or not _counts_from_zero(raw.time)):
         clock = Clock.of(raw.time, rate)
         values, rate = _with_gaps(values, clock), clock.sampling_rate
+        rows = None if rows is None else _with_gaps(rows, clock)
         attrs = attrs | ({"utc_offsets": raw.time.offsets} if raw.time.offsets else {})
     if stated := options.sampling_rate:
         if rate is None or abs(rate - stated) > 0.01 * stated:
@@ -97,23 +104,37 @@ def checked(raw: Contents, options: Options) -> Recording:
             clock = None
         rate, attrs = float(stated), attrs | {"sampling_rate": float(stated)}
     found = Recording(values, channels, clock, raw.trials, rate, attrs, symbols, raw.conditions)
-    return found.with_overlap(raw.starts)
+    return replace(found, table_rows=None if rows is None else (raw.index, rows)).with_overlap(
+        raw.starts
+    )
 
 
 def _without_codes(
     values: np.ndarray, channels: dict[int, Hashable], raw: Contents, missing: Any
 ) -> tuple[np.ndarray, Contents]:
-    """``values`` with NaN for the ``missing`` codes, by default for those that must be codes."""
+    """``values`` with NaN for the codes that ``missing`` states, and for those that are certain."""
+    is_by_channel = isinstance(missing, Mapping)
+    for label in missing if is_by_channel else ():
+        channel_index(raw.channels, label)
+    # What was read with missing=, saved or simulated is not searched for codes again.
+    is_settled = raw.attrs.keys() & {"missing_codes", "tetoolkit_version"}
+    codes, certain, doubtful = {}, {}, {}
+    for i, label in channels.items():
+        stated = stated_codes(missing, label)
+        numbers = [code for code in stated or [] if not isinstance(code, str)]
+        codes[i] = [*numbers, *np.array(numbers, np.float32).tolist()]
+        # Codes that are stated for all channels leave room for others.
+        if not is_settled and (stated is None or (stated and not is_by_channel)):
+            found, unsure = missing_codes(values[i])
+            if found := [code for code in found if code not in codes[i]]:
+                certain[label], codes[i] = found, codes[i] + found
+            if unsure and stated is None:
+                doubtful[label] = unsure
+    if doubtful:
+        raise _ask_about_codes(doubtful, certain, missing or {}, values)
     if missing is not None:
-        stated = [code for code in as_list(missing) if not isinstance(code, str)]
-        codes = {i: [*stated, *np.array(stated, np.float32).tolist()] for i in channels if stated}
-        # The attribute keeps later readings of this recording from looking for codes again.
         raw = replace(raw, attrs=raw.attrs | {"missing_codes": listed(as_list(missing)) or "none"})
-    elif raw.attrs.keys() & {"missing_codes", "tetoolkit_version"}:  # or it was saved or simulated
-        codes = {}
-    else:
-        codes = {i: found for i in channels if (found := missing_codes(values[i], channels[i]))}
-    if not codes:
+    if not any(codes.values()):
         return values, raw
     values, counts = values.astype(float), []
     for i, found in codes.items():
@@ -122,9 +143,24 @@ def _without_codes(
             counts.append(f"{channels[i]!r} holds {shown} in {absent.sum():,} of its samples")
             values[i][absent] = np.nan
     note = f"Codes for a missing value: {'; '.join(counts[:8])}{'; and more' * (len(counts) > 8)}."
-    if missing is None:
+    if certain:
         warn(f"{note} To keep them as values, load the data with missing=[].")
     return values, raw.noting(note) if counts else raw
+
+
+def _ask_about_codes(doubtful: dict, certain: dict, stated: dict, values: np.ndarray) -> InputError:
+    """The question about codes that may be values. Each answer is complete for all channels."""
+    kept: Any = {label: as_list(codes) for label, codes in stated.items()}
+    kept |= {label: certain.get(label, []) for label in doubtful}
+    lost: Any = kept | {label: kept[label] + codes for label, codes in doubtful.items()}
+    label, (code, *_) = next(iter(doubtful.items()))
+    if not certain and lost == {label: [code]} and (values == code).any(axis=(1, 2)).sum() == 1:
+        lost, kept = code, []
+    return InputError(
+        f"Channel {label!r} holds {code:g}, which stands out from its other values. If such codes "
+        f"mean a missing value, load the data with missing={lost}; if they are values, with "
+        f"missing={kept}."
+    )
 
 
 def _counts_from_zero(time: Stamps) -> bool:
@@ -134,7 +170,7 @@ def _counts_from_zero(time: Stamps) -> bool:
 def _with_gaps(values: np.ndarray, clock: Clock) -> np.ndarray:
     if len(clock.stamps) == values.shape[-1]:
         return values
-    shape = (*values.shape[:2], len(clock.stamps))
+    shape = (*values.shape[:-1], len(clock.stamps))
     check_memory(
         8 * np.prod(shape, dtype=float), "Filling the gaps", "Pass the stretches as trials."
     )

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, whole_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,9 @@ class Options:
     time: Hashable | None = None
     trial: Any = None
     pivot: Hashable | None = None
-    header: bool | str | None = None
+    header: bool | int | str | None = None
+    first_row: int | None = None
+    names: Sequence[str] | None = None
     separator: str | None = None
     decimal: str | None = None
     day_first: bool | None = None
@@ -34,14 +36,21 @@ class Options:
                 "dims must list 'channel', 'time' and, for three axes, 'trial' in the file's "
                 f"order, such as ('time', 'channel'), not {self.dims!r}."
             )
-        if isinstance(self.header, str) and self.header not in ("first", "last"):
-            raise InputError(f"header must be True, False, 'first' or 'last', not {self.header!r}.")
+        if not isinstance(self.header, bool) and self.header not in (None, "first", "last"):
+            whole_number("header, unless True, False, 'first' or 'last',", self.header, 1)
+        if self.first_row is not None:
+            whole_number("first_row", self.first_row, self.header_line + 1)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal must be '.' or ',', not {self.decimal!r}.")
         if self.separator is not None and len(self.separator) != 1:
             raise InputError(
                 f"separator must be one character, or ' ' for any blanks, not {self.separator!r}."
             )
+
+    @property
+    def header_line(self) -> int:
+        """The line that ``header`` names, or 0."""
+        return 0 if isinstance(self.header, bool | str | None) else self.header
 
 
 def as_rate(name: str, rate: Any) -> float | None:

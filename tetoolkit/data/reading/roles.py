@@ -13,6 +13,7 @@ import pandas as pd
 
 from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit.data.reading import headings
+from tetoolkit.data.reading.calendar import counted_months
 from tetoolkit.data.reading.headings import is_called
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.time_columns import TimeColumns
@@ -79,6 +80,11 @@ def find_roles(table: Table, options: Options) -> Roles:
             are_few = frame[name].notna().all() and frame[name].nunique() <= len(frame) / 4
             if are_few and not search.repeats(stamps.values, labels_of(frame, [name])):
                 return _long_table(frame, roles, name)
+        # Months without their years count on. Beside a single column they are a channel.
+        if stamps.is_count and (months := counted_months(frame[clock[0]])) is not None:
+            if len(rest) == 1 and not time and months[-1] > 0:
+                return replace(roles, stamps=None, clock=clock[1:])
+            return replace(roles, stamps=Stamps(months))
     elif options.trial is None and not pivot:
         has_clock = stamps is not None and not is_called(clock[0], headings.ROW_INDEX)
         changes = np.mean(np.diff(search.groups, prepend=0) != 0)
@@ -152,7 +158,7 @@ def _long_table(frame: pd.DataFrame, roles: Roles, name: Hashable) -> Roles:
     raise InputError(
         f"The time stamps come again for each {name!r}. Load the data with "
         f"trial={as_trials if roles.trials else name!r} if these are separate recordings, with "
-        f"pivot={name!r} if they are channels of one, or with time=False and channels= if each "
+        f"pivot={name!r} if they are channels of one, or with time=False and trial=False if each "
         "row is the next sample."
     )
 
@@ -178,7 +184,8 @@ def _refuse_unnamed_trials(
             continue
         lengths = _run_lengths(groups)
         if lengths is not None and np.median(lengths) >= (2 if len(lengths) > 9 else 4):
-            in_runs.append(name)
+            others = frame[[other for other in names if other != name]]
+            in_runs += [name] if is_text or not _is_setting(column, others) else []
     if in_runs and (are_unused or len(in_runs) < len(names)):
         name, as_trials = in_runs[0], [*roles.trials, in_runs[0]]
         raise InputError(
@@ -186,3 +193,11 @@ def _refuse_unnamed_trials(
             f"load the data with trial={as_trials if roles.trials else name!r}; if it is a "
             f"channel, with trial={roles.trials or False!r}."
         )
+
+
+def _is_setting(levels: pd.Series, others: pd.DataFrame) -> bool:
+    """Whether levels, as a heater's, count no trials, and smooth channels run on as they change."""
+    steps, numbers = levels.astype(float).diff().abs(), others.select_dtypes("number").astype(float)
+    jumps = numbers.diff().abs() / numbers.std()
+    smooth = jumps.loc[steps > 0, jumps.median().between(0, 0.1, "right")]
+    return bool(len(smooth) > 2 and steps.max() > 1 and (smooth.max() < 0.25).mean() > 0.5)

@@ -12,6 +12,7 @@ from tetoolkit._runtime.limits import check_memory, check_size
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.data.time.stamps import Stamps
 
+TURNED_ROUND = "The newest row came first, so the rows were turned round."
 _HOUR = pd.Timedelta(hours=1)
 _SUNDAY = 6
 
@@ -87,7 +88,7 @@ def in_time_order(rows: np.ndarray, stamps: np.ndarray, notes: list[str]) -> np.
         return rows
     if np.mean(stamps[1:] <= stamps[:-1]) > 0.9 and stamps[0] > stamps[-1]:
         rows, stamps = rows[::-1], stamps[::-1]
-        notes.append("The newest row came first, so the rows were turned round.")
+        notes.append(TURNED_ROUND)
     if stamps.dtype.kind != "M":
         return rows
     time, kept = pd.Series(stamps), np.ones(len(rows), bool)

@@ -1,27 +1,32 @@
-"""Separate stretches of recording as the trials of one."""
+"""Several parts of a recording as its trials or, side by side, as its channels."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit._runtime.limits import MAX_LAG, check_memory
+from tetoolkit._runtime.limits import check_memory
 from tetoolkit.data.messages import listed
 from tetoolkit.data.reading.contents import Contents, refuse_repeats
 from tetoolkit.data.reading.options import Options
-from tetoolkit.data.time.clock import Clock, counts_samples, exact_stamps
+from tetoolkit.data.time.clock import Clock, check_order, counts_samples, exact_stamps, places_of
 from tetoolkit.data.time.stamps import Stamps
 
 
 def stack_trials(parts: Sequence[Contents], labels: list[Hashable], options: Options) -> Contents:
     """Trials of any length, aligned on their stamps if they share a clock, else at their starts."""
-    first = parts[0]
+    first, names = parts[0], [name for part in parts for name in part.channels]
+    times = [part.time for part in parts if part.time is not None and part.trials is None]
+    if len(set(names)) == len(names) and len(times) == len(parts) > 1 and _overlap(times):
+        return _side_by_side(parts, times, names)
     for label, part in zip(labels, parts, strict=True):
         if part.trials is not None or set(part.channels) != set(first.channels):
             raise InputError(
                 f"Trial {label!r} must be one stretch of the channels {listed(first.channels)}, "
-                f"but has {listed(part.channels)}{' in trials of its own' if part.trials else ''}."
+                f"but has {listed(part.channels)}{' in trials of its own' if part.trials else ''}. "
+                "Tables of different channels are joined only if their time stamps overlap."
             )
     places, time, rate = _shared_clock(parts, options)
     length = max((int(each[-1]) + 1 for each in places if len(each)), default=0)
@@ -31,11 +36,41 @@ def stack_trials(parts: Sequence[Contents], labels: list[Hashable], options: Opt
     padded = np.full(shape, np.nan, dtype=float if numeric else object)
     position = {channel: i for i, channel in enumerate(first.channels)}
     for trial, (part, where) in enumerate(zip(parts, places, strict=True)):
-        refuse_repeats(part.channels)
+        refuse_repeats(part.channels, part.channels)
         for channel, entries in zip(part.channels, part.entries, strict=True):
             padded[position[channel], trial, where] = entries[0]
     attrs = first.attrs if rate is None else {**first.attrs, "sampling_rate": rate}
-    return replace(first, entries=padded, time=time, trials=labels, attrs=attrs)
+    rows = None
+    if all(part.rows is not None and part.index.equals(first.index) for part in parts):
+        rows = np.full(shape[1:], np.nan)
+        for trial, part in enumerate(parts):
+            rows[trial, places[trial]] = part.rows
+    return replace(first, entries=padded, time=time, trials=labels, attrs=attrs, rows=rows)
+
+
+def _overlap(times: list[Stamps]) -> bool:
+    """Whether the stamps are of one kind and unit, and share some time."""
+    is_alike = len({(time.unit, time.values.dtype.kind in "mM") for time in times}) == 1
+    return is_alike and max(t.values[0] for t in times) < min(t.values[-1] for t in times)
+
+
+def _side_by_side(parts: Sequence[Contents], times: list[Stamps], names: list) -> Contents:
+    """Parts with different channels, joined on their stamps at the first one's offset from UTC."""
+    zones = [t.offsets or p.attrs.get("utc_offsets") for p, t in zip(parts, times, strict=True)]
+    for i, time in enumerate(times):
+        check_order(time.values)
+        if zones[0] and zones[i]:
+            first, own = (pd.Timestamp(zones[j].split()[0]).utcoffset() for j in (0, i))
+            times[i] = replace(time, values=time.values + np.timedelta64(first - own))
+    union = np.unique(np.concatenate([time.values for time in times]))
+    entries = [
+        pd.Series(each[0], time.values).reindex(union).to_numpy()[None]
+        for part, time in zip(parts, times, strict=True)
+        for each in part.entries
+    ]
+    attrs = {key: value for key, value in parts[0].attrs.items() if key != "sampling_rate"}
+    joined = Contents(entries, names, replace(times[0], values=union), attrs=attrs)
+    return joined.noting("The tables hold different channels, and are joined on their stamps.")
 
 
 def _shared_clock(
@@ -52,24 +87,19 @@ def _shared_clock(
     if all(time.is_count for time in times):  # a short trial alone may not show the step of 1
         steps = [np.diff(each.astype(np.int64)) for each in exact]
         if counts_samples(joined := np.concatenate(steps)) and joined.min() > 0:
-            return [np.append(0, s.clip(max=MAX_LAG + 1).cumsum()) for s in steps], None, None
+            return [places_of(each, None) for each in steps], None, None
     clocks = [
         Clock.of(replace(time, values=stamps), rate)
         for time, stamps, rate in zip(times, exact, stated, strict=True)
     ]
-    rates = [clock.sampling_rate for clock in clocks]
-    if not _one_rate(rates):
-        raise InputError(
-            f"The trials have different sampling rates, from {min(filter(None, rates)):g} to "
-            f"{max(filter(None, rates)):g} Hz. Bring them to one rate with te.resample."
-        )
-    ticks = [clock.tick for clock in clocks]
-    if not _one_rate(ticks):
-        raise InputError(
-            f"The trials' time stamps advance in steps of {min(filter(None, ticks)):g} to "
-            f"{max(filter(None, ticks)):g}, so a lag would differ between them. Bring them to one "
-            "rate or, if lags are to count rows, load the data with time=False."
-        )
+    rates, ticks = [clock.sampling_rate for clock in clocks], [clock.tick for clock in clocks]
+    for paces, kind in ((rates, "sampling rates, in Hz"), (ticks, "steps of time")):
+        if not _one_rate(paces):
+            raise InputError(
+                f"The trials have different {kind}, from {min(filter(None, paces)):g} to "
+                f"{max(filter(None, paces)):g}. Bring them to one rate with te.resample or, if "
+                "lags are to count rows, load the data with time=False."
+            )
     return [clock.places for clock in clocks], None, rates[0]
 
 

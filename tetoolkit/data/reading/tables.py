@@ -16,7 +16,7 @@ from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Roles, Table, find_roles, labels_of
 from tetoolkit.data.reading.rows import at_empty_rows, in_time_order, spread
 from tetoolkit.data.reading.stacking import stack_trials
-from tetoolkit.data.reading.values import as_numbers
+from tetoolkit.data.reading.values import as_numbers, stated_codes
 from tetoolkit.data.recording import as_list, channel_indices
 
 
@@ -33,18 +33,23 @@ def from_frame(frame: pd.DataFrame, options: Options) -> Contents:
     frame.attrs = attrs
     if options.trial is None and len(names) > 1:
         options = replace(options, trial=[name for name in names if name != time])
-    return from_table(Table(frame, index=time), options)
+    return replace(from_table(Table(frame, index=time), options), index=index)
 
 
 def from_table(table: Table, options: Options) -> Contents:
     """A table's contents, with notes on which columns became the clock and the trials."""
-    frame = table.frame
-    refuse_repeats(list(frame))
-    if frame.empty:
+    if table.frame.empty:
         return Contents([], [])
+    # A name may repeat among the columns that are not used.
+    written, is_again = list(table.frame), table.frame.columns.astype(str).duplicated()
+    unique = [f"{name} ({j + 1})" if is_again[j] else name for j, name in enumerate(written)]
+    frame = table.frame.set_axis(unique, axis=1) if is_again.any() else table.frame
+    table = replace(table, frame=frame)
     roles = find_roles(table, options)
     notes = _notes(roles)
     channels = _channels(table, roles, options, notes)
+    used = [written[unique.index(name)] for name in [*channels, *roles.trials] if name in unique]
+    refuse_repeats(written, used)
     for name in [*roles.trials, *as_list(roles.pivot)]:
         if (absent := labels_of(frame, [name]).isna().to_numpy()).any():
             place = table.place(int(absent.argmax()))
@@ -70,7 +75,8 @@ def from_table(table: Table, options: Options) -> Contents:
         time = None if stamps is None else replace(stamps, values=stamps.values[rows])
         is_whole = len(rows) == n_rows and rows[0] == 0  # which needs no copy
         entries = [column[None] if is_whole else column[None, rows] for column in channels.values()]
-        parts.append(Contents(entries, list(channels), time, attrs=frame.attrs))
+        part = Contents(entries, list(channels), time, attrs=frame.attrs, index=frame.index)
+        parts.append(replace(part, rows=rows[None]) if roles.pivot is None else part)
     if trials is None:
         return parts[0].noting(*notes)
     contents = stack_trials(parts, pd.Index(groups).tolist(), options).noting(*notes)
@@ -101,11 +107,13 @@ def _channels(
         raise InputError("No column is left for a channel. Choose the clock with time=.")
     labels: list[Hashable] = names if table.has_names else list(range(1, len(names) + 1))
     wanted = options.channels if roles.pivot is None else None
-    words = [code for code in as_list(options.missing) if isinstance(code, str)]
     channels = {}
     for i in channel_indices(labels, wanted):
-        column = table.frame[names[i]]
+        column, codes = table.frame[names[i]], stated_codes(options.missing, labels[i]) or []
+        words = [code for code in codes if isinstance(code, str)]
         entries = (column.mask(column.isin(words)) if words else column).to_numpy()
+        if entries.dtype.kind == "M" and options.time is False:
+            entries = entries.astype(str)  # dates that are no clock are notes
         numbers, symbols = as_numbers(entries, labels[i], table.place)
         channels[labels[i]] = numbers if symbols is None else entries
     numeric = {label: values for label, values in channels.items() if values.dtype.kind in "biuf"}
@@ -113,11 +121,21 @@ def _channels(
         events = [values[~np.isnan(values)] for values in numeric.values()]
         if len(set(map(len, events))) > 1 and all((np.diff(e) > 0).all() for e in events):
             raise unequal_lengths(events)
-    # Beside measurements in a file or a long table, text is a note and no channel of symbols.
-    text = [label for label in channels if label not in numeric]
-    are_measured = table.is_file and bool(text) and any((v % 1 > 0).any() for v in numeric.values())
-    if not (text and numeric and wanted is None and (are_measured or roles.pivot is not None)):
-        return channels
-    notes.append(f"The column {listed(text)} holds text, and is left out.")
-    warn(notes[-1] + " To read it as symbols, list it in channels=." * (roles.pivot is None))
-    return numeric
+    # Text is a note, and no channel of symbols, in a long table and where it is no set of labels.
+    may_hold_notes = table.is_file or options.time is False
+    text = [
+        label
+        for label, entries in channels.items()
+        if label not in numeric
+        and (roles.pivot is not None or (may_hold_notes and not _are_labels(pd.Series(entries))))
+    ]
+    if text and numeric and wanted is None:
+        notes.append(f"The column {listed(text)} holds text, and is left out.")
+        warn(notes[-1] + " To read it as symbols, list it in channels=." * (roles.pivot is None))
+        return {label: entries for label, entries in channels.items() if label not in text}
+    return channels
+
+
+def _are_labels(text: pd.Series) -> bool:
+    """Whether most rows hold one of a few labels, each of which comes several times."""
+    return 2 * text.count() > len(text) and 1 < text.nunique() <= max(2, text.count() / 5)

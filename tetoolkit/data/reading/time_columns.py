@@ -83,6 +83,8 @@ class TimeColumns:
     def steps(self, values: np.ndarray) -> np.ndarray:
         """The changes from row to row within each trial."""
         groups = self.groups[: len(values)]
+        if not groups.any():
+            return np.diff(values).astype(float, copy=False)
         order = np.argsort(groups, kind="stable")
         return np.diff(values[order])[np.diff(groups[order]) == 0].astype(float)
 
@@ -113,8 +115,10 @@ class TimeColumns:
 
     def _advances(self, name: Hashable) -> bool:
         """Whether a column runs one way, though it may start again or repeat its values."""
+        if self._is_monotonic(name):
+            return True
         signs = np.sign(np.diff(pd.Series(self._numbers(name)).dropna().unique()))
-        return self._is_monotonic(name) or (len(signs) >= _FEWEST_STEPS and abs(signs.mean()) > 0.8)
+        return len(signs) >= _FEWEST_STEPS and abs(signs.mean()) > 0.8
 
     def _as_dates(self, name: Hashable) -> pd.Series | None:
         column = self.columns[name]

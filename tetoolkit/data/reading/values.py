@@ -1,12 +1,14 @@
 """From the entries of a channel to numbers: text, symbols and codes for a missing value."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.recording import as_list
 
 #: Spellings of a missing value, in lower case.
 MISSING = frozenset(
@@ -63,48 +65,47 @@ def _from_objects(
     if is_word.any():
         if is_number.any():
             at = int(np.append(is_word, False)[codes].argmax())
+            word = text[codes[at]]
             raise InputError(
-                f"Channel {label!r} holds the text {text[codes[at]]!r} among numbers, at "
-                f"{place(at)}. Correct it or, if it means a missing value, list it in missing=."
+                f"Channel {label!r} holds the text {word!r} among numbers, at {place(at)}. Correct "
+                f"it or, if it means a missing value, load the data with missing={word!r}."
             )
         named = ~text.isin(SURELY_MISSING).to_numpy()
-        symbols, numbers[named] = np.unique(text[named].to_numpy(dtype=str), return_inverse=True)
+        # Many symbols are numbered as they appear, so that their spelling changes no result.
+        words = text[named].to_numpy(dtype=str)
+        numbers[named], symbols = pd.factorize(words, sort=len(set(words)) == 2)
     return np.append(numbers, np.nan)[codes].reshape(entries.shape), symbols
 
 
-def missing_codes(values: np.ndarray, label: Hashable) -> list[float]:
-    """The usual codes for a missing value, such as -999, that cannot be values of this channel."""
-    if values.itemsize == 1 or (
-        values.dtype.kind in "iu" and 0 <= np.bitwise_or.reduce(values, None) < 64
-    ):
-        return []  # small whole numbers, which one quick pass shows
+def missing_codes(values: np.ndarray) -> tuple[list[float], list[float]]:
+    """The usual codes, such as -999, that cannot be values of a channel, and those in doubt."""
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
     at_an_end = low in _ANY_CODES or high in _ANY_CODES or max(-low, high) > _FILL_VALUE
     if not (at_an_end or (low < -999 and np.isin(values, [-999, -9999]).sum() > 4)):
-        return []
+        return [], []
     distinct, counts = np.unique(values[~np.isnan(values)].astype(float), return_counts=True)
     is_code = np.isin(distinct, _CODES) | (np.abs(distinct) > _FILL_VALUE)
     is_rarer = np.isin(distinct, _RARER_CODES) & ~is_code & (counts > 1) & (len(distinct) > 4)
     is_code |= is_rarer
     others = distinct[~is_code]
     if len(others) < 2 or is_code.sum() > 20:  # a channel of two levels, or of huge numbers
-        return []
-    found, spread = [], np.ptp(others)
+        return [], []
+    found, doubtful, spread = [], [], np.ptp(others)
     for code, count in zip(distinct[is_code].tolist(), counts[is_code], strict=True):
         nearest = np.abs(others - code).argmin()
         gap = max(others[0] - code, code - others[-1])
         is_far = gap > spread and not 0.5 < others[nearest] / code < 2
         is_apart = gap > max(spread, abs(code)) / 4
         is_piled = code < 0 and count > 4 * counts[~is_code].max()
-        if code in distinct[is_rarer]:
-            is_apart, is_piled = is_far, False
-        elif is_far or code < 0 <= others[0]:
+        if code not in distinct[is_rarer] and (is_far or code < 0 <= others[0]):
             found.append(code)
-            continue
-        if is_apart or is_piled:
-            raise InputError(
-                f"Channel {label!r} holds {code:g} beside values from {others[0]:g} to "
-                f"{others[-1]:g}. If that means a missing value, load the data with "
-                f"missing={code:.10g}; if it is a value, with missing=[]."
-            )
-    return found
+        elif is_far if code in distinct[is_rarer] else is_apart or is_piled:
+            doubtful.append(int(code) if code % 1 == 0 else code)
+    return found, doubtful
+
+
+def stated_codes(missing: Any, label: Hashable) -> list[Any] | None:
+    """What ``missing=`` says about a channel, or None."""
+    if isinstance(missing, Mapping):
+        missing = {str(name): codes for name, codes in missing.items()}.get(str(label))
+    return None if missing is None else as_list(missing)
