@@ -125,7 +125,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                 group.add_argument("--no-controls", dest=name, action="store_false", help="none")
             if name == "header":
                 text = "the line of the names, or the first or last of several rows"
-                group.add_argument("--header-row", dest=name, help=text, **_NUMBER)
+                group.add_argument(
+                    "--header-row", dest=name, help=text, metavar="N", type=_number_or_text
+                )
 
 
 def run(options: argparse.Namespace) -> None:

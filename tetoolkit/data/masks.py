@@ -87,8 +87,8 @@ def _by_labels(
         mask = mask.rename({mask.dims[0]: "time"})
     if unknown := set(mask.dims) - set(dims):
         raise InputError(f"{name} may vary over {' and '.join(dims)}, but not {unknown.pop()!r}.")
-    own = {"channel": recording.channels, "trial": recording.trials or []}
-    own["time"], matched = recording.time_coordinate.values, {}
+    time, matched = recording.time_coordinate.values, {}
+    own = {"channel": recording.channels, "trial": recording.trials or [], "time": time}
     for dim in mask.indexes.keys() & set(dims):
         given, labels = mask.indexes[dim], pd.Index(own[dim])
         if given.is_unique and (given.isin(labels).all() or labels.isin(given).all()):

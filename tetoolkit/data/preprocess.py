@@ -226,9 +226,9 @@ def _period_means(recording: Recording, period: str, rate: float | None) -> xr.D
     signal, time = recording.to_xarray(), recording.time_coordinate
     unit = SECONDS_PER_UNIT.get(time.attrs.get("units", ""))
     if time.dtype.kind not in "mM":
-        if not (unit or rate):
+        if not (tick := unit or (rate and 1 / rate)):
             raise InputError("A period needs dates or a rate. State it, as in sampling_rate=400.")
-        seconds = time.values * unit if unit else np.arange(time.size) / rate
+        seconds = tick * (time.values if unit else np.arange(time.size))
         signal["time"] = np.round(seconds * 1e9).astype("m8[ns]")
     frame = pd.DataFrame(recording.values.reshape(-1, time.size).T, signal.indexes["time"])
     try:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, pairwise, takewhile, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
@@ -211,7 +211,7 @@ def _with_groups(names: Row, upper: Row) -> Row:
     """``names``, joined with the groups above if they repeat. A group may span merged cells."""
     if not _has_repeats(names) or len(upper) != len(names):
         return names
-    groups = accumulate(upper, lambda left, group: group or left)
+    groups = [next(filter(None, upper[j::-1]), "") for j in range(len(upper))]
     return [f"{name} {group}".strip() for name, group in zip(names, groups, strict=True)]
 
 

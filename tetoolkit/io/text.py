@@ -106,9 +106,9 @@ def read_text(path: Path, options: Options) -> Table:
     blank = lines.blank
     # A header that was asked about may come again, above each block of a recording.
     if options.header is not None or options.names is not None:
-        starts = [head[n][0] if head[n][0].endswith("=") else lines[n] for n in above]
-        is_again = np.array([lines[n].startswith(tuple(starts)) for n in numbers], bool)
-        blank, numbers = [*blank, *numbers[is_again]], numbers[~is_again]
+        starts = tuple(re.sub("=.*", "=", lines[n]) for n in above if is_word(head[n][0]))
+        again = [n for n in numbers.tolist() if lines[n].startswith(starts)]
+        blank, numbers = [*blank, *again], np.setdiff1d(numbers, np.array(again, int), True)
     width = Counter(len(_split(line, separator)) for line in sample).most_common(1)[0][0]
     width, first = max(width, len(layout.names or [])), head.get(numbers[0], [""])
     # A leading clock of plain ISO dates is read with the rest, which is much the quickest.

@@ -169,14 +169,15 @@ def test_bare_arrays_are_checked_too():
 def test_faulty_shapes_and_labels(entry):
     with pytest.raises(te.InputError, match=r"looks transposed.*\.T"):
         ENTRIES[entry](pair().to_numpy())
-    with pytest.raises(te.InputError, match="'x' is repeated"):
-        ENTRIES[entry](pair()[["x", "y", "x"]])
+    with pytest.raises(te.InputError, match="'[xy]' is repeated"):
+        ENTRIES[entry](pair()[["x", "y", "x", "y"]])
     with pytest.raises(te.InputError, match="out of order"):
         ENTRIES[entry](pair().sample(frac=1, random_state=0))
 
 
-def test_text_needs_the_discrete_estimator():
+def test_text_is_symbols_which_have_no_order():
     words = (bits() + bits(seed=1)).map(["low", "middle", "high"].__getitem__)
     with pytest.raises(te.InputError, match="estimator='discrete'"):
-        te.infer_network(words)
+        te.infer_network(words, estimator="linear")
+    assert links(te.infer_network(words)) == {("x", "y")}
     assert links(te.infer_network(words, estimator="discrete")) == {("x", "y")}

@@ -71,6 +71,9 @@ def find_roles(table: Table, options: Options) -> Roles:
     stamps, clock = None, [name for name in free if is_called(name, headings.ROW_INDEX)]
     if options.time is not False:
         stamps, clock = search.find(time[0] if time else None, table.index)
+        if stamps is None and table.skipped is not None:  # a clock may restart below blank lines
+            search = replace(search, groups=np.isinf(table.skipped).cumsum())
+            stamps, clock = search.find(None, table.index)
     if pivot and clock and is_called(clock[0], headings.ROW_INDEX) and stamps and stamps.is_count:
         stamps = None  # it counts the rows of all channels together
     roles = Roles(stamps, clock, trials, pivot[0] if pivot else None)

@@ -60,7 +60,7 @@ def _side_by_side(parts: Sequence[Contents], times: list[Stamps], names: list) -
     for i, time in enumerate(times):
         check_order(time.values)
         if zones[0] and zones[i]:
-            first, own = (pd.Timestamp(zones[j].split()[0]).utcoffset() for j in (0, i))
+            first, own = (pd.Timestamp(str(zones[j]).split()[0]).utcoffset() for j in (0, i))
             times[i] = replace(time, values=time.values + np.timedelta64(first - own))
     union = np.unique(np.concatenate([time.values for time in times]))
     entries = [
@@ -93,12 +93,12 @@ def _shared_clock(
         for time, stamps, rate in zip(times, exact, stated, strict=True)
     ]
     rates, ticks = [clock.sampling_rate for clock in clocks], [clock.tick for clock in clocks]
-    for paces, kind in ((rates, "sampling rates, in Hz"), (ticks, "steps of time")):
-        if not _one_rate(paces):
+    kinds = "different sampling rates, from {:g} to {:g} Hz", "time steps of {:g} to {:g}"
+    for known, kind in zip(([*filter(None, p)] for p in (rates, ticks)), kinds, strict=True):
+        if not _one_rate(known):
             raise InputError(
-                f"The trials have different {kind}, from {min(filter(None, paces)):g} to "
-                f"{max(filter(None, paces)):g}. Bring them to one rate with te.resample or, if "
-                "lags are to count rows, load the data with time=False."
+                f"The trials have {kind.format(min(known), max(known))}. Bring them to one rate "
+                "with te.resample or, if lags are to count rows, load the data with time=False."
             )
     return [clock.places for clock in clocks], None, rates[0]
 
@@ -115,6 +115,6 @@ def _union(stamps: list[np.ndarray]) -> np.ndarray | None:
     return union if on_grid and len(union) < 1.9 * max(map(len, stamps)) else None
 
 
-def _one_rate(rates: list[float | None]) -> bool:
+def _one_rate(rates: Sequence[float | None]) -> bool:
     known = [rate for rate in rates if rate is not None]
     return not known or max(known) < 1.01 * min(known)

@@ -71,9 +71,7 @@ def _from_objects(
                 f"it or, if it means a missing value, load the data with missing={word!r}."
             )
         named = ~text.isin(SURELY_MISSING).to_numpy()
-        # Many symbols are numbered as they appear, so that their spelling changes no result.
-        words = text[named].to_numpy(dtype=str)
-        numbers[named], symbols = pd.factorize(words, sort=len(set(words)) == 2)
+        symbols, numbers[named] = np.unique(text[named].to_numpy(dtype=str), return_inverse=True)
     return np.append(numbers, np.nan)[codes].reshape(entries.shape), symbols
 
 
