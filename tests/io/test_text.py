@@ -1,5 +1,7 @@
 """Tables as people save them give the clean file's numbers, or an error that names the cause."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +55,9 @@ NAMED = {
     .to_csv(index=False, sep=";")
     .translate(str.maketrans(".,", ",.")),
     "typographic minus": CSV.replace("-", "−"),
+    "losses in brackets": re.sub(r"-([\d.]+)", r"(\1)", CSV),
+    "trailing minus": re.sub(r"-([\d.]+)", r"\1-", CSV),
+    "Windows line ends twice": CSV.replace("\n", "\r\r\n"),
     "space after commas": CSV.replace(",", ", "),
     "all quoted": FRAME.to_csv(index=False, quoting=1),
     "trailing commas": CSV.replace("\n", ",\n"),
@@ -340,9 +345,10 @@ def test_symbols_stay_text_and_notes_are_left_out(read):
     words = pd.DataFrame(np.where(VALUES.T > 0, "up", "down"), columns=list(FRAME))
     assert read(words.to_csv(index=False)).values.tolist() == words.T.values.tolist()
     assert read(words.to_csv(index=False, header=False)).shape == (3, N)
-    with pytest.warns(te.DataWarning, match="'note'"):
-        data = read(FRAME.assign(note=["moved, a lot"] + [""] * (N - 1)).to_csv(index=False))
-    np.testing.assert_allclose(data, VALUES)
+    for note in ("moved, a lot", "moved\na lot"):
+        with pytest.warns(te.DataWarning, match="'note'"):
+            data = read(FRAME.assign(note=[note] + [""] * (N - 1)).to_csv(index=False))
+        np.testing.assert_allclose(data, VALUES)
 
 
 def test_an_unused_column_may_hold_anything(read):

@@ -10,8 +10,9 @@ _SPACERS = " '’\xa0\u202f"
 _PLAIN = rf"((\d+|\d{{1,3}}([.,{_SPACERS}]\d{{3}})+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?"
 _SYMBOLS = "$€£¥%"
 _SYMBOL = re.compile(rf"\s?[{_SYMBOLS}]\s?")
-#: A number in any usual spelling, also as money or a percentage.
-NUMBER = re.compile(rf"[-+−]?([$€£¥] ?-?)?{_PLAIN}(\s?[{_SYMBOLS}])?|[-+]?(?i:inf|infinity)")
+_AMOUNT = rf"([$€£¥] ?-?)?{_PLAIN}(\s?[{_SYMBOLS}])?"
+#: A number in any usual spelling, also as money, a percentage, or a loss such as (1.50) or 1.50-.
+NUMBER = re.compile(rf"[-+−]?{_AMOUNT}|\({_AMOUNT}\)|{_AMOUNT}-|[-+]?(?i:inf|infinity)")
 _EITHER = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 or 1,234
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPED = {
@@ -28,7 +29,7 @@ def decimal_mark(fields: Iterable[str], default: str | None) -> str:
         marks = [character for character in field if character in ".,"]
         if not marks:
             whole = True
-        elif _EITHER.fullmatch(_SYMBOL.sub("", field)):
+        elif _EITHER.fullmatch(_SYMBOL.sub("", field).strip("()-")):
             doubtful = field
         else:
             proof[_OTHER_MARK[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]] = field
@@ -54,6 +55,7 @@ def plain_number(field: Any, mark: str) -> Any:
     text = field.strip() if isinstance(field, str) else field
     if not isinstance(text, str) or not NUMBER.fullmatch(text):
         return text
+    text = "-" + text.strip("()-") if text.endswith((")", "-")) else text
     hundredths = "e-2" if text.endswith("%") else ""
     text = _SYMBOL.sub("", text).replace("−", "-")
     if _GROUPED[mark].fullmatch(text):

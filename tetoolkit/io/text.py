@@ -210,6 +210,10 @@ def _body(
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are tidied later
         with suppress(pd.errors.ParserError):
             body = read(lines.joined(numbers)) if len(numeric) <= width else pd.DataFrame()
+            if 0 < len(body) < len(numbers):  # a quoted field may hold a line break
+                quotes = np.array([lines[n].count('"') for n in numbers])
+                firsts = numbers[(quotes.cumsum() - quotes) % 2 == 0]
+                numbers = firsts if len(firsts) == len(body) else numbers
             if len(body) == len(numbers) and not (separator == " " and body[width - 1].hasnans):
                 return body.set_axis(numbers)
         # Some line has too many fields, an open quote or, between blanks, perhaps too few fields.

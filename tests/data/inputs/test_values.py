@@ -169,7 +169,7 @@ def test_bare_arrays_are_checked_too():
 def test_faulty_shapes_and_labels(entry):
     with pytest.raises(te.InputError, match=r"looks transposed.*\.T"):
         ENTRIES[entry](pair().to_numpy())
-    with pytest.raises(te.InputError, match="'[xy]' is repeated"):
+    with pytest.raises(te.InputError, match=r"'[xy]' is repeated"):
         ENTRIES[entry](pair()[["x", "y", "x", "y"]])
     with pytest.raises(te.InputError, match="out of order"):
         ENTRIES[entry](pair().sample(frac=1, random_state=0))
