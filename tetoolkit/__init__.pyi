@@ -40,7 +40,9 @@ from .measures.values import mutual_information as mutual_information
 from .measures.values import transfer_entropy as transfer_entropy
 from .measures.windows import windowed_transfer_entropy as windowed_transfer_entropy
 from .network.compare import compare_networks as compare_networks
+from .network.cross_mapping import cross_map as cross_map
 from .network.drivers import rank_drivers as rank_drivers
+from .network.effects import network_effects as network_effects
 from .network.graphs import centrality as centrality
 from .network.graphs import link_table as link_table
 from .network.graphs import to_networkx as to_networkx

@@ -3,6 +3,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
+import numpy as np
 import pooch
 import pytest
 
@@ -118,6 +119,11 @@ def test_every_real_recording_matches_its_hash_and_loads(shared, monkeypatch):
             assert 400 < datasets.cardiovascular(subject, posture).sel(channel="rr").mean() < 1500
     assert datasets.sleep_apnoea().shape == (3, 1201)
     assert datasets.sleep_apnoea(full=True).shape == (3, 34000)
+    assert datasets.gas_furnace().sel(channel="co2")[0] == 53.8
+    assert np.unique(datasets.hair_dryer().sel(channel="voltage")).tolist() == [3.41, 6.41]
+    assert datasets.groundwater().sel(time="2018-12-04").values == pytest.approx(
+        [0.0125, 3e-4, 15.05]
+    )
 
 
 def test_unknown_recordings_are_refused_before_any_download(server):

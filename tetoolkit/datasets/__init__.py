@@ -1,7 +1,7 @@
 """Public recordings, downloaded on first use, checked against their hashes, and cached.
 
 Where the environment variable ``TETOOLKIT_DATA`` names a folder, they are read from its
-subfolders ``seizure_ecog``, ``sleep_apnoea`` and ``cardiovascular``, and nothing is downloaded.
+subfolders ``seizure_ecog``, ``sleep_apnoea``, ``cardiovascular`` and ``classics`` instead.
 """
 
 from tetoolkit.datasets.download import UnavailableError
@@ -9,6 +9,9 @@ from tetoolkit.datasets.recordings import (
     SEIZURE_LAYOUT,
     SUBJECTS,
     cardiovascular,
+    gas_furnace,
+    groundwater,
+    hair_dryer,
     seizure,
     sleep_apnoea,
 )
@@ -18,6 +21,9 @@ __all__ = [
     "SUBJECTS",
     "UnavailableError",
     "cardiovascular",
+    "gas_furnace",
+    "groundwater",
+    "hair_dryer",
     "seizure",
     "sleep_apnoea",
 ]

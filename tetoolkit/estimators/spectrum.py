@@ -7,7 +7,9 @@ one by a Kalman filter, as in Barnett and Seth 2015, since fitting it anew would
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_discrete_are, solve_triangular
+from scipy.linalg import solve_discrete_are
+
+from tetoolkit.regression.least_squares import whitening
 
 _MOST_ORDER = 30
 _ROWS_PER_COEFFICIENT = 10
@@ -41,13 +43,14 @@ class Var:
         if n_rows <= size + 1:
             return None
         covariance = _covariance(series.reshape(n, -1), places, np.roll(np.arange(most + 1), -1))
-        # With the present last, one Cholesky factor holds the regressions of every order.
-        factor = np.linalg.cholesky(covariance + _RIDGE * np.eye(size))
-        orders = np.arange(least, most + 1)
-        noise = np.array([left @ left.T for left in (factor[-n:, n * p :] for p in orders)])
+        # The past is made orthonormal lag by lag, so the scores hold the regression of every order.
+        white = whitening(covariance[:-n, :-n])
+        scores, orders = covariance[-n:, :-n] @ white.T, np.arange(least, most + 1)
+        explained = np.array([part @ part.T for part in (scores[:, : n * p] for p in orders)])
+        noise = covariance[-n:, -n:] + _RIDGE * np.eye(n) - explained
         best = int(np.argmin(np.linalg.slogdet(noise)[1] + 2 * n * n * orders / n_rows))
         past = slice(n * orders[best])
-        weights = solve_triangular(factor[past, past].T, factor[-n:, past].T)
+        weights = (scores[:, past] @ white[past, past]).T
         return cls(
             weights.reshape(-1, n, n).mT, noise[best], (history >= most).reshape(where.shape)
         )

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit.controls.network import ControlledLinks
-from tetoolkit.estimators.response import link_signs
+from tetoolkit.estimators.effects import link_signs
 from tetoolkit.regression.lags import LagRows, complete_rows, has_missing
 from tetoolkit.selectors.base import STEP_PARTS
 from tetoolkit.selectors.plan import Links

@@ -15,7 +15,7 @@ from tetoolkit.data.masks import as_where
 from tetoolkit.data.messages import listed
 from tetoolkit.estimators import ESTIMATORS, Estimator, Knn, as_estimator
 from tetoolkit.measures.estimand import Terms
-from tetoolkit.network.graphs import PAIR, channels, check_network, pair_values
+from tetoolkit.network.graphs import PAIR, channels, check_network, flagged
 from tetoolkit.network.inference import plan_network
 from tetoolkit.regression.lags import complete_rows, lagged
 from tetoolkit.selectors import SELECTORS, Selector, as_selector
@@ -53,7 +53,7 @@ class FittedNetwork:
         estimator: str | Estimator | None = None,
     ) -> "FittedNetwork":
         """Check the arguments of a public function."""
-        if not isinstance(network, xr.Dataset) or not {"selected", "significant"} <= set(network):
+        if not isinstance(network, xr.Dataset) or not {"te", "selected"} <= set(network):
             raise InputError("The second argument must be a network from te.infer_network.")
         check_network(network)
         if "groups" in network.attrs:
@@ -130,27 +130,43 @@ class FittedNetwork:
         return int(self.network["lag"].max())
 
     @cached_property
+    def cells(self) -> tuple[np.ndarray, ...]:
+        """The index that takes the network's (source, target) matrix from one of all channels."""
+        return np.ix_(*(self.recording.indices(self.network[side]) for side in PAIR))
+
+    def matrix(self, name: str) -> np.ndarray:
+        """A flag of the network, over all of the recording's channels. False if it is absent."""
+        values = flagged(self.network, name)
+        matrix = np.zeros((len(self.recording.channels),) * 2 + values.shape[2:], dtype=bool)
+        matrix[self.cells] = values
+        return matrix
+
+    @cached_property
+    def terms(self) -> np.ndarray:
+        """The (source, target, lag) mask of every target's model, from lag 0 on."""
+        lagged_terms = self.matrix("conditioned" if "conditioned" in self.network else "selected")
+        terms = np.zeros((*lagged_terms.shape[:2], self.max_lag + 1), dtype=bool)
+        terms[..., 0] = self.matrix("same_time")
+        terms[..., self.network["lag"].values] = lagged_terms
+        return terms
+
+    @cached_property
     def links(self) -> list[Link]:
         """The significant links."""
-        return self.pairs(self.network["significant"])
+        return self.pairs(flagged(self.network, "significant"))
 
-    def pairs(self, chosen_pairs: xr.DataArray) -> list[Link]:
+    def pairs(self, chosen_pairs: np.ndarray) -> list[Link]:
         """The pairs in a mask, as links. One that is not significant may have no terms."""
-        network, index = self.network, self.recording.index
-        sources, targets = (network[side].values for side in PAIR)
-        selected, lags = pair_values(network, "selected"), np.append(0, network["lag"].values)
-        lagged_terms = pair_values(network, "conditioned") if "conditioned" in network else selected
-        at_once = pair_values(network, "same_time") if "same_time" in network else False
-        in_model = np.dstack([np.broadcast_to(at_once, selected.shape[:2]), lagged_terms])
-        positions, links = [index(source) for source in sources], []
-        for i, j in np.argwhere(chosen_pairs.transpose(*PAIR).values).tolist():
-            source, target = positions[i], index(targets[j])
-            chosen = [(positions[k], int(lags[m])) for k, m in np.argwhere(in_model[:, j])]
+        names, links = self.recording.channels, []
+        for i, j in np.argwhere(chosen_pairs).tolist():
+            source, target = int(self.cells[0][i, 0]), int(self.cells[1][0, j])
+            chosen = [(cause, lag) for cause, lag in np.argwhere(self.terms[:, target]).tolist()]
             terms = [term for term in chosen if term[0] == source and term[1] > 0]
             given = [term for term in chosen if term not in terms]
-            if network.attrs.get("selector") == "pairwise":
+            if self.network.attrs.get("selector") == "pairwise":
                 given = [term for term in given if term[0] == target or term[1] == 0]
-            links.append(Link((i, j), f"{sources[i]} → {targets[j]}", source, target, terms, given))
+            name = f"{names[source]} → {names[target]}"
+            links.append(Link((i, j), name, source, target, terms, given))
         return links
 
     def rows(self, link: Link) -> tuple[np.ndarray, np.ndarray]:

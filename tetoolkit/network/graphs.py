@@ -103,7 +103,7 @@ def _rows(network: xr.Dataset, kind: str) -> pd.DataFrame:
         return pair_values(network, name)[at] if name in network else absent
 
     columns = {side: network[side].values[i] for side, i in zip(PAIR, at, strict=True)}
-    columns |= {name: column(name) for name in ("te", "p_value")}
+    columns |= {name: column(name) for name in (strength(network), "p_value")}
     if "selected" in network:
         lags = network["lag"].values
         columns["lags"] = [tuple(lags[each].tolist()) for each in column("selected") == 1]
@@ -111,7 +111,7 @@ def _rows(network: xr.Dataset, kind: str) -> pd.DataFrame:
     columns["explained_by"] = column("explained_by", "") if kind == "explained" else ""
     table = pd.DataFrame({name: values for name, values in columns.items() if values is not None})
     if kind != "simultaneous":
-        return table.sort_values("te", ascending=False, kind="stable")
+        return table.sort_values(strength(network), ascending=False, kind="stable")
     order = channels(network)
     pairs = list(zip(*(order.get_indexer(table[side]) for side in PAIR), strict=True))
     marked = set(pairs)
@@ -162,7 +162,7 @@ def to_networkx(network: xr.Dataset, *, kind: str = "lagged") -> "networkx.DiGra
     for link in links.to_dict("records"):
         pair = link.pop("source"), link.pop("target")
         ends = [pair] if link.get("directed", True) else [pair, pair[::-1]]
-        graph.add_edges_from(ends, weight=float(np.nan_to_num(link["te"])), **link)
+        graph.add_edges_from(ends, weight=float(np.nan_to_num(link[strength(network)])), **link)
     return graph
 
 
@@ -193,8 +193,8 @@ def centrality(network: xr.Dataset) -> xr.Dataset:
 
     graph = to_networkx(network)
     by_node = (
-        dict(graph.out_degree(weight="te")),
-        dict(graph.in_degree(weight="te")),
+        dict(graph.out_degree(weight="weight")),
+        dict(graph.in_degree(weight="weight")),
         dict(graph.out_degree()),
         dict(graph.in_degree()),
         networkx.betweenness_centrality(graph),
@@ -212,7 +212,7 @@ def centrality(network: xr.Dataset) -> xr.Dataset:
 
 def check_network(network: object) -> None:
     """Refuse anything but a single network."""
-    if not isinstance(network, xr.Dataset) or not {"te", "significant"} <= set(network):
+    if not isinstance(network, xr.Dataset) or {strength(network), "significant"} - {*network}:
         raise InputError(
             "This needs a network: the Dataset, with `te` and `significant`, that "
             f"te.infer_network returns. It was given a {type(network).__name__} without them."
@@ -223,6 +223,11 @@ def check_network(network: object) -> None:
             f"This needs one network over (source, target), not over {dims}. "
             "Pick one with .sel(), and put a single source or target in a list: target=['x']."
         )
+
+
+def strength(network: xr.Dataset) -> str:
+    """The name of the variable that says how strong a link is."""
+    return "skill" if "skill" in network else "te"
 
 
 def channels(result: xr.Dataset | xr.DataArray) -> pd.Index:

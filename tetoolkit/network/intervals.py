@@ -110,8 +110,7 @@ def network_intervals(
     values = {"te": te, "low": low, "high": high}
     variables = {name: (PAIR, each, {"units": "nats"}) for name, each in values.items()}
     if stability:
-        cells = np.ix_(*(fitted.recording.indices(network[side]) for side in PAIR))
-        variables["stability"] = PAIR, _stability(plan, fitted.where, running)[cells], {}
+        variables["stability"] = PAIR, _stability(plan, fitted.where, running)[fitted.cells], {}
     return fitted.dataset(variables, measure="intervals", level=level, estimator=plan.estimator)
 
 

@@ -71,14 +71,9 @@ def _curves(fitted: FittedNetwork, link: Link, level: float) -> np.ndarray:
     rows = rows.compress(usable, axis=1)
     if rows.shape[1] <= len(rows) + 1:
         return np.empty((len(_NAMES), 0))
-    model = AdditiveModel(rows[1:], rows[0])
-    at = np.unique(model.ordered[0])
+    at = np.unique(rows[1])
     if len(at) > _N_POINTS:
-        first, last = model.quantiles(0, np.array([0.01, 0.99]))
+        first, last = np.quantile(rows[1], [0.01, 0.99], method="nearest")
         at = np.linspace(first, last, _N_POINTS)
-    contrasts = model.holding(list(range(len(link.terms))), at)
-    mean, reach = model.estimate(contrasts, model.present, level)
-    deviations = np.abs(model.residuals(model.present))
-    spread, spread_reach = model.estimate(contrasts, deviations, level, with_mean=True)
-    spreads = np.maximum([spread, spread - spread_reach, spread + spread_reach], 0)
-    return np.array([at, mean, mean - reach, mean + reach, *spreads])
+    model = AdditiveModel(rows[1:], rows[0])
+    return np.vstack([at, model.curves(list(range(len(link.terms))), at, level)])

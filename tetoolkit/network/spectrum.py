@@ -12,7 +12,7 @@ from tetoolkit._runtime.errors import whole_number
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.spectrum import Var
 from tetoolkit.network.fitted import FittedNetwork
-from tetoolkit.network.graphs import PAIR
+from tetoolkit.network.graphs import PAIR, pair_values
 from tetoolkit.significance.intervals import half_samples
 
 
@@ -69,7 +69,7 @@ def network_spectrum(
     order = None if order is None else whole_number("order", order, 1, limits.MAX_LAG)
     n_frequencies = whole_number("n_frequencies", n_frequencies, 1, 100_000)
     fitted = FittedNetwork.of(data, network)
-    links = fitted.pairs(network["p_value"].notnull()) if all_pairs else fitted.links
+    links = fitted.pairs(~np.isnan(pair_values(network, "p_value"))) if all_pairs else fitted.links
     fitted.require_numbers(links, "A spectrum")
     n_bytes = 8 * n_frequencies * (2 * fitted.blank().size + 6 * (order or 30) ** 2)
     limits.check_memory(n_bytes, "These spectra", "Use a lower n_frequencies.")

@@ -1,4 +1,4 @@
-"""What is known of links beyond their presence: intervals, curves, spectra, and drivers."""
+"""Findings about links: intervals, curves, spectra, drivers, cross maps."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -49,7 +49,7 @@ def network_intervals(
     >>> len(network_intervals(intervals, target="x4").Points.I)
     2
     """
-    names, links = _links(intervals, "intervals", "te", source, target)
+    names, links = link_values(intervals, "intervals", "te", source, target)
     shares = links.get("stability", np.full(len(names), np.nan))
     notes = np.array(["" if np.isnan(share) else f"{share:.0%}" for share in shares], dtype=object)
     label = f"TE (nats), {intervals.attrs['level']:.0%} interval"
@@ -124,7 +124,7 @@ def network_response(
     6
     """
     lookup("value", value or "mean", dict.fromkeys(("mean", "spread")))
-    names, links = _links(response, "response", "mean", source, target)
+    names, links = link_values(response, "response", "mean", source, target)
 
     def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
         def clarity(name: str) -> float:
@@ -136,9 +136,9 @@ def network_response(
         x, y, low, high = (links[n][k] for n in ("source_value", *_with_band(shown)))
         kept, change = ~np.isnan(x), {"mean": "change in", "spread": "spread of"}[shown]
         labels = channel_text(links["source"][k]), f"{change} {channel_text(links['target'][k])}"
-        return _curve(x[kept], y[kept], low[kept], high[kept], caption, size, *labels)
+        return band_curve(x[kept], y[kept], low[kept], high[kept], caption, size, *labels)
 
-    return _each_link(names, draw, title, size)
+    return each_link(names, draw, title, size)
 
 
 def network_spectrum(
@@ -170,15 +170,46 @@ def network_spectrum(
     >>> len(network_spectrum(spectrum, source="x1", target="x2").Curve.I)
     256
     """
-    names, links = _links(spectrum, "spectrum", "te", source, target)
+    names, links = link_values(spectrum, "spectrum", "te", source, target)
     frequency, unit = readable_frequency(spectrum)
     labels = f"frequency ({unit})", "linear TE (nats)"
 
     def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
         te = links["te"][k]
-        return _curve(frequency, te, 0 * te, te, caption, size, *labels)
+        return band_curve(frequency, te, 0 * te, te, caption, size, *labels)
 
-    return _each_link(names, draw, title, size)
+    return each_link(names, draw, title, size)
+
+
+def cross_map(
+    result: xr.Dataset,
+    *,
+    source: Hashable = None,
+    target: Hashable = None,
+    title: str = "",
+    size: lines.Size | None = None,
+) -> hv.Overlay | hv.Layout:
+    """Each pair's skill against the library's size, over a band of the skill that surrogates reach.
+
+    ``result`` is from `tetoolkit.cross_map`. The options are those of `network_intervals`.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> len(cross_map(te.cross_map(te.simulate("F", n_samples=200)), source="x1"))
+    2
+    """
+    names, links = link_values(result, "cross_map", "skill", source, target)
+    sizes = result["library_size"].values
+
+    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
+        caption += ": link" if links["significant"][k] else ": no link"
+        band = np.full(len(sizes), -1), np.full(len(sizes), links["threshold"][k])
+        curve = links["convergence"][k]
+        plot = band_curve(sizes, curve, *band, caption, size, "library size", "skill")
+        return plot.opts(ylim=(min(curve.min(), 0) - 0.05, 1.05))
+
+    return each_link(names, draw, title, size)
 
 
 def readable_frequency(spectrum: xr.Dataset) -> tuple[np.ndarray, str]:
@@ -199,23 +230,25 @@ def _with_band(name: str) -> tuple[str, str, str]:
     return name, f"{name}_low", f"{name}_high"
 
 
-def _links(
+def link_values(
     result: Any, measure: str, main: str, source: Any, target: Any
 ) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
     """The names of the links that have values, and each variable with links as its first axis."""
     if not isinstance(result, xr.Dataset) or result.attrs.get("measure") != measure:
-        raise InputError(f"This plot needs the result of te.network_{measure}.")
+        function = measure if measure == "cross_map" else f"network_{measure}"
+        raise InputError(f"This plot needs the result of te.{function}.")
     for side, wanted in zip(PAIR, (source, target), strict=True):
         result = result if side in result.dims else result.expand_dims(side)
         result = result.isel({side: channel_indices(result[side].values.tolist(), wanted)})
     absent = np.isnan(pair_values(result, main))
     cells = np.nonzero(~absent.all(axis=tuple(range(2, absent.ndim))))
-    links = {name: pair_values(result, str(name))[cells] for name in result.data_vars}
+    of_pairs = [name for name, values in result.items() if "source" in values.dims]
+    links = {name: pair_values(result, str(name))[cells] for name in of_pairs}
     links |= {side: captions.names(result, side)[at] for side, at in zip(PAIR, cells, strict=True)}
     return links["source"] + " → " + links["target"], links
 
 
-def _each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None) -> Any:
+def each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None) -> Any:
     """One plot for each link, or an empty one if there is no link."""
     if len(names) > facets.MAX_FACETS:
         raise InputError(
@@ -226,11 +259,11 @@ def _each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None
     titles = [", ".join(filter(None, [title, name])) for name in names]
     plots = [draw(k, caption, size) for k, caption in enumerate(titles)]
     none = np.empty(0)
-    plots = plots or [_curve(none, none, none, none, title or "no links", size, "", "")]
+    plots = plots or [band_curve(none, none, none, none, title or "no links", size, "", "")]
     return facets.arrange(plots, facets.fit(len(plots), 3))
 
 
-def _curve(
+def band_curve(
     x: np.ndarray,
     y: np.ndarray,
     low: np.ndarray,

@@ -213,6 +213,8 @@ def _as_network(given: Any) -> xr.Dataset:
     """A network as it is; true links alone as a network without TE."""
     if isinstance(given, xr.Dataset) and "truth" in given and "significant" not in given:
         given = given["truth"]
+    if isinstance(given, xr.Dataset) and "skill" in given:  # a cross map
+        return given.rename(skill="te").assign_attrs(units="skill")
     if not isinstance(given, xr.DataArray):
         return given
     given = given.astype(bool)

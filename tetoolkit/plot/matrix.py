@@ -9,7 +9,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
 from tetoolkit.evaluation.scoring import align_truth
-from tetoolkit.network.graphs import PAIR, flagged, pair_values
+from tetoolkit.network.graphs import PAIR, flagged, pair_values, strength
 from tetoolkit.plot import captions, facets, style
 from tetoolkit.plot.heatmaps import Limits, color_limits, side_by_side, table, table_figure
 
@@ -121,19 +121,21 @@ def _is_sweep(result: xr.Dataset) -> bool:
 
 
 def _te_label(result: xr.Dataset) -> str:
+    if "skill" in result:
+        return "skill"
     return f"{'mean TE' if _is_sweep(result) else 'TE'} ({result.attrs.get('units', 'nats')})"
 
 
 def _other_dims(result: Any, value: str | None) -> list[Any]:
     """The dimensions beside source and target; anything that holds no matrix is refused."""
     if not isinstance(result, xr.Dataset) or not (
-        "te" in result and ("significant" in result or _is_sweep(result))
+        strength(result) in result and ("significant" in result or _is_sweep(result))
     ):
         raise InputError(
             "A causal matrix needs the Dataset that te.infer_network or te.sweep returns. "
             "For any other matrix, use te.plot.heatmap."
         )
-    dims = result["te"].dims
+    dims = result[strength(result)].dims
     if not set(PAIR) <= set(dims):
         raise InputError("To plot a single source or target, select it in a list: target=['x'].")
     matrices = [name for name, variable in result.items() if set(variable.dims) == set(dims)]
@@ -144,7 +146,7 @@ def _other_dims(result: Any, value: str | None) -> list[Any]:
 
 def _shown(result: xr.Dataset, value: str | None) -> xr.DataArray:
     """The values that are coloured: NaN on the diagonal and for pairs that were not tested."""
-    shown = result[value or "te"].transpose(*PAIR)
+    shown = result[value or strength(result)].transpose(*PAIR)
     blank = captions.names(shown, "source")[:, None] == captions.names(shown, "target")
     if "p_value" in result:
         blank |= np.isnan(pair_values(result, "p_value"))

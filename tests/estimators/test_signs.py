@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tetoolkit.estimators.response import link_signs
+from tetoolkit.estimators.effects import link_signs
 from tetoolkit.regression.lags import LagRows
 
 
