@@ -1,8 +1,9 @@
 """The speed targets, each as a ratio to a peer in the same run.
 
-python -m benchmarks.speed [batch] [long] [tests] [networks] [ecog] [cores] [start]
+python -m benchmarks.speed [short] [long] [tests] [networks] [ecog] [cores] [start]
 """
 
+import itertools
 import os
 import statistics
 import subprocess
@@ -27,19 +28,18 @@ from benchmarks.harness import (
     run_parts,
     seconds,
 )
+from benchmarks.pairwise import milliseconds
 from benchmarks.wide import PAIR, recording
-from tetoolkit.significance import surrogates
 
 SEED = 81_000
-KNN = te.Knn(margins="raw")  # as the peers scale
 wall_seconds = partial(seconds, clock=time.perf_counter)
 
 
 def model_d_rows(n_rows: int, n_given: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A source, a target and conditions, as the search of Model D's fourth channel meets them."""
+    """A source, a target and conditions, as in the search of Model D's x4, in normal scores."""
     signal = te.simulate("D", n_samples=n_rows + 2, seed=SEED)["signal"].values
     terms = [signal[0, :-2], signal[3, 2:], signal[3, 1:-1], signal[4, 1:-1], signal[2, 1:-1]]
-    rows = KNN.prepare(np.array(terms), np.random.default_rng(SEED))
+    rows = te.Knn().prepare(np.array(terms), np.random.default_rng(SEED))
     return rows[:1], rows[1:2], rows[2 : 2 + n_given]
 
 
@@ -53,29 +53,30 @@ def fastest_peer(rows: tuple[np.ndarray, ...], value: float, repeat: int) -> tup
     return min(times.items(), key=lambda entry: entry[1])
 
 
-def batch() -> None:
-    def rows() -> Iterator[list[Any]]:
-        for lengths in ((256, 1024), (4096,)):
-            ratios = []
-            for n_rows, n_given in ((n, d) for n in lengths for d in (1, 3)):
-                x, y, given = model_d_rows(n_rows, n_given)
-                shuffled = surrogates.draw("permutation", x, 99, np.random.default_rng(SEED))
-                estimate = partial(KNN.cmi, np.concatenate([x[None], shuffled]), y[None], given)
-                name, theirs = fastest_peer((x, y, given), estimate()[0], repeat=7)
-                ours = seconds(estimate, 7) / 100
-                ratios.append(theirs / ours)
-                yield [n_rows, n_given, 1e3 * ours, name, 1e3 * theirs, ratios[-1]]
-            yield ["geometric mean", "", "", "", "", statistics.geometric_mean(ratios)]
+def short() -> None:
+    te.cmi(*model_d_rows(20_000, 0)[:2])  # compiles the kernels that short series put off
 
-    header = ["Points", "Conditions", "Ours, ms", "Fastest peer", "Its ms", "Ratio"]
-    print_table("kNN CMI per member of a batch of 100", header, rows())
+    def rows() -> Iterator[list[Any]]:
+        ratios = []
+        for n_rows, n_given in itertools.product((256, 1024), (1, 3)):
+            x, y, given = model_d_rows(n_rows, n_given)
+            test = partial(te.cmi_test, x, y, given=given)
+            peer = partial(peers.ckdtree_cmi, x, y, given)
+            assert abs(test()["value"] - peer()) < 2e-3
+            ours, theirs = milliseconds(test, peer, rounds=20) * [1, 101]
+            ratios.append(theirs / ours)
+            yield [n_rows, n_given, ours, theirs, ratios[-1]]
+        yield ["Geometric mean", "", "", "", statistics.geometric_mean(ratios)]
+
+    header = ["Points", "Conditions", "CPU ms", "101 cKDTree estimates, ms", "Ratio"]
+    print_table("te.cmi_test with 100 surrogates and its interval", header, rows())
 
 
 def time_one_long_estimate(n_rows: int, n_given: int) -> tuple[float, float, float]:
     x, y, given = model_d_rows(n_rows, n_given)
-    te.cmi(x[:, :60_000], y[:, :60_000], given=given[:, :60_000], estimator=KNN)
+    te.cmi(x[:, :60_000], y[:, :60_000], given=given[:, :60_000])
     wall, cpu = time.perf_counter(), time.process_time()
-    value = te.cmi(x, y, given=given, estimator=KNN)
+    value = te.cmi(x, y, given=given)
     return value, time.process_time() - cpu, time.perf_counter() - wall
 
 
@@ -102,19 +103,19 @@ def long() -> None:
 def tests() -> None:
     def rows() -> Iterator[list[Any]]:
         values = recording("heavy-tailed", 2, 20_000)
-        x, y = KNN.prepare(values, np.random.default_rng(SEED))[:, None]
+        x, y = te.Knn().prepare(values, np.random.default_rng(SEED))[:, None]
         te.transfer_entropy_test(values[:, :2000], **PAIR, target_lags=[1, 2])
         for history in (1, 3):
             past = np.vstack([y[:, history - lag : -lag] for lag in range(1, history + 1)])
             peer = partial(peers.ckdtree_cmi, x[:, history - 1 : -1], y[:, history:], past)
-            pair = PAIR | {"target_lags": range(1, history + 1)}
+            pair = PAIR if history == 1 else PAIR | {"target_lags": [1, 2, 3]}  # "auto" gives [1]
             works = {
                 "transfer_entropy_test": (partial(te.transfer_entropy_test, values, **pair), 101)
             }
             if history == 1:
                 works["delay_scan, 3 lags"] = partial(te.delay_scan, values, **pair, max_lag=3), 303
             for name, (work, n_estimates) in works.items():
-                ours, theirs = seconds(work, 2), n_estimates * seconds(peer, 2)
+                ours, theirs = milliseconds(work, peer, rounds=1) * [1e-3, 1e-3 * n_estimates]
                 yield [name, history, ours, theirs, theirs / ours]
 
     header = ["Function", "Target lags", "CPU s", "As many cKDTree estimates, s", "Ratio"]
@@ -211,7 +212,7 @@ def main() -> None:
     warnings.simplefilter("ignore", te.DataWarning)
     with threadpool_limits(1):
         run_parts(
-            {part.__name__: part for part in (batch, long, tests, networks, ecog, cores, start)}
+            {part.__name__: part for part in (short, long, tests, networks, ecog, cores, start)}
         )
 
 
