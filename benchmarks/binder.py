@@ -118,6 +118,7 @@ def visit(server: Server, page: Any) -> Iterator[str]:
         page.locator(".te-panel:visible").wait_for()
         until(lambda: not page.locator(".te-status[data-state=working]:visible").count())
         assert not page.locator(".te-error:visible").count(), tab.inner_text()
+    assert not page.errors, page.errors
     yield "Open each of its tabs"
     for _ in range(N_RELOADS):
         page.reload()
@@ -125,6 +126,7 @@ def visit(server: Server, page: Any) -> Iterator[str]:
     until(lambda: len(server.process.children()) == 1, lambda: "Reloads left kernels behind.")
     yield f"Reload it {N_RELOADS} times"
     page.goto(server.link(COURSE))
+    page.errors.clear()  # a page that closes at work complains that its kernel is gone
     page.get_by_text(re.compile(r"\| Idle")).wait_for()
     page.locator(".jp-CodeCell .cm-content").first.press("Shift+Enter")
     hand = Hand(page, "Explorer")
