@@ -86,6 +86,19 @@ def test_walks_and_direct_distances_match_the_bitsets_to_the_bit(
     np.testing.assert_array_equal(directly, by_bitsets)
 
 
+@pytest.mark.parametrize("n_given", [0, 2])
+@pytest.mark.parametrize("is_compiled", [False, True])
+def test_subsets_in_a_batch_match_each_alone(n_given, is_compiled, monkeypatch):
+    monkeypatch.setattr(knn, "is_compiled", lambda _: is_compiled)
+    monkeypatch.setattr(knn, "_direct_pairs_left", 10**9)
+    rng = np.random.default_rng(0)
+    x, y, z = np.split(on_grid(rng.normal(size=(2 + n_given, 200))), [1, 2])
+    rows = np.array([rng.permutation(200)[:90] for _ in range(3)])
+    expected = [knn_local_cmi(x[:, each], y[:, each], z[:, each], 10).mean() for each in rows]
+    found = te.Knn().estimate_subsets(x, y, z, np.arange(200), rows)
+    np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
 def test_buckets_never_fall_as_values_rise():
     offsets = [-1e15, -1e9, -2, -1, 0, 1, 2, 1e9, 1e15]
     for half, scale in np.random.default_rng(6).integers(2, [12_000, 2**41], (500, 2)):

@@ -6,6 +6,7 @@ import xarray as xr
 from scipy.signal import lfilter
 
 import tetoolkit as te
+from benchmarks import findings
 from tests.data.inputs import PAIR_TE, XY, pair
 
 QUICK = {"estimator": "linear", "n_surrogates": 39}
@@ -79,11 +80,26 @@ def test_the_interval_covers_the_closed_form():
 
 @pytest.mark.parametrize("estimator", ["knn", "linear", "binning"])
 def test_the_measure_and_its_test_agree(estimator):
-    data, pair = te.simulate("D", n_samples=1000), {"source": "x1", "target": "x2"}
-    value = te.transfer_entropy(data, **pair, estimator=estimator)
-    test = te.transfer_entropy_test(data, **pair, estimator=estimator, n_surrogates=19)
+    data, options = te.simulate("D"), {"source": "x1", "target": "x2", "estimator": estimator}
+    value = te.transfer_entropy(data, **options)
+    test = te.transfer_entropy_test(data, **options, n_surrogates=19)
     assert value.attrs["target_lags"] == test.attrs["target_lags"]
     assert value.item() == test["value"].item()
+
+
+def test_a_history_is_read_where_the_values_are():
+    symbols = np.random.default_rng(0).integers(2, size=12_000).astype(float)
+    symbols[6000:] = (np.random.default_rng(1).random((3000, 2)) < 0.2).cumsum(axis=0).ravel() % 2
+    assert te.choose_history(symbols, channel=0, estimator="discrete") == [1]
+    symbols[:6000] = np.nan
+    assert te.choose_history(symbols, channel=0, estimator="discrete") == [1, 2]
+
+
+def test_the_interval_allows_for_what_ranks_cost_a_slow_signal():
+    gain = findings.gain_for(0.3, 0.95)
+    options = {**XY, "target_lags": 1, "n_surrogates": 19, "controls": False}
+    runs = (findings.pair([0.95], 0.95, gain, 1000, seed) for seed in range(30))
+    assert sum(te.transfer_entropy_test(run, **options)["high"] > 0.3 for run in runs) >= 26
 
 
 def test_lists_of_channels_are_taken_together():

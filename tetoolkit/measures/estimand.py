@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,8 @@ from tetoolkit.controls.adjustment import Adjustment
 from tetoolkit.controls.choice import NONE, Choice, Controls
 from tetoolkit.data import Recording, require_rows, screen_channels, warn_undersampled
 from tetoolkit.data.masks import as_where
-from tetoolkit.estimators import Estimator, as_estimator
+from tetoolkit.estimators import Estimator, Knn, as_estimator
+from tetoolkit.estimators.knn.strong_dependence import linear_cmi
 from tetoolkit.regression.lags import complete_rows, has_missing, lagged, row_times
 
 Lags = int | Sequence[int]
@@ -202,6 +203,21 @@ class Estimand:
         with self._cores():
             nats = self.data.estimator.estimate(x, y, given, self.times)
         return float(nats) * self.scale + 0.0
+
+    def lost_to_ranks(self, value: float) -> float:
+        """How far the estimate without normal scores exceeds ``value``, if the target is slow.
+
+        The true value is the same on both scales, but ranks bend a slow signal's linear dynamics.
+        """
+        knn, series = self.data.estimator, self.data.series
+        if not (isinstance(knn, Knn) and knn.margins == "normal"):
+            return 0.0
+        if not linear_cmi(*self.complete_parts)[1]:
+            return 0.0
+        unranked = replace(knn, margins="raw").prepare(
+            series, np.random.default_rng(self.data.seed)
+        )
+        return max(replace(self, data=replace(self.data, prepared=unranked)).value() - value, 0.0)
 
     def local_values(self) -> np.ndarray:
         """The local values as ``(trial, time)``, NaN where there is no complete row."""

@@ -130,6 +130,7 @@ class SurrogateTest:
             times = estimand.complete_times
             ends = cmi_interval(data.estimator, x, y, given, times, float(nats), 1 - self.alpha)
         found["low"], found["high"] = np.multiply(ends, estimand.scale)
+        found["high"] += estimand.lost_to_ranks(float(found["value"]))
         return _labelled(found, (), data.attrs(**settings, **self.attrs(estimand), n_rows=n_rows))
 
 

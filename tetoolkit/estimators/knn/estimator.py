@@ -148,8 +148,8 @@ class Knn(Estimator):
             estimate_batch(x, y, given, clock, psi_of_count, *workspace, counts, rows, local)
         else:
             for member in range(n_members):
-                parts = (part[member % len(part)] for part in (x, y, given))
-                counts = count_in_blocks(*parts, clock, self.k, self.theiler)
+                target, conditions = y[member % len(y)], given[member % len(given)]
+                counts = count_in_blocks(x[member], target, conditions, clock, self.k, self.theiler)
                 local[member] = -(psi_of_count[counts[1]] + psi_of_count[counts[2]])
                 if n_given:
                     local[member] += psi_of_count[counts[0]]

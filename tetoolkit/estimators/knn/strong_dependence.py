@@ -33,7 +33,7 @@ def local_cmi(
     """The ``plain`` local values, or those by the identities above where these fall short."""
     local = plain(x, y, given)
     x, y = (y, x) if len(y) > 1 else (x, y)
-    linear, is_slow = _linear_cmi(x, y, given)
+    linear, is_slow = linear_cmi(x, y, given)
     if is_slow and local.mean() < linear:
         local = max(local, plain(*_without_fit(x, y, given)), key=np.mean)
     if local.mean() < _STRONG / 2 or linear <= _STRONG:
@@ -54,11 +54,11 @@ def local_cmi(
 def for_batch(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...] | None:
     """Variables whose plain estimate varies as `local_cmi` does; None for a very strong link."""
     x, y = (y, x) if len(y) > 1 else (x, y)
-    linear, is_slow = _linear_cmi(x, y, given)
+    linear, is_slow = linear_cmi(x, y, given)
     return None if linear > _STRONG else _without_fit(x, y, given) if is_slow else (x, y, given)
 
 
-def _linear_cmi(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[float, bool]:
+def linear_cmi(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[float, bool]:
     """That of one variable y; and whether it is clear, with most of y explained by ``given``."""
     if len(y) > 1:
         return 0.0, False
