@@ -1,85 +1,72 @@
-"""Fitting the model of flaws: Fisher scoring, with a stepwise choice of parameters."""
+"""Fitting the plain model and the model with flaws: Fisher scoring, with stepwise selection."""
 
 import math
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls.model import (
-    COLOUR,
-    COVARIANCE,
-    LEAK,
-    LINK,
-    LOADING,
-    NOISE,
-    OWN,
-    STEPS,
-    VARIANCE,
-    Fit,
-    Model,
-)
-from tetoolkit.controls.spectra import Spectra
+from tetoolkit.controls import model as kinds
+from tetoolkit.controls.model import STEPS, Fit, Model
 from tetoolkit.regression.stepwise import stepwise
 
+MIXING, COMMON, SENSOR_NOISE, FILTERING = "mixing", "common signal", "sensor noise", "filtering"
+#: The kinds of parameter that stand for each flaw.
+FLAWS = {
+    MIXING: (kinds.LEAK,),
+    COMMON: (kinds.LOADING, kinds.COLOUR),
+    SENSOR_NOISE: (kinds.NOISE,),
+    FILTERING: (kinds.FRACTION,),
+}
+_PLAIN = (kinds.OWN, kinds.LINK)
 _MAX_STEPS = 30
-_ALL = (OWN, LINK, COVARIANCE, LEAK, NOISE, LOADING, COLOUR)
 _ROUGH, _FINE = 1.0, 0.2  # a fit ends when a step gains less than this, in nats for each channel
 
 
-def fit_model(spectra: Spectra, max_lag: int) -> Fit:
-    """The model of links and flaws with the least penalised cost that the search finds."""
-    model = Model(spectra, _contrasts(spectra), max_lag, filtered=False)
-    plain, filtered = (
-        _improved(_improved(_start(each), (), _FINE), (OWN,), _ROUGH)
-        for each in (model, replace(model, filtered=True))
-    )
-    # A filter must repay its gain in each band, and a hundredth of a nat for each value.
-    price = len(spectra.frequencies) * (3 + 0.02 * spectra.count * model.n)
-    # Fits without links, and with more and more factors, are the starting points.
-    start = filtered if filtered.cost + price < plain.cost else plain
-    best = None
+def fit_models(model: Model, selected: np.ndarray, flaws: Container[str]) -> tuple[Fit, Fit]:
+    """The plain model, and the best model that is found with some of the named ``flaws``.
+
+    The plain model starts with the (source, target, lag) terms that a search has ``selected``.
+    """
+    start, table = _without_links(model), model.table
+    values, at = start.values.copy(), np.flatnonzero(table.kind == kinds.LINK)
+    values[at[selected[table.v[at] - model.n, table.u[at], table.curve[at] // STEPS - 1]]] = 1e-6
+    plain = _improved(Fit(replace(model, is_plain=True), values), _PLAIN, _FINE)
+    if FILTERING in flaws:
+        filtered = _without_links(replace(model, filtered=True))
+        # A filter pays 3 nats for its free gain in each band, and 0.01 for each value of the data.
+        price = 3 * len(model.spectra.frequencies) + 0.01 * model.spectra.n_values * model.n
+        start = filtered if filtered.cost + price < start.cost else start
+    allowed = sum((each for name, each in FLAWS.items() if name in flaws), _PLAIN)
+    return plain, min(_fits_with_factors(start, allowed), key=lambda fit: fit.cost)
+
+
+def _fits_with_factors(start: Fit, allowed: tuple[int, ...]) -> list[Fit]:
+    """Fits from starts without links, and with one more factor for as long as that helps."""
+    fits: list[Fit] = []
     while True:
-        more, worth = _with_factor(start)
-        if worth < 3 + model.n / 8:  # a factor that is worth more is needed beyond doubt
-            fit = _improved(start, _ALL, _FINE)
-            if best is not None and fit.cost > best.cost - model.n:
-                return best
-            best = fit
-            if worth < model.n / 6:
-                return best
+        more, worth = _with_factor(start) if kinds.LOADING in allowed else (start, 0)
+        # A factor that is worth many pairs is needed beyond doubt, so no fit goes without it.
+        if worth < 3 + start.model.n / 8:
+            fits.append(_improved(start, allowed, _FINE))
+            has_helped = len(fits) == 1 or fits[-1].cost < fits[-2].cost - start.model.n
+            if worth < start.model.n / 6 or not has_helped:
+                return fits
         start = more
 
 
-def refit(fit: Fit, spectra: Spectra) -> Fit:
-    """The model of a part of a recording, starting from that of the whole."""
-    return _improved(Fit(replace(fit.model, spectra=spectra), fit.values), _ALL, _FINE)
-
-
-def _contrasts(spectra: Spectra) -> np.ndarray:
-    """The identity, or the differences between channels if their weighted sum is nearly 0.
-
-    Differences do not depend on the reference, so they undo an average reference.
-    """
-    total = np.trace(spectra.matrices, axis1=1, axis2=2).real
-    sizes, vectors = np.linalg.eigh((spectra.matrices.real / total[:, None, None]).sum(axis=0))
-    null = vectors[:, 0]
-    if len(null) < 3 or sizes[0] > 0.05 * sizes[1] or null.min() * null.max() <= 0:
-        return np.eye(len(null))
-    return np.linalg.svd(1 / null[None])[2][1:]
-
-
-def _start(model: Model) -> Fit:
-    """Each channel as an autoregression of order 2, by the equations of Yule and Walker."""
+def _without_links(model: Model) -> Fit:
+    """Each channel as an autoregression, starting from Yule and Walker's of order 2."""
     table, power = model.table, model.spectra.matrices.diagonal(0, 1, 2).real
     if model.filtered:
         power = power / np.exp(np.log(power).mean(axis=1, keepdims=True))
     r = (model.colours[:3] @ power).T
     weights = np.linalg.solve(r[:, [[0, 1], [1, 0]]], r[:, 1:, None])[..., 0]
     values = np.zeros(len(table.kind))
-    values[(table.kind == OWN) & (table.curve <= 2 * STEPS)] = weights.ravel()
-    values[table.kind == VARIANCE] = (r[:, 0] - (weights * r[:, 1:]).sum(axis=1)) / len(power)
-    return Fit(model, values)
+    values[(table.kind == kinds.OWN) & (table.curve <= 2 * STEPS)] = weights.ravel()
+    values[table.kind == kinds.VARIANCE] = (r[:, 0] - np.vecdot(weights, r[:, 1:])) / len(power)
+    return _improved(_improved(Fit(model, values), (), _FINE), (kinds.OWN,), _ROUGH)
 
 
 def _with_factor(fit: Fit) -> tuple[Fit, float]:
@@ -87,7 +74,8 @@ def _with_factor(fit: Fit) -> tuple[Fit, float]:
     from scipy.linalg import eigh
 
     model = replace(fit.model, n_factors=fit.model.n_factors + 1)
-    if 2 * model.n_factors > len(model.contrasts):
+    contrasts = model.observed[0]
+    if 2 * model.n_factors > min(len(contrasts), model.may_mix.sum()):
         return fit, 0.0
     trials = []
     for tilt in (0.0, 1.5, 4.0):  # from a white factor to a slow one
@@ -95,32 +83,30 @@ def _with_factor(fit: Fit) -> tuple[Fit, float]:
         excess, precision = colour * fit.excess.real, colour * fit.precision.real
         direction = eigh(excess.sum(axis=0), precision.sum(axis=0))[1][:, -1]
         score, sizes = (excess @ direction @ direction).sum(), precision @ direction @ direction
-        loadings = model.contrasts.T @ direction * math.sqrt(max(score, 1e-9) / (sizes @ sizes))
+        loadings = contrasts.T @ direction * math.sqrt(max(score, 1e-9) / (sizes @ sizes))
         values = np.zeros(len(model.table.kind))
-        values[: len(fit.values) + model.n + 1] = [*fit.values, *loadings, tilt]
+        values[: len(fit.values) + model.n + 1] = [*fit.values, *loadings * model.may_mix, tilt]
         trials.append(Fit(model, values))
-    more = _improved(min(trials, key=lambda trial: trial.cost), (LOADING, COLOUR), _ROUGH)
+    more = _improved(min(trials, key=lambda trial: trial.cost), FLAWS[COMMON], _ROUGH)
     score, variance = fit.scores
-    rival = (score**2 / variance)[np.isin(fit.model.table.kind, (LINK, COVARIANCE))].max() / 2
+    rival = (score**2 / variance)[np.isin(fit.model.table.kind, (kinds.LINK, kinds.LEAK))].max() / 2
     return more, (fit.cost - more.cost) / rival
 
 
-def _improved(fit: Fit, kinds: tuple[int, ...], tolerance: float) -> Fit:
-    """Damped Fisher scoring, in which each step may drop parameters and add some of ``kinds``."""
+def _improved(fit: Fit, allowed: tuple[int, ...], tolerance: float) -> Fit:
+    """Damped Fisher scoring. Each step may drop parameters, and add some of the allowed kinds."""
     table, damping = fit.model.table, 1e-3
     for _ in range(_MAX_STEPS):
         checkpoint()
-        chosen = _screened(fit, kinds)
-        now, kind = fit.values[chosen], table.kind[chosen]
+        chosen = _candidates(fit, allowed)
+        now, kind, penalty = fit.values[chosen], table.kind[chosen], table.penalty[chosen]
         information, score = fit.information(chosen), fit.scores[0][chosen]
         while True:
             # The 1 holds back the parameters about which the data say nothing.
             gram = information + np.diag(1 + damping * np.abs(information.diagonal()))
-            moved = stepwise(
-                gram, gram @ now + score, now != 0, table.penalty[chosen], kind == NOISE
-            )
+            moved = stepwise(gram, gram @ now + score, now != 0, penalty, kind == kinds.NOISE)
             values = np.zeros_like(fit.values)
-            values[chosen] = np.where(kind == VARIANCE, np.maximum(moved, now / 4), moved)
+            values[chosen] = np.where(kind == kinds.VARIANCE, np.maximum(moved, now / 4), moved)
             trial = Fit(fit.model, values)
             if trial.cost < fit.cost + 0.01:
                 break
@@ -134,24 +120,22 @@ def _improved(fit: Fit, kinds: tuple[int, ...], tolerance: float) -> Fit:
     return fit
 
 
-def _screened(fit: Fit, kinds: tuple[int, ...]) -> np.ndarray:
-    """The present parameters, and of each kind the others with the largest scores."""
-    table, n, chosen = fit.model.table, fit.model.n, [fit.present]
+def _candidates(fit: Fit, allowed: tuple[int, ...]) -> np.ndarray:
+    """The present parameters, and of each allowed kind the others with the largest scores."""
+    table, n = fit.model.table, fit.model.n
+    chosen = [fit.present]
     z = fit.scores[0] / np.sqrt(fit.scores[1])
-    promise = np.where(table.kind == NOISE, z, np.abs(z)) * (fit.values == 0)
-    for kind in kinds:
-        absent = np.flatnonzero((table.kind == kind) & (promise > 0.5))
+    promise = np.where(table.kind == kinds.NOISE, z, np.abs(z))
+    promising = np.flatnonzero((promise > 0.5) & (fit.values == 0) & (table.penalty < np.inf))
+    for kind in allowed:
+        absent = promising[table.kind[promising] == kind]
         absent = absent[np.argsort(-promise[absent])]
-        if kind == LINK:  # for each pair the best whole delay and the best other one
-            pair = table.u[absent] * 2 * n + table.v[absent]
-            first = np.unique(2 * pair + (table.curve[absent] % STEPS > 0), return_index=True)[1]
+        if kind in (kinds.LINK, kinds.FRACTION):  # only the best delay of each pair
+            first = np.unique(table.u[absent] * 2 * n + table.v[absent], return_index=True)[1]
             absent = absent[np.sort(first)]
-        chosen.append(absent[: 24 + n])
+        chosen.append(absent[: 16 + n])
     # The whole delays around a fractional one have small scores, since it stands in for them.
-    for link in fit.present[table.kind[fit.present] == LINK]:
-        if table.curve[link] % STEPS:
-            around = (table.u == table.u[link]) & (table.v == table.v[link])
-            chosen.append(
-                np.flatnonzero(around & (np.abs(table.curve - table.curve[link]) < STEPS))
-            )
+    for link in fit.present[table.kind[fit.present] == kinds.FRACTION]:
+        around = (table.u == table.u[link]) & (table.v == table.v[link])
+        chosen.append(np.flatnonzero(around & (np.abs(table.curve - table.curve[link]) < STEPS)))
     return np.unique(np.concatenate(chosen))

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tetoolkit._runtime.compilation import kernel
+from tetoolkit.controls.innovations import to_correlation
 from tetoolkit.controls.spectra import Spectra
 
-# The kinds of parameter.
-OWN, LINK, VARIANCE, COVARIANCE, LEAK, NOISE, LOADING, COLOUR = range(8)
+# The kinds of parameter. A FRACTION is a link whose delay lies between two samples.
+OWN, LINK, FRACTION, VARIANCE, LEAK, NOISE, LOADING, COLOUR = range(8)
 STEPS = 4  # delays to a sample
 LEAK_PRECISION = 25.0  # of the normal prior on each leak, whose spread is thus 0.2
 _N_COLOURS = 8  # cosine terms in the logarithm of a factor's spectrum
@@ -40,20 +41,30 @@ class Model:
     """The data, and the parameters that may describe them."""
 
     spectra: Spectra
-    contrasts: np.ndarray  # (observed, channel): the identity, but under an average reference
     max_lag: int
-    filtered: bool  # whether all channels share a free gain in each band
+    may_mix: np.ndarray  # (channel,): which may have leaks and load on factors
+    reference: np.ndarray | None = None  # (channel,): the loadings of an average reference
+    is_plain: bool = False  # whether the innovations may be correlated
+    filtered: bool = False  # whether all channels share a free gain in each band
     n_factors: int = 0
 
     @property
     def n(self) -> int:
         """The number of channels."""
-        return self.contrasts.shape[1]
+        return len(self.may_mix)
+
+    def contrasts(self, channels: np.ndarray) -> np.ndarray:
+        """Rows that pick a mask of channels or, under an average reference, their differences."""
+        picks = np.eye(self.n)[channels]
+        if self.reference is None:
+            return picks
+        return np.linalg.svd(self.reference[None, channels])[2][1:] @ picks
 
     @cached_property
-    def observed(self) -> np.ndarray:
-        """The spectra of the contrasts."""
-        return self.contrasts @ self.spectra.matrices @ self.contrasts.T
+    def observed(self) -> tuple[np.ndarray, np.ndarray]:
+        """The contrasts of all channels, and their spectra."""
+        contrasts = self.contrasts(np.ones(self.n, bool))
+        return contrasts, contrasts @ self.spectra.matrices @ contrasts.T
 
     @cached_property
     def delays(self) -> np.ndarray:
@@ -75,7 +86,7 @@ class Model:
     def table(self) -> Table:
         """The parameters, with the penalties of the extended BIC. Factors come last."""
         n, n_delays = self.n, len(self.delays)
-        bic = math.log(2 * self.spectra.count * len(self.spectra.frequencies)) / 2
+        bic = math.log(self.spectra.n_values) / 2
         blocks = []
 
         def add(kind: int, u: np.ndarray, v: np.ndarray, curves: np.ndarray, cost: float) -> None:
@@ -87,16 +98,18 @@ class Model:
         sparse = bic + math.log(n * self.max_lag)
         add(VARIANCE, each, each, flat + n_delays, 0.0)
         add(OWN, each, n + each, np.flatnonzero(whole)[1:], bic)
-        add(LINK, i, n + j, np.flatnonzero(whole), sparse)
-        add(LINK, i, n + j, np.flatnonzero(~whole), sparse + math.log(STEPS))
-        add(COVARIANCE, i[i < j], j[i < j], flat, bic)
-        add(LEAK, 2 * n + i, n + j, flat, bic / 2)
+        add(LINK, i, n + j, np.flatnonzero(whole)[1:], sparse)
+        add(FRACTION, i, n + j, np.flatnonzero(~whole), sparse + math.log(STEPS))
+        mix = self.may_mix[i] & self.may_mix[j]
+        add(LEAK, 2 * n + i[mix], n + j[mix], flat, bic / 2)
         add(NOISE, 2 * n + each, 2 * n + each, n_delays + np.arange(2), bic)
         for factor in range(self.n_factors):
             column, first = np.array([3 * n + factor]), n_delays + 2 + factor * (_N_COLOURS + 1)
             add(LOADING, 2 * n + each, column, flat + first, bic / 2)
             add(COLOUR, column, column, first + 1 + np.arange(_N_COLOURS), bic / 2)
-        return Table(*map(np.concatenate, zip(*blocks, strict=True)))
+        table = Table(*map(np.concatenate, zip(*blocks, strict=True)))
+        table.penalty[(table.kind == LOADING) & ~self.may_mix[table.u % n]] = np.inf
+        return table
 
     @cached_property
     def column_pairs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -111,42 +124,61 @@ class Fit:
 
     def __init__(self, model: Model, values: np.ndarray) -> None:
         self.model, self.values, self.present = model, values, np.flatnonzero(values)
-        n, table, contrasts = model.n, model.table, model.contrasts
-        weights = self.array(OWN, len(model.delays)) + self.array(LINK, len(model.delays))
-        dynamics = np.eye(n) - np.tensordot(model.delays, weights, (0, 0))
-        covariance = self.array(COVARIANCE)[0] + self.array(VARIANCE)[0] / 2
-        self.innovations = covariance + covariance.T
-        self.mixing = np.eye(n) + self.array(LEAK)[0]
-        self.loadings = values[table.kind == LOADING].reshape(-1, n).T
+        n, table, (contrasts, observed) = model.n, model.table, model.observed
+        weights = self.array(OWN, LINK, FRACTION)
+        dynamics = (1 + 1e-12j) * np.eye(n) - np.tensordot(model.delays, weights, (0, 0))
+        self.covariance = np.diag(values[table.kind == VARIANCE])
+        if model.is_plain:  # the best free covariance has a closed form
+            self.covariance = (dynamics @ model.spectra.matrices @ dynamics.conj().mT).real.mean(0)
+        transfer = np.linalg.inv(dynamics)
+        self.leaks = self.array(LEAK)[0]
+        loadings = values[table.kind == LOADING].reshape(-1, n).T
         colours = values[table.kind == COLOUR].reshape(-1, _N_COLOURS)
         factors = np.exp(np.clip(colours @ model.colours[1:], -30, 30))
         noise = model.noises.T @ values[table.kind == NOISE].reshape(n, -1).T
-
-        transfer = np.linalg.inv(dynamics + 1e-12j * np.eye(n))
-        response, loadings = contrasts @ self.mixing @ transfer, contrasts @ self.loadings
-        driven = response @ self.innovations
-        spectrum = driven @ response.conj().mT
-        spectrum += (loadings * factors.T[:, None]) @ loadings.T
-        spectrum += (contrasts * noise[:, None]) @ contrasts.T
+        response = (np.eye(n) + self.leaks) @ transfer
+        driven = response @ self.covariance
+        #: The model's spectral matrices, before the filter.
+        self.spectrum = driven @ response.conj().mT + (loadings * factors.T[:, None]) @ loadings.T
+        self.spectrum += noise[:, None] * np.eye(n)
         self._parts = response, driven, transfer, loadings, factors
         try:
-            root = np.linalg.cholesky(spectrum)
+            self.precision, self.gain, misfit = self._whittle(contrasts, observed)
         except np.linalg.LinAlgError:
-            self.cost = math.inf
-            return
-        self.precision = np.linalg.inv(spectrum)
-        ratio = np.einsum("kij,kji->k", self.precision, model.observed).real / len(contrasts)
-        self.gain = ratio if model.filtered else np.ones_like(ratio)
-        log_det = 2 * np.log(root.diagonal(0, 1, 2).real).sum()
-        misfit = log_det + len(contrasts) * (np.log(self.gain) + ratio / self.gain).sum()
-        prior = LEAK_PRECISION * ((self.mixing - np.eye(n)) ** 2).sum() / 2
-        #: The negative log-likelihood, plus the penalties.
-        self.cost = float(model.spectra.count * misfit + prior + table.penalty[self.present].sum())
+            misfit = math.inf
+        prior = LEAK_PRECISION * (self.leaks**2).sum() / 2
+        #: The negative log-likelihood, plus the penalties of the table's parameters.
+        self.cost = float(misfit + prior + table.penalty[self.present].sum())
 
-    def array(self, kind: int, n_curves: int = 1) -> np.ndarray:
-        """The values of one kind, over (curve, to, from)."""
-        table, n = self.model.table, self.model.n
-        at = self.present[table.kind[self.present] == kind]
+    def _whittle(
+        self, contrasts: np.ndarray, observed: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The contrasts' inverse spectrum, the filter's gain and the negative log-likelihood."""
+        spectrum = contrasts @ self.spectrum @ contrasts.T
+        log_det = 2 * np.log(np.linalg.cholesky(spectrum).diagonal(0, 1, 2).real).sum()
+        precision = np.linalg.inv(spectrum)
+        ratio = np.einsum("kij,kji->k", precision, observed).real / len(contrasts)
+        gain = ratio if self.model.filtered else np.ones_like(ratio)
+        misfit = log_det + len(contrasts) * (np.log(gain) + ratio / gain).sum()
+        return precision, gain, self.model.spectra.count * misfit
+
+    def cost_among(self, channels: np.ndarray) -> float:
+        """The `cost` of a mask of channels, with the penalties of the parameters among them."""
+        model, table = self.model, self.model.table
+        contrasts = model.contrasts(channels)
+        misfit = self._whittle(contrasts, contrasts @ model.spectra.matrices @ contrasts.T)[2]
+        is_in = np.append(np.tile(channels, 3), np.ones(model.n_factors, bool))
+        at = self.present[is_in[table.u[self.present]] & is_in[table.v[self.present]]]
+        prior = LEAK_PRECISION * (self.leaks[np.ix_(channels, channels)] ** 2).sum() / 2
+        # A covariance pays what a leak does, or what it gains if that is less.
+        covariance, size = self.covariance[np.ix_(channels, channels)], model.spectra.n_values
+        gains = size / 2 * np.triu(to_correlation(covariance), 1) ** 2
+        return misfit + prior + table.penalty[at].sum() + gains.clip(max=math.log(size) / 4).sum()
+
+    def array(self, *kinds: int) -> np.ndarray:
+        """The values of some kinds, over (curve, to, from)."""
+        table, n, n_curves = self.model.table, self.model.n, len(self.model.delays)
+        at = self.present[(table.kind[self.present, None] == kinds).any(axis=1)]
         values = np.zeros((n_curves, n, n))
         values[table.curve[at] % n_curves, table.u[at] % n, table.v[at] % n] = self.values[at]
         return values
@@ -154,16 +186,17 @@ class Fit:
     @cached_property
     def excess(self) -> np.ndarray:
         """The derivative of the log-likelihood by the spectrum."""
-        observed = self.model.observed / self.gain[:, None, None]
+        observed = self.model.observed[1] / self.gain[:, None, None]
         return self.precision @ observed @ self.precision - self.precision
 
     @cached_property
     def columns(self) -> np.ndarray:
-        """Over (band, observed, column): responses, cross-spectra, channels and loadings."""
+        """Over (band, contrast, column): responses, cross-spectra, channels and loadings."""
         response, driven, transfer, loadings, _ = self._parts
-        fixed = np.hstack([self.model.contrasts, loadings])
+        fixed = np.hstack([np.eye(self.model.n), loadings])
         fixed = np.broadcast_to(fixed, (len(response), *fixed.shape))
-        return np.concatenate([response, driven @ transfer.conj().mT, fixed], axis=2)
+        columns = np.concatenate([response, driven @ transfer.conj().mT, fixed], axis=2)
+        return self.model.observed[0] @ columns
 
     @cached_property
     def _curves(self) -> np.ndarray:
@@ -201,7 +234,7 @@ class Fit:
         information = _information(products, u, v, curves)
         if self.model.filtered:
             traces = 2 * (curves * products[v, u]).real
-            information -= traces @ traces.T / len(self.model.contrasts)
+            information -= traces @ traces.T / len(self.model.observed[0])
         of_prior = LEAK_PRECISION * (table.kind[chosen] == LEAK)
         return self.model.spectra.count * information + np.diag(of_prior)
 

@@ -1,14 +1,38 @@
 """A network's search with its controls. The manual's page on the controls has the same steps."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tetoolkit.controls.adjustment import Adjustment
+from tetoolkit.controls.choice import Controls
+from tetoolkit.controls.fitting import FLAWS
+from tetoolkit.controls.innovations import Innovations
 from tetoolkit.controls.removed import explained_by_clock
-from tetoolkit.controls.review import Review, Search
-from tetoolkit.controls.searched import ControlledPlan
-from tetoolkit.controls.verdicts import UNDECIDED, VOLATILITY
+from tetoolkit.controls.simultaneous import within_one_sample
+from tetoolkit.controls.verdicts import judge, suspects
+from tetoolkit.controls.volatility import VOLATILITY, is_shared_volatility
+from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators.linear import Linear
+from tetoolkit.regression.autoregression import residual
+from tetoolkit.regression.lags import LagRows
+from tetoolkit.regression.nested import f_test
+from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan
+
+Search = Callable[[Plan], Links]
+_ORDER = 5  # the own lags of a channel that a linear regression always has
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlledPlan(Plan):
+    """A plan that asks for the controls. Its ``series`` has the functions of time regressed out."""
+
+    given: np.ndarray  # the series before that
+    adjustment: Adjustment
+    controls: Controls
 
 
 @dataclass(frozen=True)
@@ -16,11 +40,13 @@ class ControlledLinks(Links):
     """Links that have passed the controls, and what the controls found."""
 
     explained_by: np.ndarray
-    lagged_evidence: np.ndarray  # -ln p of the lagged tests alone
+    doubt: np.ndarray
+    flaw_gain: np.ndarray  # in nats, over the plain model; NaN where no model was fitted
+    lagged_evidence: np.ndarray  # -ln p of the search
     simultaneous: np.ndarray
     simultaneous_p_value: np.ndarray
     simultaneous_correlation: np.ndarray
-    review: Review
+    simultaneous_effect: np.ndarray
 
 
 def search_targets(plan: Plan) -> Links:
@@ -28,52 +54,132 @@ def search_targets(plan: Plan) -> Links:
     return plan.gather({target: plan.search(target) for target in plan.targets})
 
 
-def run_network(plan: Plan, search: Search | None = None, like: Links | None = None) -> Links:
-    """Search ``plan`` and, if it is a `ControlledPlan`, apply the controls.
-
-    ``search`` runs a plan, and may be called again, as for a copy without mixing. Where
-    ``plan`` is a part of a recording, ``like`` is the result for the whole.
-    """
-    search = search or search_targets
+def run_network(plan: Plan, search: Search = search_targets, is_window: bool = False) -> Links:
+    """Run ``search`` on ``plan`` and, if that is a `ControlledPlan`, apply the controls."""
     links = search(plan)
     if not isinstance(plan, ControlledPlan):
         return links
-    review = Review(plan, links, search, getattr(like, "review", None))
-    explained = review.explained_by_flaws()
-    explained[review.of_shared_volatility() & (explained == "")] = VOLATILITY
-    lagged = review.lagged_evidence(explained != "")
-    links = _without(links, explained != "")
-    if (settled := review.settled(links)) is not None:
-        explained = np.where(
-            settled.significant, "", np.where(links.significant, UNDECIDED, explained)
+    # The controls see each channel that takes part once, and a copy shares its original's verdicts.
+    used = np.union1d(plan.sources, plan.targets).astype(np.intp)
+    channels = np.sort(used[np.unique(plan.original[used], return_index=True)[1]])
+    place = np.full(plan.rows.n_channels, -1)
+    place[plan.original[channels]] = np.arange(len(channels))
+    results = {}
+    for name, blank in _BLANKS.items():
+        results[name] = np.full((len(channels) + 1,) * 2, blank, "U32" if blank == "" else None)
+    if plan.may_link.any():
+        for name, values in _controlled(plan, links, search, channels).items():
+            results[name][:-1, :-1] = values
+    at = np.ix_(place[plan.original], place[plan.original])
+    results = {name: values[at] for name, values in results.items()}
+
+    explained = np.where(links.significant | links.contested, results["explained_by"], "")
+    is_gone = explained != ""
+    if plan.adjustment and not is_window:
+        by_clock = explained_by_clock(replace(plan.rows, series=plan.given), plan.adjustment)[0]
+        explained = np.where(~is_gone & plan.may_link & ~links.significant, by_clock, explained)
+    same_sample = -np.log(np.fmin(results["simultaneous_p_value"], 1).clip(1e-300))
+    results |= {
+        "explained_by": explained,
+        "doubt": np.where(links.significant, results["doubt"], ""),
+        "lagged_evidence": links.evidence,
+        "evidence": links.evidence * ~is_gone + np.log1p(same_sample),
+        "found_by": np.where(is_gone, "", links.found_by),
+        **{name: getattr(links, name) * ~is_gone for name in ("te", "significant", "contested")},
+        **{name: getattr(links, name) * ~is_gone[..., None] for name in ("selected", "te_lag")},
+    }
+    return ControlledLinks(**vars(links) | results)
+
+
+_BLANKS = {"explained_by": "", "doubt": "", "flaw_gain": math.nan, "simultaneous": False} | {
+    f"simultaneous_{name}": math.nan for name in ("p_value", "correlation", "effect")
+}
+
+
+def _controlled(
+    plan: ControlledPlan, links: Links, search: Search, channels: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The controls' variables over (source, target) among ``channels``."""
+    among, n = np.ix_(channels, channels), len(channels)
+    found, terms, innovations = _with_neighbours(plan, links, search, channels)
+    is_link, selected = links.significant[among], links.selected[among]
+    series = plan.series if n == len(plan.series) else plan.series[channels]
+    rows = LagRows.of(series, plan.rows.max_lag, plan.rows.where)
+    inputs = np.flatnonzero(np.isin(channels, plan.controls.inputs))
+    allowed = np.ones((n, n), bool) if plan.allowed is None else plan.allowed[among]
+    allowed[:, inputs] = False
+    tested = (plan.may_link | plan.may_link.T)[among]
+    results = within_one_sample(rows, terms, innovations, tested, allowed, plan.testing)
+
+    explained = np.full((n, n), "", dtype="U20")
+    judged = (is_link | links.contested[among]) & suspects(found, innovations)
+    if judged.any() and any(name in plan.controls for name in FLAWS):
+        may_rescale = not isinstance(plan.estimator, Linear)
+        scaled = standardise(np.array([scale(each, may_rescale).values for each in series]))
+        rows, controls = replace(rows, series=scaled), replace(plan.controls, inputs=tuple(inputs))
+        verdicts = judge(
+            rows, terms & ~np.eye(n, dtype=bool)[..., None], judged, innovations, controls
         )
-        links, lagged = settled, np.where(settled.significant, settled.evidence, lagged)
-    removed = np.where(explained != "", review.links.evidence - lagged, 0)
-    if plan.adjustment and like is None:
-        by_clock, fall = explained_by_clock(replace(plan.rows, series=plan.given), plan.adjustment)
-        is_open = (explained == "") & plan.may_link & ~links.significant
-        explained, removed = np.where(is_open, by_clock, explained), removed + fall
-    links = replace(links, evidence=review.ranking(lagged, removed))
-    return ControlledLinks(
-        **vars(links),
-        explained_by=explained,
-        lagged_evidence=lagged,
-        simultaneous=review.simultaneous(),
-        simultaneous_p_value=review.lag_zero[2],
-        simultaneous_correlation=review.lag_zero[0],
-        review=review,
-    )
+        explained = np.where(verdicts.is_decisive, verdicts.flaw, "")
+        curved = np.where(links.found_by == "linear", 0, links.evidence)[among]
+        for pair in map(tuple, np.argwhere(is_link & (explained != "") & may_rescale)):
+            if _is_nonlinear(rows, terms, pair, curved[pair], found[pair]):
+                explained[pair] = ""
+        is_open = (verdicts.flaw != "") & (explained == "") & (verdicts.gain > 0)
+        doubt = np.where(is_open, np.strings.add("could be ", verdicts.flaw), "")
+        results |= {"flaw_gain": verdicts.gain, "doubt": doubt}
+    is_of_variance = np.isin(links.found_by[among], ("variance", "model-free"))
+    for source, target in np.argwhere(is_of_variance & (VOLATILITY in plan.controls)):
+        values, pair = rows.pick([rows.term(source, 0)])[0], innovations.values[[source, target]]
+        lags = (np.flatnonzero(selected[source, target]) + 1).tolist()
+        if is_shared_volatility(values, pair, lags, plan.testing.alpha / plan.may_link.sum()):
+            explained[source, target] = VOLATILITY
+    return results | {"explained_by": explained}
 
 
-def _without(links: Links, false: np.ndarray) -> Links:
-    """``links`` without some pairs."""
-    return replace(
-        links,
-        te=np.where(false, 0.0, links.te),
-        significant=links.significant & ~false,
-        contested=links.contested & ~false,
-        found_by=np.where(false, "", links.found_by),
-        p_value=np.where(false, 1.0, links.p_value),
-        selected=links.selected & ~false[..., None],
-        te_lag=np.where(false[..., None], 0.0, links.te_lag),
-    )
+def _with_neighbours(
+    plan: ControlledPlan, links: Links, search: Search, channels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, Innovations]:
+    """The links' TE, the (source, target, lag) terms of all models, and their innovations.
+
+    A link's sources and partners are searched too if they are no targets, so that ``targets=``
+    does not change its verdict.
+    """
+    among, rows = np.ix_(channels, channels), replace(plan.rows, series=plan.series)
+
+    def innovations(links: Links) -> Innovations:
+        residuals = []
+        for channel in channels.tolist():
+            selection = links.selections.get(channel)
+            terms = [] if selection is None else selection.terms
+            if selection is not None and selection.residual.size and rows.lag[terms].all():
+                residuals.append(selection.residual)
+            else:
+                terms = sorted({*rows.past(channel), *(t for t in terms if rows.lag[t])})
+                residuals.append(residual(rows, channel, terms))
+        return Innovations.of(residuals)
+
+    first = innovations(links)
+    is_near = (links.significant | links.significant.T)[among].any(axis=0)
+    is_near |= first.partners[is_near].any(axis=0)
+    if missing := sorted({*channels[is_near].tolist()} - {*plan.targets, *plan.controls.inputs}):
+        more = search(replace(plan, targets=missing, shared={}))
+        both = replace(links, selections=links.selections | more.selections)
+        return (
+            (links.te + more.te)[among],
+            (links.selected | more.selected)[among],
+            innovations(both),
+        )
+    return links.te[among], links.selected[among], first
+
+
+def _is_nonlinear(
+    rows: LagRows, terms: np.ndarray, pair: tuple[int, int], evidence: float, te: float
+) -> bool:
+    """Whether a linear regression misses much of a link, which a model of spectra cannot judge."""
+    source, target = pair
+    given = [rows.term(c, lag + 1) for c, lag in np.argwhere(terms[:, target]) if c != source]
+    tested = [rows.term(source, lag + 1) for lag in np.flatnonzero(terms[source, target])]
+    present, given = rows.pick([rows.term(target, 0)])[0], [*given, *rows.past(target)[:_ORDER]]
+    linear = f_test(present, rows.pick(tested), rows.pick(given))
+    return evidence > 3 - linear.log_p or te > 2 * linear.nats + 0.02

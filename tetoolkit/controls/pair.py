@@ -1,47 +1,48 @@
-"""The controls for one pair's link, outside a network."""
-
-from collections.abc import Sequence
+"""The rule for one link outside a network, with a vector autoregression in place of the search."""
 
 import numpy as np
 
-from tetoolkit.controls.innovations import GATE, Innovations, f_test, own_past, residual
-from tetoolkit.controls.verdicts import LONGEST_DELAY, Verdicts
+from tetoolkit.controls.choice import Controls
+from tetoolkit.controls.innovations import LEVEL, Innovations
+from tetoolkit.controls.verdicts import judge, suspects
+from tetoolkit.controls.volatility import VOLATILITY, is_shared_volatility
 from tetoolkit.estimators.base import standardise
+from tetoolkit.regression.autoregression import residual
 from tetoolkit.regression.lags import LagRows
+from tetoolkit.regression.nested import FTest, f_test
 
-_SHORTEST_RANGE = 5
+_ORDER = 5
 
 
 def explain_pair(
     series: np.ndarray,
-    source: int,
-    target: int,
-    source_lags: Sequence[int],
-    target_lags: Sequence[int],
-    given: Sequence[int] = (),
-    alpha: float = 0.05,
+    lags: list[int],
+    controls: Controls,
+    where: np.ndarray | None = None,
+    alpha: float | None = None,
 ) -> str:
-    """The flaw that accounts for a link from ``source`` to ``target``, or "" if none does.
+    """The flaw that accounts for a link from the first channel of ``series`` to the second, or "".
 
-    ``series`` is ``(channel, trial, time)``, and ``given`` are other channels. The model of flaws
-    is linear, so only a link that shows in a linear regression at ``alpha`` can be explained.
+    With ``alpha``, the link counts as nonlinear unless a linear regression shows it at that level.
     """
-    series = standardise(series[[source, target, *given]])
-    order = max(_SHORTEST_RANGE, *source_lags, *target_lags)
-    if max(source_lags) >= LONGEST_DELAY or series.shape[-1] < 2 * order:
+    rows = LagRows.of(standardise(series), max(_ORDER, *lags), where)
+    past, n = np.flatnonzero(np.isin(rows.lag, [*range(1, _ORDER + 1), *lags])), len(series)
+    if len(rows.times) < 2 * len(past):
         return ""
-    rows = LagRows.of(series, order)
-    past = np.flatnonzero(rows.lag)
-    full = np.array([residual(rows, channel, past.tolist()) for channel in (0, 1)])
-    innovations = Innovations.of(full)
-    if not innovations.present.any():
-        return ""
-    tested = [rows.term(0, lag) for lag in source_lags]
-    others = [rows.term(1, lag) for lag in target_lags] + past[rows.channel[past] > 1].tolist()
-    forward = f_test(rows, 1, tested, others)
-    backward = f_test(rows, 0, own_past(rows, 1), past[rows.channel[past] != 1].tolist())
-    is_suspect = innovations.pairwise[0, 1] <= GATE or backward < forward
-    if forward > alpha or not is_suspect:
-        return ""
-    verdicts = Verdicts.of(series, max(source_lags), innovations.dispersion[0, 1])
-    return "" if verdicts is None or verdicts.linked[0, 1] else str(verdicts.flaws[0, 1])
+
+    def test(tested: list[int], target: int) -> FTest:
+        given = past[rows.channel[past] != 1 - target].tolist()
+        return f_test(rows.pick([rows.term(target, 0)])[0], rows.pick(tested), rows.pick(given))
+
+    innovations = Innovations.of([residual(rows, c, past.tolist()) for c in range(n)])
+    forward, backward = test([rows.term(0, k) for k in lags], 1), test(rows.past(1)[:_ORDER], 0)
+    if alpha is not None and forward.p_value > alpha:
+        pair = rows.pick([rows.term(0, 0)])[0], innovations.values[:2]
+        return VOLATILITY * (VOLATILITY in controls and is_shared_volatility(*pair, lags, alpha))
+    te, selected = np.zeros((n, n)), np.zeros((n, n, rows.max_lag), bool)
+    te[0, 1], te[1, 0] = forward.nats, backward.nats * (backward.p_value <= LEVEL)
+    selected[0, 1, np.subtract(lags, 1)] = selected[2:, 1, 0] = True
+    judged = selected.any(axis=2) & suspects(te, innovations)
+    judged[2:] = False
+    verdicts = judge(rows, selected, judged, innovations, Controls(controls.names))
+    return str(verdicts.flaw[0, 1]) if verdicts.is_decisive[0, 1] else ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls import clock_regression
+from tetoolkit.regression.autoregression import autoregression
 from tetoolkit.regression.lags import beginning, has_missing
 
 _TOP = 0.85  # of the Nyquist frequency. Above it, filters against aliasing fold the spectrum.
@@ -23,6 +23,11 @@ class Spectra:
     frequencies: np.ndarray  # (band,), in radians per sample
     count: float  # the independent Fourier coefficients in each band
 
+    @property
+    def n_values(self) -> float:
+        """How many independent values of each channel the bands hold."""
+        return 2 * self.count * len(self.frequencies)
+
     @classmethod
     def of(cls, series: np.ndarray, n_bands: int, where: np.ndarray | None = None) -> "Spectra":
         """The spectra of a standardised ``(channel, trial, time)`` array, at the points ``where``.
@@ -30,6 +35,10 @@ class Spectra:
         Beyond a filter's edge lies only what was added after it, such as rounding. So where the
         power falls steeply, the bands divide the passband alone.
         """
+        if where is not None:  # a window needs only its own stretch of the recording
+            times = np.flatnonzero(where.any(axis=0))
+            stretch = slice(max(times[0] - _WHITENING_ORDER, 0), times[-1] + 1)
+            series, where = series[..., stretch], where[:, stretch]
         series = bridged(series)
         whole = cls._banded(series, n_bands, _TOP, where)
         power = np.trace(whole.matrices, axis1=1, axis2=2).real
@@ -62,13 +71,16 @@ class Spectra:
         # The filter may cost a quarter of the points.
         times = np.arange(n_times) if where is None else np.nonzero(where)[1]
         order = min(_WHITENING_ORDER, int(np.quantile(times, 0.25)))
-        whitening = _whitening_filter(series, order)
+        pooled = beginning(series, _STRETCH // 4)
+        fit = autoregression(pooled.reshape(1, -1, pooled.shape[-1]), order)
+        whitening = np.append(-fit.coefficients[0, ::-1], 1.0)
         per_band, kept = -(-min(n_times - order, _STRETCH) // (2 * n_bands)), int(top * n_bands)
         length = 2 * n_bands * per_band
         products, n_rows = np.zeros((kept, n, n), complex), 0
         for start in range(order, n_times, length):
             checkpoint()
-            white = _windows(series[..., start - order : start + length], order + 1) @ whitening
+            stretch = series[..., start - order : start + length]
+            white = np.lib.stride_tricks.sliding_window_view(stretch, order + 1, -1) @ whitening
             if where is not None:
                 white[:, ~where[:, start : start + length]] = np.nan
             n_rows += int(np.isfinite(white[0]).sum())
@@ -87,27 +99,19 @@ class Spectra:
         return cls(matrices, frequencies, n_rows / (2 * n_bands))
 
 
-def whitened(series: np.ndarray, order: int) -> np.ndarray:
-    """``series`` through one filter that flattens their mean spectrum, from sample ``order`` on."""
-    return clock_regression.filtered(series, _whitening_filter(series, order))
-
-
-def _windows(series: np.ndarray, width: int) -> np.ndarray:
-    return np.lib.stride_tricks.sliding_window_view(series, width, axis=-1)
-
-
-def _whitening_filter(series: np.ndarray, order: int) -> np.ndarray:
-    """The residual weights, oldest sample first, of one autoregression for all channels."""
-    products = np.zeros((order + 1, order + 1))
-    for channel in beginning(series, _STRETCH):
-        rows = _windows(channel, order + 1).reshape(-1, order + 1)
-        rows = rows[~np.isnan(rows).any(axis=1)]
-        products += rows.T @ rows
-    return np.append(-np.linalg.lstsq(products[:-1, :-1], products[:-1, -1])[0], 1.0)
-
-
 def bridged(series: np.ndarray) -> np.ndarray:
     """``series`` with each channel's gaps interpolated, except where every channel has one."""
     if not has_missing(series):
         return series
-    return np.where(np.isnan(series).all(axis=0), np.nan, clock_regression.bridged(series))
+    filled, time = np.nan_to_num(series), np.arange(series.shape[-1])
+    for at in np.ndindex(series.shape[:2]):
+        if (known := ~np.isnan(series[at])).any():
+            filled[at] = np.interp(time, time[known], series[at][known])
+    return np.where(np.isnan(series).all(axis=0), np.nan, filled)
+
+
+def whitened(series: np.ndarray, order: int) -> np.ndarray:
+    """``series`` through one filter that flattens their mean spectrum, from sample ``order`` on."""
+    fit = autoregression(beginning(series.reshape(1, -1, series.shape[-1]), _STRETCH), order)
+    windows = np.lib.stride_tricks.sliding_window_view(series, order + 1, -1)
+    return windows @ np.append(-fit.coefficients[0, ::-1], 1.0)

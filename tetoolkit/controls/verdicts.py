@@ -1,145 +1,143 @@
-"""What a fitted model says about each pair: a link, or the flaw that accounts for it."""
+"""The rule: a link goes if a model with flaws lacks it, and beats the plain model decisively."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
-from tetoolkit.controls.fitting import fit_model, refit
-from tetoolkit.controls.model import COVARIANCE, LINK, NOISE, STEPS, Fit
+from tetoolkit.controls.choice import Controls
+from tetoolkit.controls.fitting import COMMON, FILTERING, FLAWS, MIXING, fit_models
+from tetoolkit.controls.innovations import Innovations, to_correlation
+from tetoolkit.controls.model import FRACTION, LINK, Fit, Model
 from tetoolkit.controls.spectra import Spectra
+from tetoolkit.regression.lags import LagRows
 
-MIXING, COMMON, UNDECIDED = "mixing", "common signal", "mixing or feedback"
-SENSOR_NOISE, FILTERING, VOLATILITY = "sensor noise", "filtering", "shared volatility"
-LONGEST_DELAY = 24  # that the model can hold
-_SHORTEST_RANGE = 6
-_NOTABLE = 0.1  # a leak or a loading, in units of the innovations; it only decides a flaw's name
-_PLAIN = 6.0  # a normal score
+#: The nats by which the model with flaws must beat the plain model to remove a link.
+MARGIN = 15.0
+_LAGS = 6, 24  # the least and the largest range of the models' delays
+_NEIGHBOURS = 12  # the most channels in a link's neighbourhood
+_BLOCK = 32  # the most channels in one fit
+_EXTREME = 5.0  # standard deviations of an innovation
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """A model of some channels. Its matrices are over (source, target) among those."""
+    """What the two models say of the links, over (source, target)."""
 
-    fit: Fit
+    gain: np.ndarray  # of the model with flaws in the link's neighbourhood; NaN if not fitted
+    flaw: np.ndarray  # what stands in for a link that this model lacks; else ""
+    is_decisive: np.ndarray
 
-    @classmethod
-    def of(
-        cls,
-        series: np.ndarray,
-        longest_lag: int,
-        dispersion: float,
-        where: np.ndarray | None = None,
-        like: "Verdicts | None" = None,
-    ) -> "Verdicts | None":
-        """Fit a standardised ``(channel, trial, time)`` array; a row counts 1 / ``dispersion``.
 
-        With less than one Fourier coefficient in each band there is no fit.
-        """
-        max_lag = min(max(longest_lag + 1, _SHORTEST_RANGE), LONGEST_DELAY)
-        max_lag = max_lag if like is None else like.fit.model.max_lag
-        spectra = Spectra.of(series, max(32, 4 * max_lag), where)
-        spectra = replace(spectra, count=spectra.count / dispersion)
-        if spectra.count < 1 or not spectra.matrices.diagonal(0, 1, 2).all():
-            return None
-        return cls(fit_model(spectra, max_lag) if like is None else refit(like.fit, spectra))
+def suspects(te: np.ndarray, innovations: Innovations) -> np.ndarray:
+    """The pairs in which a channel shows a sign of a flaw, given the ``te`` of all links.
 
-    @cached_property
-    def _delays(self) -> np.ndarray:
-        """Which (delay, source, target) links the model holds."""
-        return self.fit.array(LINK, len(self.fit.model.delays)).mT != 0
+    Mixing and common signals make innovations dependent. Sensor noise and filters need not, but
+    they put a weak link against a strong one.
+    """
+    is_opposed = (te > 0) & (2 * te < te.T)
+    has_sign = innovations.are_dependent | (is_opposed | is_opposed.T).any(axis=0)
+    return has_sign[:, None] | has_sign
 
-    @cached_property
-    def _scores(self) -> np.ndarray:
-        """Each pair's largest normal score for one more delay."""
-        table, n, (score, variance) = self.fit.model.table, self.fit.model.n, self.fit.scores
-        at, z = np.flatnonzero(table.kind == LINK), np.zeros((n, n))
-        np.maximum.at(z, (table.v[at] - n, table.u[at]), np.abs(score[at]) / np.sqrt(variance[at]))
-        return z
 
-    @property
-    def linked(self) -> np.ndarray:
-        """Which pairs the model links, or leaves plainly unexplained."""
-        return self._delays.any(axis=0) | (self._scores > _PLAIN)
+def judge(
+    rows: LagRows,
+    selected: np.ndarray,
+    judged: np.ndarray,
+    innovations: Innovations,
+    controls: Controls,
+) -> Verdicts:
+    """Fit both models around the ``judged`` links of standardised ``rows``.
 
-    @cached_property
-    def asymmetry(self) -> np.ndarray:
-        """Each link's normal score for looking different backwards, at the lags that it has.
+    ``selected`` holds the (source, target, lag) terms of all links, from lag 1 on.
+    """
+    shape = judged.shape
+    verdicts = Verdicts(np.full(shape, np.nan), np.full(shape, "", "U20"), np.zeros(shape, bool))
+    lags = np.flatnonzero(selected.any(axis=(0, 1))) + 1
+    max_lag = max(int(lags[lags < _LAGS[1]].max(initial=0)) + 1, _LAGS[0])
+    pairs = np.argwhere(judged & ~selected[..., max_lag:].any(axis=2))
+    if not len(pairs) or (spectra := _spectra(rows, innovations, max_lag)) is None:
+        return verdicts
+    selected = np.pad(selected, [(0, 0), (0, 0), (0, max_lag)])
+    reference = _average_reference(spectra) if COMMON in controls else None
+    may_mix = innovations.are_dependent & ~np.isin(range(len(judged)), controls.inputs)
+    # The fits are local searches, so the data decide the order in which they meet the channels.
+    order = np.argsort(np.log(spectra.matrices.diagonal(0, 1, 2).real).sum(axis=0))
+    near = _neighbourhoods(pairs, selected.any(axis=2), innovations)[:, order]
+    for block, members in _blocks(near):
+        at = order[block]
+        part = replace(spectra, matrices=spectra.matrices[:, at][:, :, at])
+        model = Model(part, max_lag, may_mix[at], None if reference is None else reference[at])
+        plain, flawed = fit_models(model, selected[at][:, at], controls)
+        if not np.isfinite(plain.cost + flawed.cost):
+            continue
+        flaws, place = _flaws_without_link(flawed), {c: i for i, c in enumerate(at)}
+        for (source, target), inside in zip(pairs[members], near[members][:, block], strict=True):
+            gain = plain.cost_among(inside) - flawed.cost_among(inside)
+            verdicts.gain[source, target] = gain
+            verdicts.flaw[source, target] = flaws[place[source], place[target]]
+    # Electrodes on one head are known to mix, so their flaws need not be proved.
+    verdicts.is_decisive[:] = verdicts.gain > (MARGIN if reference is None else -np.inf)
+    return verdicts
 
-        It comes from the imaginary part of the coherency, plain or partial, which no instantaneous
-        mixture has (Nolte et al., Clinical Neurophysiology 115, 2292, 2004).
-        """
-        fit, spectra, scores = self.fit, self.fit.model.spectra, []
-        sines, contrasts = fit.model.delays[STEPS::STEPS].imag, fit.model.contrasts
-        whitening = contrasts.T @ fit.precision.real @ contrasts
-        partial = whitening @ spectra.matrices @ whitening
-        for matrices in (spectra.matrices, partial):
-            spread = np.sqrt(matrices.diagonal(0, 1, 2).real)
-            coherency = matrices / spread[:, :, None] / spread[:, None]
-            lagged = coherency.imag / np.sqrt(np.maximum(1 - coherency.real**2, 1e-9))
-            weights = sines * np.sqrt(2 * spectra.count / (sines**2).sum(axis=1, keepdims=True))
-            scores.append(np.abs(np.tensordot(weights, lagged, 1)))
-        lags, delays = np.arange(1, len(sines) + 1), np.arange(len(self._delays)) / STEPS
-        is_near = np.abs(lags[:, None] - np.maximum(delays, 1)) < 1
-        is_tried = np.tensordot(is_near, self._delays, 1) | ~self._delays.any(axis=0)
-        return (np.maximum(*scores) * is_tried).max(axis=0)
 
-    @cached_property
-    def _leaks(self) -> np.ndarray:
-        """The larger of each pair's two leaks, in units of the innovations."""
-        spread = np.sqrt(np.abs(self.fit.innovations.diagonal()))
-        leaks = np.abs(self.fit.mixing - np.eye(len(spread))) * spread / spread[:, None]
-        return np.maximum(leaks, leaks.T)
+def _spectra(rows: LagRows, innovations: Innovations, max_lag: int) -> Spectra | None:
+    """The spectra of the ordinary rows, or None if these are too few for one value in each band."""
+    where = None
+    is_extreme = (np.abs(innovations.values) > _EXTREME).sum(axis=0) > 1
+    if rows.where is not None or is_extreme.any():
+        where = np.ones(rows.series.shape[1:], bool) if rows.where is None else rows.where.copy()
+        where[np.divmod(rows.times[is_extreme], 1 << 32)] = False
+        innovations = Innovations.of(np.where(is_extreme, np.nan, innovations.values))
+    spectra = Spectra.of(rows.series, max(32, 4 * max_lag), where)
+    dispersion = np.median(innovations.dispersion[np.triu_indices(rows.n_channels, 1)])
+    spectra = replace(spectra, count=spectra.count / dispersion)
+    return spectra if spectra.count >= 1 and spectra.matrices.diagonal(0, 1, 2).all() else None
 
-    @cached_property
-    def flaws(self) -> np.ndarray:
-        """For each pair the flaw that most nearly concerns it, or "" if none does."""
-        fit, model = self.fit, self.fit.model
 
-        def of_either(channels: Any) -> np.ndarray:
-            return channels[:, None] | channels
+def _average_reference(spectra: Spectra) -> np.ndarray | None:
+    """The reference's loadings, if one weighted sum of all the channels is nearly 0."""
+    total = np.trace(spectra.matrices, axis1=1, axis2=2).real
+    sizes, vectors = np.linalg.eigh((spectra.matrices.real / total[:, None, None]).sum(axis=0))
+    weights = np.abs(vectors[:, 0])
+    is_null = len(sizes) > 2 and 20 * sizes[0] < sizes[1] and 10 * weights.min() > weights.max()
+    return 1 / vectors[:, 0] if is_null else None
 
-        is_noisy = fit.array(NOISE)[0].diagonal() > 0
-        is_between = np.arange(len(self._delays)) % STEPS > 0
-        is_leaky, covariance = self._leaks > _NOTABLE, fit.array(COVARIANCE)[0] != 0
-        sizes = np.abs(fit.loadings) / np.sqrt(np.abs(fit.innovations.diagonal()))[:, None]
-        is_loaded = sizes > 0
-        # Two channels alone cannot tell a common signal from feedback.
-        is_wide = (is_loaded.sum(axis=0) > 2) & (np.median(sizes, axis=0) > _NOTABLE)
-        is_common = is_wide.any() and is_leaky.sum() <= is_loaded.sum()
-        power = np.trace(model.observed, axis1=1, axis2=2).real
-        causes = [
-            (is_common or len(model.contrasts) < model.n, COMMON),
-            (self._leaks > 0.6, UNDECIDED),
-            (is_leaky & (is_leaky.sum() > 2), MIXING),
-            (self._delays[is_between].any(axis=0).T, FILTERING),
-            (of_either(is_leaky.any(axis=0)), MIXING),
-            (model.filtered and power.max() > 1000 * power.min(), FILTERING),
-            (is_loaded[:, is_wide] @ is_loaded[:, is_wide].T, COMMON),
-            (is_loaded @ is_loaded.T, UNDECIDED),
-            (of_either(is_noisy | (is_noisy @ self.linked)), SENSOR_NOISE),
-            (model.filtered, FILTERING),
-            (of_either(self._leaks.any(axis=0)), MIXING),
-            (covariance | covariance.T | self._delays[0].T, UNDECIDED),
-        ]
-        masks = [np.broadcast_to(mask, covariance.shape) for mask, _ in causes]
-        return np.select(masks, [name for _, name in causes], "")
 
-    @cached_property
-    def evidence(self) -> np.ndarray:
-        """For a pair that the model does not link, -ln p of the best delay; else infinity."""
-        p_value = 1 - (1 - 2 * ndtr(-np.minimum(self._scores, _PLAIN))) ** self.fit.model.max_lag
-        return np.where(self.linked, np.inf, -np.log(p_value))
+def _neighbourhoods(pairs: np.ndarray, linked: np.ndarray, innovations: Innovations) -> np.ndarray:
+    """Over (pair, channel): the pair itself, its sources, and its closest partners at lag 0."""
+    ties = 2.0 * linked + np.abs(innovations.correlation) * (linked | innovations.partners)
+    closeness = (ties + 4 * np.eye(len(ties))).T[pairs].max(axis=1)
+    return closeness > np.sort(np.pad(closeness, [(0, 0), (_NEIGHBOURS, 0)]))[:, [-_NEIGHBOURS - 1]]
 
-    def separation(self) -> np.ndarray | None:
-        """The matrix that takes leaks and factors out of the standardised channels, if any."""
-        fit, n = self.fit, self.fit.model.n
-        weights = np.linalg.pinv(fit.mixing)
-        loadings = weights @ fit.loadings
-        if loadings.any() and 3 * loadings.shape[1] <= n:
-            spread = np.sqrt(np.abs(fit.innovations.diagonal()))
-            factors = np.linalg.pinv(loadings / spread[:, None]) / spread
-            weights = weights - loadings @ factors @ weights
-        return None if np.allclose(weights, np.eye(n), atol=0.02) else weights
+
+def _blocks(near: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Masks of the channels that are fitted together, and of the neighbourhoods that they judge.
+
+    Overlapping neighbourhoods share a fit, which is faster and sees their common factors better.
+    """
+    is_left = np.ones(len(near), bool)
+    while is_left.any():
+        block = np.zeros(near.shape[1], bool)
+        while (is_outside := is_left & (near & ~block).any(axis=1)).any():
+            joined = near[is_outside] | block
+            best = joined[np.lexsort((*joined.T, joined.sum(axis=1)))[0]]
+            if best.sum() > _BLOCK:
+                break
+            block = best
+        yield block, is_left & ~is_outside
+        is_left = is_outside
+
+
+def _flaws_without_link(fit: Fit) -> np.ndarray:
+    """For each pair that ``fit`` does not link, the flaw that most changes the pair's coherency."""
+    model, coherency = fit.model, to_correlation(fit.spectrum)
+    # Filters and references change no coherency of the model, so they are named by default.
+    changes = {FILTERING if model.filtered else MIXING: np.full((model.n, model.n), 1.0)}
+    for name, kinds in FLAWS.items():
+        without = Fit(model, np.where(np.isin(model.table.kind, kinds), 0.0, fit.values))
+        change = model.spectra.count * np.abs(to_correlation(without.spectrum) - coherency) ** 2
+        changes[name] = changes.get(name, 0) + change.sum(axis=0)
+    names = np.array(list(changes))[np.argmax(list(changes.values()), axis=0)]
+    is_linked = fit.array(LINK, FRACTION).any(axis=0).T
+    return np.where(is_linked, "", names if model.reference is None else COMMON)

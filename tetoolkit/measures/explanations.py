@@ -8,18 +8,11 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit.controls.adjustment import adjust
-from tetoolkit.controls.innovations import GATE, Innovations, f_test, own_past, residual
 from tetoolkit.controls.pair import explain_pair
-from tetoolkit.controls.verdicts import VOLATILITY
-from tetoolkit.controls.volatility import arrow_of_variance
 from tetoolkit.data import warn
-from tetoolkit.estimators.base import standardise
 from tetoolkit.measures.estimand import Estimand, PreparedRecording
-from tetoolkit.regression.lags import LagRows
 
 _POINTS_FOR_A_WARNING = 20_000
-_ORDER = 5  # the fewest lags behind an innovation
-_FEWEST_ROWS = 100  # in which shared volatility is looked for
 
 
 def with_controls(
@@ -87,40 +80,15 @@ class Link:
         Between several channels, the link stands if that of any two of them does.
         """
         data = self.estimand.data
-        series = data.series[..., times]
         sources, targets = _channels(self.estimand.x), _channels(self.estimand.y)
         others = [c for c in _channels(self.estimand.given) if c not in targets]
-        own_lags = sorted({lag for c, lag in self.estimand.given if c in targets})
-        order = max(_ORDER, *self.lags, *own_lags)
-        if data.where is not None:  # keep the chosen times and their past
-            chosen = data.where[:, times]
-            near = np.any([np.roll(chosen, -lag, axis=1) for lag in range(order + 1)], axis=0)
-            series = np.where(near, series, np.nan)
-        if series.shape[-1] < 2 * order:
-            return ""
+        where = None if data.where is None else data.where[:, times]
         pairs = [p for p in itertools.product(sources, targets) if not {*p} & {*data.flat}]
-        linear, nonlinear = [], []
+        flaws = []
         for pair in pairs:
-            rows = LagRows.of(standardise(series[[*pair, *others]]), order)
-            known = [rows.term(1, lag) for lag in own_lags]
-            known += [term for c in range(2, rows.n_channels) for term in own_past(rows, c)]
-            source = [rows.term(0, lag) for lag in self.lags]
-            if f_test(rows, 1, source, known) <= self.alpha / len(pairs):
-                linear.append(explain_pair(series, *pair, self.lags, own_lags, others, self.alpha))
-                if not linear[-1]:
-                    return ""
-            elif data.estimator.name != "linear":
-                nonlinear.append(self._is_shared_volatility(rows))
-        return linear[0] if linear else VOLATILITY if any(nonlinear) else ""
-
-    def _is_shared_volatility(self, rows: LagRows) -> bool:
-        """Whether the first two channels are loud together, with no sign of which leads."""
-        past = np.flatnonzero(rows.lag).tolist()
-        innovations = Innovations.of(np.array([residual(rows, c, past) for c in (0, 1)]))
-        if innovations.counts[0, 1] < _FEWEST_ROWS + 2 * max(self.lags):
-            return False
-        sizes = innovations.magnitudes()
-        if sizes.correlation[0, 1] < 0 or sizes.p_values(sizes.correlation)[0, 1] > 10 * GATE:
-            return False
-        source = rows.pick([rows.term(0, 0)])[0]
-        return arrow_of_variance(source, innovations.with_gaps(1), self.lags) > self.alpha
+            series = data.series[[*pair, *others], :, times]
+            level = None if data.estimator.name == "linear" else self.alpha / len(pairs)
+            flaws.append(explain_pair(series, self.lags, data.controls, where, level))
+            if not flaws[-1]:
+                return ""
+        return flaws[0] if flaws else ""

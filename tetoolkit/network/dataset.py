@@ -17,10 +17,13 @@ _PAIR = ("source", "target")
 _STEP = ("target", "step")
 _OF_CONTROLS = (
     "explained_by",
+    "doubt",
+    "flaw_gain",
     "lagged_evidence",
     "simultaneous",
     "simultaneous_p_value",
     "simultaneous_correlation",
+    "simultaneous_effect",
 )
 
 

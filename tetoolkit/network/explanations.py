@@ -4,18 +4,17 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from tetoolkit.controls.network import ControlledLinks
-from tetoolkit.controls.searched import ControlledPlan
+from tetoolkit.controls.network import ControlledLinks, ControlledPlan
 from tetoolkit.data.messages import counted
 from tetoolkit.selectors.plan import Links, Plan
 
 
-def controlled_for(links: Links, plan: Plan) -> str | None:
+def controlled_for(explained_by: np.ndarray | str, plan: Plan) -> str | None:
     """What was regressed out or accounted for a dependence, if anything."""
-    if not (isinstance(plan, ControlledPlan) and isinstance(links, ControlledLinks)):
+    if not isinstance(plan, ControlledPlan):
         return None
     of_clock = {"", *(component.name for component in plan.adjustment.components)}
-    others = sorted(set(links.explained_by.ravel().tolist()) - of_clock)
+    others = sorted(set(np.ravel(explained_by).tolist()) - of_clock)
     return "; ".join([str(plan.adjustment)] * bool(plan.adjustment) + others) or None
 
 

@@ -11,8 +11,7 @@ from tetoolkit._runtime.errors import InputError, lookup, probability, whole_num
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.controls.choice import Choice, Controls
-from tetoolkit.controls.network import run_network
-from tetoolkit.controls.searched import ControlledPlan
+from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_lags, as_list, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
 from tetoolkit.data.recording import take
@@ -193,7 +192,7 @@ def infer_network(
         sources=None if sources is None else recording.pick(recording.indices(sources)).channels,
         targets=None if targets is None else recording.pick(recording.indices(targets)).channels,
         lags=None if lags is None else plan.lags,
-        controlled_for=controlled_for(links, plan),
+        controlled_for=controlled_for(getattr(links, "explained_by", ""), plan),
     )
     truth = data.get("truth") if isinstance(data, xr.Dataset) else None
     unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
@@ -206,7 +205,7 @@ def infer_network(
         network["allowed"] = ("source", "target"), plan.allowed
     checks.review(network, links, plan, is_range_chosen=isinstance(max_lag, str))
     if regions is not None:
-        network = regions.network(network, links, plan, isinstance(plan, ControlledPlan))
+        network = regions.network(network, links, plan)
     return with_notes(network, plan, recording, inputs)
 
 

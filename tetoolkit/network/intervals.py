@@ -15,7 +15,7 @@ from tetoolkit.estimators import Estimator, Knn
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import PAIR
 from tetoolkit.selectors import Selector
-from tetoolkit.selectors.plan import Links, Plan
+from tetoolkit.selectors.plan import Plan
 from tetoolkit.significance.intervals import half_sample_interval, half_samples, is_plug_in
 
 _SECONDS_PER_SEARCH = 0.02  # of one target on half the rows, roughly
@@ -157,7 +157,7 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     masks = half_samples(usable).reshape(-1, *usable.shape)
     seconds = _SECONDS_PER_SEARCH * len(masks) * len(plan.targets)
     searches = run_jobs(
-        partial(_found, plan, run_network(plan)),
+        partial(_found, plan),
         masks,
         label="searches",
         python_seconds=seconds,
@@ -167,5 +167,5 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     return np.where(plan.may_link, share, np.nan)
 
 
-def _found(plan: Plan, whole: Links, where: np.ndarray) -> np.ndarray:
-    return run_network(plan.within(where), like=whole).significant
+def _found(plan: Plan, where: np.ndarray) -> np.ndarray:
+    return run_network(plan.within(where), is_window=True).significant

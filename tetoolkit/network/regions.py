@@ -11,8 +11,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit.controls.network import ControlledPlan
-from tetoolkit.controls.pooled import PooledTests
-from tetoolkit.controls.verdicts import MIXING
+from tetoolkit.controls.pair import explain_pair
 from tetoolkit.data import Recording, as_list
 from tetoolkit.data.masks import as_allowed
 from tetoolkit.data.recording import channel_indices
@@ -21,6 +20,7 @@ from tetoolkit.network.graphs import PAIR
 from tetoolkit.network.stacks import lagged_evidence
 from tetoolkit.selectors import Selector
 from tetoolkit.selectors.plan import Links, Plan
+from tetoolkit.selectors.pooled import PooledTests
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Regions:
             node[each] = index
         return channels(sources), channels(targets), between[np.ix_(node, node)]
 
-    def network(self, net: xr.Dataset, links: Links, plan: Plan, controls: bool) -> xr.Dataset:
+    def network(self, net: xr.Dataset, links: Links, plan: Plan) -> xr.Dataset:
         """The network of regions, from the search's network of channels and the pooled tests.
 
         Each of the two gets half of ``alpha``.
@@ -83,14 +83,11 @@ class Regions:
         # A pair that the controls have explained may still have a small p-value.
         p_channels = np.where(is_link | (net["p_value"].values > alpha), net["p_value"].values, 1)
         p_search = 2 * self._merged(p_channels, np.min)
-        p_raw, p_plain, te_pooled, lag = self._pooled(links, plan, n_tested, controls)
-        if isinstance(plan, ControlledPlan):
-            # The pooled test allows for the clock and for mixing, but would find other flaws again.
-            harmless = ["", MIXING, *(component.name for component in plan.adjustment.components)]
-            p_raw[self._merged(~np.isin(net["explained_by"].values, harmless), np.any)] = 1
-        p_pooled, p_plain = (2 * adjust(p + untested, plan.testing) for p in (p_raw, p_plain))
+        p_raw, te_pooled, lag = self._pooled(links, plan, n_tested)
+        p_pooled = 2 * adjust(p_raw + untested, plan.testing)
         p_value = np.minimum(np.minimum(p_search, p_pooled), 1)
-        significant, is_pooled = p_value <= alpha, p_pooled <= alpha
+        flaws = self._explained((p_pooled <= alpha) & (p_search > alpha), lag, plan)
+        significant, is_pooled = (p_value <= alpha) & (flaws == ""), p_pooled <= alpha
 
         at_lag = is_pooled[..., None] & (lag[..., None] == net["lag"].values)
         te_lag = self._merged(net["te_lag"].values, np.sum)
@@ -98,9 +95,10 @@ class Regions:
         te_lag *= significant[..., None]
         is_kept = significant | np.eye(len(self.names), dtype=bool)
         selected = (self._merged(net["selected"].values, np.any) | at_lag) & is_kept[..., None]
-        strongest = self._merged(np.where(is_tested, lagged_evidence(net).values, 0), np.max)
+        is_open = is_tested & (is_link | (p_channels == net["p_value"].values))
+        strongest = self._merged(np.where(is_open, lagged_evidence(net).values, 0), np.max)
         evidence = np.maximum(strongest - np.log(n_tested.clip(1)), -np.log(p_raw.clip(1e-300)))
-        found_by = np.where(is_pooled, "pooled", "")
+        found_by = np.where(significant, "pooled", "")
         found_by = np.where(
             p_search <= alpha, self._merged(net["found_by"].values, _first), found_by
         )
@@ -110,15 +108,17 @@ class Regions:
             "contested": (PAIR, self._merged(net["contested"].values, np.any) & ~significant),
             "found_by": (PAIR, found_by),
             "p_value": (PAIR, p_value),
-            "evidence": (PAIR, np.maximum(evidence - np.log(2), 0) + untested),
+            "evidence": (PAIR, np.maximum(evidence - np.log(2), 0) * (flaws == "") + untested),
             "selected": ((*PAIR, "lag"), selected),
             "te_lag": ((*PAIR, "lag"), te_lag, net["te_lag"].attrs),
             "target_rows": ("target", [net["target_rows"].values[m].max() for m in self.members]),
         }
         if "explained_by" in net:
             why = self._merged(net["explained_by"].values, _first)
-            why = np.where((why == "") & (p_plain <= alpha), "mixing or feedback", why)
+            why = np.where(flaws == "", why, flaws)
             variables["explained_by"] = PAIR, np.where(is_kept, "", why)
+        if "doubt" in net:
+            variables["doubt"] = PAIR, self._merged(net["doubt"].values, _first)
         for name in {"simultaneous", "truth"}.intersection(net):
             between = self._merged(net[name].values, np.any) & ~np.eye(len(self.names), dtype=bool)
             variables[name] = PAIR, between
@@ -138,20 +138,29 @@ class Regions:
             .assign_attrs(attrs)
         )
 
-    def _pooled(self, links: Links, plan: Plan, n_tested: np.ndarray, controls: bool) -> np.ndarray:
+    def _explained(self, pooled: np.ndarray, lags: np.ndarray, plan: Plan) -> np.ndarray:
+        """The flaw behind each ``pooled`` link, judged as a link between the regions' sums."""
+        flaws = np.full(pooled.shape, "", dtype="U20")
+        if isinstance(plan, ControlledPlan) and pooled.any():
+            sums = np.array([standardise(plan.series[each]).sum(axis=0) for each in self.members])
+            for source, target in np.argwhere(pooled):
+                others = np.setdiff1d(range(len(sums)), [source, target])
+                lag, series = int(lags[source, target]), sums[[source, target, *others]]
+                flaws[source, target] = explain_pair(series, [lag], plan.controls, plan.rows.where)
+        return flaws
+
+    def _pooled(self, links: Links, plan: Plan, n_tested: np.ndarray) -> np.ndarray:
         """The fields of `Pooled`, each over (source, target), where a pair has several channels."""
         rows = replace(plan.rows, series=standardise(plan.series))
         n_bytes = 40 * len(rows.lag) * (len(rows.times) + len(rows.lag))
         check_memory(n_bytes, "Pooling the regions", "Use a smaller max_lag or a shorter stretch.")
         tests = PooledTests(rows, plan.sources.tolist(), plan.lags.tolist(), links.selections)
-        found = np.ones((4, *n_tested.shape))
+        found = np.ones((3, *n_tested.shape))
         for node, members in enumerate(self.members):
             if len(others := np.flatnonzero(n_tested[node] > 1)):
                 source = [c for c in members if c in plan.sources]
                 targets = [[c for c in self.members[i] if c in plan.targets] for i in others]
-                for other, test in zip(
-                    others, tests.from_region(source, targets, controls), strict=True
-                ):
+                for other, test in zip(others, tests.from_region(source, targets), strict=True):
                     found[:, node, other] = list(vars(test).values())
         return found
 

@@ -13,18 +13,16 @@ from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.choice import Choice
-from tetoolkit.controls.innovations import Innovations, own_past, residual
-from tetoolkit.controls.network import ControlledLinks, ControlledPlan, run_network
+from tetoolkit.controls.network import run_network
 from tetoolkit.data import Recording, as_recording, require_rows
-from tetoolkit.estimators import Estimator, Linear, as_estimator
-from tetoolkit.estimators.base import standardise
+from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.measures.windows import default_window
 from tetoolkit.network.dataset import network_dataset
 from tetoolkit.network.explanations import controlled_for
 from tetoolkit.network.inference import as_testing, network_attrs, plan_network, with_notes
 from tetoolkit.network.regions import Regions
 from tetoolkit.selectors import as_selector
-from tetoolkit.selectors.plan import Links, Plan
+from tetoolkit.selectors.plan import Plan
 
 __all__ = ["windowed_network"]
 
@@ -119,15 +117,11 @@ def windowed_network(
     require_rows(int(n_rows.max()), needed, f"A window (now {window:,} samples long)")
     tested = starts[n_rows >= needed]
 
-    whole = _whole_recording(_without_repeats(plan, recording), window)
-    flaws = None if whole is None else controlled_for(whole, plan)
-    if whole is None and isinstance(plan, ControlledPlan) and plan.adjustment:
-        flaws = str(plan.adjustment)
-    attrs = network_attrs(plan, recording, window=window, step=step, controlled_for=flaws)
+    attrs = network_attrs(plan, recording, window=window, step=step)
     # Bonferroni's correction holds however much the windows overlap.
     n_tests = 1 if correction == "none" else len(tested)
     plan = replace(plan, testing=replace(testing, alpha=testing.alpha / n_tests))
-    search = partial(_window_network, plan, whole, recording, attrs, regions, window)
+    search = partial(_window_network, plan, recording, attrs, regions, window)
     seconds = _SECONDS_PER_SEARCH * len(tested) * len(plan.targets)
     found = dict(
         run_jobs(
@@ -145,6 +139,8 @@ def windowed_network(
     for name in list(result):
         if str(name).endswith("p_value"):
             result[name] = (result[name] * n_tests).clip(max=1)
+    if flaws := controlled_for(np.asarray(result.get("explained_by", "")), plan):
+        result.attrs["controlled_for"] = flaws
     blanks = {
         name: np.zeros((), each.dtype) for name, each in result.items() if each.dtype != float
     }
@@ -205,34 +201,8 @@ def _without_repeats(plan: Plan, recording: Recording) -> Plan:
     return plan if where is None else plan.within(where)
 
 
-def _whole_recording(plan: Plan, window: int) -> Links | None:
-    """The network from which windows take the recording's flaws, if they should.
-
-    One model of a link that changes leaves residuals that are correlated, as under mixing. Mixing
-    stays when each window has its own coefficients.
-    """
-    if not isinstance(plan, ControlledPlan):
-        return None
-    # The model of flaws is linear, so a linear search serves it.
-    whole = run_network(replace(plan, estimator=Linear()).with_series(plan.series))
-    assert isinstance(whole, ControlledLinks)
-    if not whole.review.is_dependent:
-        return whole
-    standardised = replace(plan, rows=replace(plan.rows, series=standardise(plan.series)))
-    starts = range(0, plan.series.shape[-1], window)
-    parts = [_in_window(standardised, start, window).rows for start in starts]
-    residuals = []
-    for channel in whole.review.channels.tolist():
-        selected = whole.selections[channel].terms if channel in whole.selections else []
-        terms = sorted({*own_past(plan.rows, channel), *selected})
-        residuals.append(np.concatenate([residual(rows, channel, terms) for rows in parts]))
-    is_testable = np.isfinite(residuals).mean() > 0.5
-    return None if is_testable and not Innovations.of(residuals).are_dependent else whole
-
-
 def _window_network(
     plan: Plan,
-    whole: Links | None,
     recording: Recording,
     attrs: dict[str, Any],
     regions: Regions | None,
@@ -240,9 +210,9 @@ def _window_network(
     start: int,
 ) -> xr.Dataset:
     plan = _without_repeats(_in_window(plan, start, window), recording)
-    links = run_network(plan, like=whole)
+    links = run_network(plan, is_window=True)
     unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
     network = network_dataset(links, plan.rows, recording.channels, attrs, None, unordered)
     if regions is not None:
-        network = regions.network(network, links, plan, isinstance(plan, ControlledPlan))
+        network = regions.network(network, links, plan)
     return network.drop_dims("step", errors="ignore")

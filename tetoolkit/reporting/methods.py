@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.version import __version__
-from tetoolkit.controls.review import MOST_MODELLED
+from tetoolkit.controls.verdicts import MARGIN
 from tetoolkit.data.messages import counted, duration
 from tetoolkit.estimators import Binning, Discrete, Estimator, Knn, Linear
 from tetoolkit.network.fitted import FittedNetwork
@@ -200,16 +200,12 @@ def _controls(network: xr.Dataset) -> list[str]:
         return []
     if isinstance(chosen := network.attrs["controls"], str):
         return [f"The controls were limited to: {chosen}.", controls_that_acted(network)]
-    proof = "be stronger than its reversal in time (Haufe et al. 2013)"
-    if network.sizes["source"] <= MOST_MODELLED:
-        proof = (
-            "hold in a spectral model with mixing, common signals, sensor noise and filters "
-            f"(Whittle 1953) or, with too few rows for that, to {proof}"
-        )
     return [
         "The controls sought trends, seasons, spectral lines, steps and trial effects that "
         "channels shared, and regressed out any that they found.",
-        "Dependence at lag 0, given the past, was tested as a sign of mixing or of a common "
-        f"signal. Given such a sign, a linear link had to {proof}.",
+        "Where channels were dependent at lag 0, or a weak link opposed a strong one, spectral "
+        "models with and without mixing, common signals, sensor noise and filters were fitted "
+        "(Whittle 1953). A linear link was removed if the model with those flaws lacked it and "
+        f"was better by {MARGIN:g} nats.",
         controls_that_acted(network),
     ]

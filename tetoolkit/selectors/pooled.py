@@ -4,7 +4,6 @@ The search tests one pair of channels at a time, and misses an effect that is we
 the evidence of all pairs is added up.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,10 +13,10 @@ from scipy import special
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.estimators.base import standardise
 from tetoolkit.regression.lags import LagRows, complete_rows
+from tetoolkit.regression.least_squares import solve
 from tetoolkit.selectors.base import Selection
 
 _ROWS_PER_TERM = 4
-_LAG_ZERO_LEVEL = 0.01  # below this p-value, two regions count as mixed
 _SAME_FIT = 1 - 1e-6  # the correlation above which two residuals are the same
 _NEGLIGIBLE = 1e-10  # a share of a channel's variance
 
@@ -27,7 +26,6 @@ class Pooled:
     """The test of one pair of regions."""
 
     p_value: float
-    p_without_arrow: float  # smaller if the dependence may be one of mixing
     te: float  # linear, in nats, less what chance gives
     lag: int
 
@@ -65,67 +63,31 @@ class PooledTests:
         is_curved = np.vecdot(*map(standardise, left)) < _SAME_FIT * complete.sum()
         self._unexplained = np.where(is_curved[:, None], residual, raw)
 
-    def from_region(
-        self, source: list[int], targets: Sequence[list[int]], controls: bool
-    ) -> list[Pooled]:
+    def from_region(self, source: list[int], targets: Sequence[list[int]]) -> list[Pooled]:
         """Test the channels ``source`` against each region of ``targets``."""
         checkpoint()
         is_source = np.isin(self._channel, source)
         conditions = np.flatnonzero(self._is_condition & ~is_source)
         past = np.concatenate([np.flatnonzero(is_source & (self._lag == k)) for k in self._lags])
-        present = np.flatnonzero(self._lag == 0)
-        freedom = self._values.shape[1] - len(conditions) - 1
-        if freedom < _ROWS_PER_TERM * max(len(source), *map(len, targets), 5):
-            return [Pooled(1.0, 1.0, 0.0, self._lags[0])] * len(targets)
-
-        values, n_lags = self._values, len(self._lags)
-        causes, effects, innovations = self._residuals(
-            conditions, values[past], self._unexplained, values[present]
-        )
-        views = _views(causes, n_lags)
-        if controls:
-            # In reversed time, lag k of the rows is lag max_lag - k.
-            flipped = np.arange(len(values)) + self._lag.max() - 2 * self._lag
-            before, after = self._residuals(
-                flipped[conditions], values[flipped[past]], values[flipped[present]]
-            )
-            reversed_views = _views(before, n_lags)
-            own = innovations[np.searchsorted(self._channels, source)]
-            own = _whitened(own - own @ views[-1].T @ views[-1] / own.shape[1])
-
-        found = []
+        dof, n_lags = self._values.shape[1] - len(conditions) - 1, len(self._lags)
+        if dof < _ROWS_PER_TERM * max(len(source), *map(len, targets), 5):
+            return [Pooled(1.0, 0.0, self._lags[0])] * len(targets)
+        causes, effects = self._residuals(conditions, self._values[past], self._unexplained)
+        views, found = _views(causes, n_lags), []
         share = np.tile(np.append(np.full(n_lags, 1 / n_lags), 1), 2) / 4
         for target in targets:
-            at = np.searchsorted(self._channels, target)
-            squares, df = _scores(views, effects[at], freedom)
-            p_plain = p_value = special.chdtrc(df, squares)
-            if controls and _are_mixed(own, innovations[at], freedom):
-                forward = _scores(views, innovations[at], freedom)[0]
-                backward = _scores(reversed_views, after[at], freedom)[0]
-                lead = (np.sqrt(forward) - np.sqrt(backward)) / math.sqrt(2)
-                p_value = np.maximum(p_plain, special.ndtr(-lead))
-            third = innovations[~np.isin(self._channels, [*source, *target])]
-            if controls and len(third):
-                p_given = _p_given_leaks(causes, effects[at], _whitened(third), n_lags, freedom)
-                p_value = np.maximum(p_value, p_given)
+            squares, df = _scores(views, effects[np.searchsorted(self._channels, target)], dof)
+            p_value = special.chdtrc(df, squares)
             best = np.argmin(p_value / share)
-            by_lag = p_plain.reshape(2, -1)[:, :-1].min(axis=0)
-            found.append(
-                Pooled(
-                    min(1.0, p_value[best] / share[best]),
-                    min(1.0, (p_plain / share).min()),
-                    max(0.0, (squares[best] - df[best]) / (2 * freedom)),
-                    self._lags[by_lag.argmin()],
-                )
-            )
+            lag = self._lags[p_value.reshape(2, -1)[:, :-1].min(axis=0).argmin()]
+            te = max(0.0, (squares[best] - df[best]) / (2 * dof))
+            found.append(Pooled(min(1.0, p_value[best] / share[best]), te, lag))
         return found
 
     def _residuals(self, conditions: np.ndarray, *parts: np.ndarray) -> list[np.ndarray]:
         """What a regression on the terms ``conditions`` leaves of each ``(variable, row)`` part."""
         given, wanted = self._values[conditions], np.concatenate(parts)
-        gram = self._gram[np.ix_(conditions, conditions)]
-        gram += _NEGLIGIBLE * given.shape[1] * np.eye(len(gram))
-        left = wanted - np.linalg.solve(gram, given @ wanted.T).T @ given
+        left = wanted - solve(self._gram[np.ix_(conditions, conditions)], wanted @ given.T) @ given
         return np.split(left, np.cumsum([len(part) for part in parts[:-1]]))
 
 
@@ -145,34 +107,14 @@ def _views(past: np.ndarray, n_lags: int) -> list[np.ndarray]:
     return [_whitened(each) for each in (*summed[:, None], summed, *by_lag, past)]
 
 
-def _scores(views: list[np.ndarray], target: np.ndarray, freedom: int) -> np.ndarray:
-    """Each view's chi-square against the target's sum or channels, and its degrees of freedom."""
+def _scores(views: list[np.ndarray], target: np.ndarray, dof: int) -> np.ndarray:
+    """Each view's chi-square against the target's sum or channels, and its degrees of dof."""
     summed, single = _whitened(target.sum(axis=0, keepdims=True)), _whitened(target)
     effects = [summed] * (len(views) // 2) + [single] * (len(views) // 2)
-    return np.transpose([_chi_square(*pair, freedom) for pair in zip(views, effects, strict=True)])
+    return np.transpose([_chi_square(*pair, dof) for pair in zip(views, effects, strict=True)])
 
 
-def _chi_square(x: np.ndarray, y: np.ndarray, freedom: int) -> tuple[float, int]:
+def _chi_square(x: np.ndarray, y: np.ndarray, dof: int) -> tuple[float, int]:
     """The sum of squared products of x and y, each over its own variance (White 1980)."""
     squares = (x @ y.T) ** 2 / np.maximum(x**2 @ (y**2).T, _NEGLIGIBLE)
-    return squares.sum() * freedom / x.shape[1], max(squares.size, 1)
-
-
-def _p_given_leaks(
-    causes: np.ndarray, target: np.ndarray, third: np.ndarray, n_lags: int, freedom: int
-) -> np.ndarray | float:
-    """Each view's p-value given the present of ``third`` channels; 0 if they cannot leak.
-
-    A source seems to drive every region that its true target leaks into.
-    """
-    if not _are_mixed(third, target, freedom):
-        return 0.0
-    causes, target = (each - each @ third.T @ third / third.shape[1] for each in (causes, target))
-    squares, df = _scores(_views(causes, n_lags), target, max(freedom - len(third), 0))
-    return special.chdtrc(df, squares)
-
-
-def _are_mixed(source: np.ndarray, target: np.ndarray, freedom: int) -> bool:
-    """Whether the innovations of two regions depend on each other."""
-    squares, df = _chi_square(source, _whitened(target), freedom)
-    return bool(special.chdtrc(df, squares) < _LAG_ZERO_LEVEL)
+    return squares.sum() * dof / x.shape[1], max(squares.size, 1)
