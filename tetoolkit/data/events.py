@@ -170,8 +170,9 @@ def _trains(times: Any, channels: Any) -> Mapping[Hashable, Any]:
 def _times(what: str, times: Any) -> pd.Index:
     """Times as seconds, or as dates."""
     try:
-        index = pd.Index(times if isinstance(times, pd.Index | pd.Series) else np.ravel(times))
-        if len(index) and (index := index.infer_objects()).dtype.kind not in "iufmM":
+        flat = times if isinstance(times, pd.Index | pd.Series) else np.ravel(times)
+        index = pd.Index(pd.Series(flat).infer_objects())
+        if len(index) and index.dtype.kind not in "iufmM":
             index = pd.to_datetime(index, format="ISO8601")
     except (TypeError, ValueError):
         raise InputError(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, takewhile, zip_longest
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -53,10 +54,12 @@ def find_layout(
     start, above, width = _first_data(rows, options)
     if not options.first_row and options.header is not False:
         start, above = _below_numbers(rows, start, above or [line] * bool(line), options, mark)
-    if options.names is not None and len(names := as_list(options.names)) != width:
-        raise InputError(f"names has {len(names)} entries, and the table {width} columns.")
-    if options.names is not None or options.header is False:
-        return Layout(start, None if options.names is None else list(map(str, names)))
+    if options.names is not None:
+        if not width <= len(names := as_list(options.names)) <= max(map(len, rows.values())):
+            raise InputError(f"names has {len(names)} entries, and the table {width} columns.")
+        return Layout(start, list(map(str, names)))
+    if options.header is False:
+        return Layout(start)
     # NumPy writes the names as a comment just above the data, and loggers add units.
     notes = {n: row for n, row in (comments or {}).items() if any(map(is_word, row))}
     nearest = takewhile(lambda n: len(notes.get(n, ())) == width, range(start - 1, start - 4, -1))
@@ -74,8 +77,9 @@ def find_layout(
     if len(names) < width or (len(names) > width and separator == " "):
         reason = f"the header has {len(names)} names and the rows have {width} fields"
         raise _not_plain(reason, rows, start, width, line)
-    below = next((row for n, row in rows.items() if line < n < start), ())
-    if line - 1 in above and below and below[0] and not any(below[1:]):  # pandas's index name
+    after = min(n for n in rows if n > line)
+    below = rows[after] if after < start else ()
+    if line - 1 in above and after not in above and below and not any(below[1:]):  # pandas's index
         names = [below[0], *names[1:]]
     return Layout(start, names, below)
 
@@ -85,6 +89,7 @@ def _first_data(rows: Rows, options: Options) -> tuple[int, list[int], int]:
     lines = [n for n in rows if n > options.header_line]
     body = [rows[n] for n in lines[len(lines) // 2 :] if n >= (options.first_row or 0)]
     columns = [list(filter(None, column)) for column in zip_longest(*body[-_BODY_ROWS:])]
+    columns = columns[: mode(map(len, body or [()]))]  # a note may be longer than a row
     used = [j for j, fields in enumerate(columns) if fields]
     valued = [j for j in used if sum(map(is_value, columns[j])) > sum(map(is_word, columns[j]))]
     if not used or (not valued and len(lines) < 3):

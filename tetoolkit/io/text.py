@@ -6,11 +6,11 @@ import io
 import re
 import warnings
 from codecs import BOM_UTF8
-from collections import Counter
 from contextlib import suppress
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -51,9 +51,8 @@ class _Lines:
             raw = raw.decode(encoding).encode()
         self.bytes = raw = raw.removeprefix(BOM_UTF8).removesuffix(b"\x1a")
         codes, newline = np.frombuffer(raw, np.uint8), ord("\n" if b"\n" in raw else "\r")
-        ends = [
-            np.flatnonzero(codes[i : i + _CHUNK] == newline) + i for i in range(0, len(raw), _CHUNK)
-        ]
+        chunks = range(0, len(raw), _CHUNK)
+        ends = [np.flatnonzero(codes[i : i + _CHUNK] == newline) + i for i in chunks]
         self.ends = np.concatenate([[-1], *ends, [len(raw)]])
         self.ends = self.ends[:-1] if self.ends[-2] == len(raw) - 1 else self.ends
         # The first character shows which lines may be blank or comments.
@@ -63,7 +62,7 @@ class _Lines:
         self.blank = [n for n, line in odd.items() if not line.strip(" ")]
         self.numbers = np.delete(np.arange(len(self.ends)), [0, *self.comments, *self.blank])
 
-    def __getitem__(self, number: int) -> str:
+    def __getitem__(self, number: int | np.integer) -> str:
         return self.bytes[self.ends[number - 1] + 1 : self.ends[number]].decode().strip("\r")
 
     def spread(self, count: int, first: int) -> list[str]:
@@ -103,19 +102,17 @@ def read_text(path: Path, options: Options) -> Table:
     notes = {n: _split(text, separator) for n, text in lines.comments.items() if n < max(head)}
     layout = find_layout(head, options, mark, separator, notes)
     above, numbers = np.split(numbers, [np.searchsorted(numbers, layout.start)])
-    blank = lines.blank
+    blank, first = lines.blank, head[numbers[0]]
     # A header that was asked about may come again, above each block of a recording.
-    if options.header is not None or options.names is not None:
-        starts = tuple(re.sub("=.*", "=", lines[n]) for n in above if is_word(head[n][0]))
-        again = [n for n in numbers.tolist() if lines[n].startswith(starts)]
-        blank, numbers = [*blank, *again], np.setdiff1d(numbers, np.array(again, int), True)
-    width = Counter(len(_split(line, separator)) for line in sample).most_common(1)[0][0]
-    width, first = max(width, len(layout.names or [])), head.get(numbers[0], [""])
+    if (options.header is not None or options.names is not None) and any(map(is_value, first)):
+        headings = {lines[n].partition("=")[0] for n in above if is_word(head[n][0])}
+        is_again = np.array([lines[n].partition("=")[0] in headings for n in numbers])
+        blank, numbers = [*blank, *numbers[is_again]], numbers[~is_again]
+    names = layout.names or [""]
+    width = max(len(names), mode(len(_split(line, separator)) for line in sample))
     # A leading clock of plain ISO dates is read with the rest, which is much the quickest.
-    is_dated = _ISO_DATE.fullmatch(first[0]) and is_called(
-        (layout.names or [""])[0], TIME, ROW_INDEX
-    )
-    body = _body(lines, numbers, separator, mark, width, bool(is_dated) and not options.trial)
+    is_dated = bool(_ISO_DATE.fullmatch(first[0])) and is_called(names[0], TIME, ROW_INDEX)
+    body = _body(lines, numbers, separator, mark, width, is_dated and not options.trial)
     # A row that is commented out is an empty one, and so is a blank line in a single column.
     # A comment such as "trial 2" counts as a blank line.
     unfilled = body.index[body[0].isna()]

@@ -175,7 +175,7 @@ def _refuse_unnamed_trials(
         # Only the leftmost can be labels in merged cells; others are rare measurements or notes.
         is_leftmost = name == frame.columns[len(roles.trials)]
         column = labels_of(frame, [name]) if is_leftmost else frame[name]
-        head, is_text = pd.factorize(column.array[:100])[0], column.dtype.kind == "O"
+        head, is_text = pd.factorize(column.head(100))[0], column.dtype.kind == "O"
         if 1.5 * (head[1:] != head[:-1]).sum() > len(head) or column.hasnans:
             continue
         if column.nunique() == 1 or (not is_text and (column.astype(float) % 1).any()):

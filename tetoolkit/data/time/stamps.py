@@ -75,7 +75,7 @@ def read_stamps(
     """Read a time axis. Its ``heading`` may hold its unit, and ``place`` names a position."""
     if isinstance(column, xr.CFTimeIndex):  # a model's calendar, such as one without leap days
         return Stamps(np.asarray((column - column[0]) / pd.Timedelta(days=1)), "days")
-    index = written = pd.Index(column)
+    index = written = pd.Index(column.infer_objects())
     if isinstance(index, pd.PeriodIndex):
         index = index.to_timestamp()
     offsets = None
