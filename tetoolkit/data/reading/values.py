@@ -21,7 +21,7 @@ SURELY_MISSING = ["", "NA", "N/A", "NaN", "nan", "#N/A"]
 _NINES = [99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999]
 _LIMITS = [-32768, -32767, 32767, 65535, -(2**31), 1 - 2**31, 2**31 - 1]  # of integer types
 _CODES = np.array([*_NINES, *_LIMITS, *(-c for c in (*_NINES, 99, 999.25, 6999, 7999, 8888))])
-_CODES = np.union1d(_CODES, _CODES.astype(np.float32))
+_CODES = _CODES.astype(np.float32)  # so that they match in either precision
 # These are ordinary values too often to be taken for codes without asking.
 _REPEATED = [88, 99, 777, 888, 998, 6999, 7777, 7999, 8888, 9998, 88888]
 _RARER_CODES = np.append(np.outer([1, -1], _REPEATED), [-9, -9.9, -9.99])
@@ -78,11 +78,13 @@ def _from_objects(
 def missing_codes(values: np.ndarray) -> tuple[list[float], list[float]]:
     """The usual codes, such as -999, that cannot be values of a channel, and those in doubt."""
     low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
-    at_an_end = low in _ANY_CODES or high in _ANY_CODES or max(-low, high) > _FILL_VALUE
+    is_filled = max(-low, high) > _FILL_VALUE
+    at_an_end = is_filled or any({end, np.float32(end)} & _ANY_CODES for end in (low, high))
     if not (at_an_end or (low < -999 and np.isin(values, [-999, -9999]).sum() > 4)):
         return [], []
     distinct, counts = np.unique(values[~np.isnan(values)].astype(float), return_counts=True)
-    is_code = np.isin(distinct, _CODES) | (np.abs(distinct) > _FILL_VALUE)
+    is_code = np.abs(distinct) > _FILL_VALUE
+    is_code[~is_code] = np.isin(distinct[~is_code].astype(np.float32), _CODES)
     is_rarer = np.isin(distinct, _RARER_CODES) & ~is_code & (counts > 1) & (len(distinct) > 4)
     is_code |= is_rarer
     others = distinct[~is_code]
