@@ -55,9 +55,9 @@ def find_layout(
     if not options.first_row and options.header is not False:
         start, above = _below_numbers(rows, start, above or [line] * bool(line), options, mark)
     if options.names is not None:
-        if not width <= len(names := as_list(options.names)) <= max(map(len, rows.values())):
-            raise InputError(f"names has {len(names)} entries, and the table {width} columns.")
-        return Layout(start, list(map(str, names)))
+        if not width <= len(given := as_list(options.names)) <= max(map(len, rows.values())):
+            raise InputError(f"names has {len(given)} entries, and the table {width} columns.")
+        return Layout(start, list(map(str, given)))
     if options.header is False:
         return Layout(start)
     # NumPy writes the names as a comment just above the data, and loggers add units.
