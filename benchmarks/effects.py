@@ -151,8 +151,8 @@ def links() -> None:
                 shares = found[:, true].mean(), found[:, ~true].any(axis=1).mean()
                 yield [name, n, 30, *(f"{share:.0%}" for share in shares)]
         for rates in (3.7, 4.0), (3.5, 3.68):
-            false = _outcomes(partial(uncoupled, *rates), 300).any(axis=(1, 2)).mean()
-            yield [f"Uncoupled, rates {rates}", 500, 300, "", f"{false:.1%}"]
+            false = _outcomes(partial(uncoupled, *rates), 1000).any(axis=(1, 2)).mean()
+            yield [f"Uncoupled, rates {rates}", 500, 1000, "", f"{false:.1%}"]
 
     header = ["System", "Points", "Runs", "Links found", "Runs with a false link"]
     print_table("Cross mapping", header, rows())

@@ -75,8 +75,9 @@ def test_a_same_sample_link_is_followed_only_where_it_is_oriented():
     network = te.infer_network(data, estimator="linear")
     network["simultaneous"][1:, 1:] = ~np.eye(2, dtype=bool)
     assert not te.network_effects(data, network)["effect"].sel(XY).any()
+    assert not te.network_effects(data, network.sel(target=["y"]))["effect"].sel(XY).any()
     network["simultaneous"][1, 2] = False
-    found = te.network_effects(data, network)
+    found = te.network_effects(data, network, sources=["x"])
     assert found["effect"].sel(XY)[0] == pytest.approx(2, abs=0.06)
     assert found["indirect"].sel(XZ)[1] == pytest.approx(1, abs=0.08)
 

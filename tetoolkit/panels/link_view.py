@@ -1,4 +1,4 @@
-"""One link of a user's network: its interval, its response curve and its spectrum."""
+"""One link of a user's network: its interval, effect, response curve and spectrum."""
 
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -8,12 +8,14 @@ import xarray as xr
 
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
+from tetoolkit.network.effects import network_effects
 from tetoolkit.network.intervals import network_intervals
 from tetoolkit.network.response import network_response
 from tetoolkit.network.spectrum import network_spectrum
 from tetoolkit.panels import layout, pairs, text
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.worker import noting
+from tetoolkit.plot.findings import readable_frequency
 
 
 class Details(NamedTuple):
@@ -39,10 +41,15 @@ def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any)
             interval = network_intervals(data, column, **method).sel(ends)
             low, high = (text.number(interval[end].item(), ".3f") for end in ("low", "high"))
             words += f", 95% interval {low} to {high}"
+            effects = network_effects(data, network, sources=[ends["source"]], held=True).sel(ends)
+            words += ". It is too curved for one effect per unit" * bool(effects["curved"])
+            plots["effect"] = plot.network_effects(effects)
+            plots["effect"].opts(xlabel="samples after one unit", ylabel="effect")
             plots["response"] = plot.network_response(network_response(data, column), **ends)
             plots["response"].opts(xlabel="the source’s past value", ylabel="target")
-            plots["spectrum"] = plot.network_spectrum(network_spectrum(data, column), **ends)
-            plots["spectrum"].opts(ylabel="linear TE")
+            spectrum = network_spectrum(data, column)
+            plots["spectrum"] = plot.network_spectrum(spectrum, **ends)
+            plots["spectrum"].opts(xlabel=readable_frequency(spectrum)[1], ylabel="linear TE")
         words += "."
     return Details(cell, text.caption(pairs.name(network, cell), words), plots)
 
@@ -52,8 +59,8 @@ class LinkView(widgets.Box):
 
     def __init__(self) -> None:
         self._words = text.Readout("link")
-        self._canvases = {name: Canvas(name, 124) for name in ("response", "spectrum")}
-        super().__init__([self._words, layout.box("te-halves", *self._canvases.values())])
+        self._canvases = {name: Canvas(name, 124) for name in ("effect", "response", "spectrum")}
+        super().__init__([self._words, layout.box("te-overview", *self._canvases.values())])
         self.add_class("te-column")
 
     def show(self, details: Details | None) -> None:

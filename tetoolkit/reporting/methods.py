@@ -54,7 +54,9 @@ _RESULTS = {
     "into halves (McCarthy 1969), with the selected terms held fixed.",
     "stability": "A link's stability is the share of these 30 halves in which the repeated search "
     "found it (Meinshausen and Bühlmann 2010).",
-    "response": "Signs and response curves come from an additive spline regression of the target "
+    "effects": "Effects and signs come from impulse responses of a linear model of the links, with "
+    "the source held after one unit, and with bands simulated from block sandwich errors.",
+    "response": "Response curves come from an additive spline regression of the target "
     "on its selected terms, with errors that allow for changing variance and autocorrelation.",
     "spectrum": "Spectra are half the conditional spectral Granger causality (Geweke 1984), from "
     "one autoregressive model of the target and its sources (Barnett and Seth 2015), whose order "

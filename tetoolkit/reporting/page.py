@@ -13,12 +13,14 @@ import xarray as xr
 
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError, as_path
+from tetoolkit._runtime.events import on_warning
 from tetoolkit.data import as_recording
 from tetoolkit.data.diagnostics import check
 from tetoolkit.data.messages import counted, for_readers
 from tetoolkit.estimators import Estimator
 from tetoolkit.io.writing import atomic, check_writable
 from tetoolkit.network.drivers import rank_drivers
+from tetoolkit.network.effects import network_effects
 from tetoolkit.network.fitted import FittedNetwork
 from tetoolkit.network.graphs import PAIR, check_network, link_table, pairs_of_kind
 from tetoolkit.network.intervals import network_intervals
@@ -33,7 +35,7 @@ _MANY_CHANNELS = 16  # above this, drivers are ranked, and stability is left to 
 _MANY_VALUES = 50_000  # above this too, stability is left to be asked for
 _MOST_DETAILS, _LONGEST_LABEL = 20, 28
 _SAME_TE = 0.005  # nats
-_DETAIL_SIZE = 205, 140
+_DETAIL_SIZE = 150, 130
 _STEPS = {
     "select": "selecting",
     "detrend": "detrending",
@@ -59,7 +61,7 @@ def report(
     """Write a network's report: one HTML page that opens offline and prints.
 
     It shows how the data was read, the checks, the controls that acted, the network, each link's
-    interval, curves and spectrum, and a methods section that is made from the settings used.
+    interval, effect, curves and spectrum, and a methods section made from the settings used.
     It offers its table as LaTeX and its references as BibTeX.
 
     Parameters
@@ -129,6 +131,8 @@ def report_html(
     if len(links) and not regions:
         results["intervals"] = network_intervals(data, network, stability=stability, **options)
         if is_numeric:
+            with on_warning(lambda _: None):  # the table marks the links that are curved
+                results["effects"] = network_effects(data, network, held=True)
             results["response"] = network_response(data, network)
             results["spectrum"] = network_spectrum(data, network)
         page |= _link_figures(fitted, results)
@@ -224,6 +228,8 @@ def _link_figures(fitted: FittedNetwork, results: dict[str, xr.Dataset]) -> dict
             plot.network_response(response, value=value, size=_DETAIL_SIZE).opts(ylabel=label)
             for value, label in (("mean", "target’s change"), ("spread", "target’s spread"))
         ]
+        effect = plot.network_effects(short["effects"].isel(cell), size=_DETAIL_SIZE)
+        row.insert(0, effect.opts(xlabel="samples after one unit", ylabel="effect"))
         row.append(plot.network_spectrum(spectrum, size=_DETAIL_SIZE))
         rows.append([each.opts(title="") for each in row])
         details.append((link.name, tables.link_caption(fitted, link, spectrum)))

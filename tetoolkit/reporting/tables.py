@@ -39,6 +39,8 @@ def links(network: xr.Dataset, results: dict[str, xr.Dataset]) -> list[Row]:
             row["Test"] = network["found_by"].sel(pair).item()
         if "sign" in table:
             row["Sign"] = "±+−"[link.sign]
+        if "effects" in results:
+            row["Largest effect"] = _largest_effect(results["effects"].sel(pair))
         if "stability" in interval:
             row["Stability"] = f"{float(interval['stability']):.0%}"
         if "spectrum" in results:
@@ -48,6 +50,14 @@ def links(network: xr.Dataset, results: dict[str, xr.Dataset]) -> list[Row]:
             row[f"Peak ({unit})"] = at if spectrum.max() > 1.5 * spectrum.mean() else "none"
         rows.append(row | ({"Doubt": link.doubt} if any(table.get("doubt", ())) else {}))
     return rows
+
+
+def _largest_effect(effects: xr.Dataset) -> str:
+    if effects["curved"] or effects["effect"].isnull().all():
+        return "curved" if effects["curved"] else "too few rows"
+    peak = effects.sel(horizon=abs(effects["effect"]).idxmax())
+    value, low, high = (float(peak[name]) for name in ("effect", "low", "high"))
+    return f"{value:.3g} ({low:.3g} to {high:.3g}) at {int(peak['horizon'])}"
 
 
 def link_caption(fitted: FittedNetwork, link: Link, spectrum: xr.Dataset) -> str:
