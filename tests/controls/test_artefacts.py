@@ -1,4 +1,7 @@
+import itertools
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
@@ -36,7 +39,29 @@ def test_a_shared_artefact_is_left_out_and_counted(shape):
     net = te.infer_network(values, alpha=0.005)
     assert np.argwhere(net["significant"].values).tolist() == [[0, 1]]
     assert f"artefacts ({found.n_samples} samples left out)" in net.attrs["controlled_for"]
+    np.testing.assert_array_equal(net["left_out"], left_out)
     assert "artefacts" in str(te.check(values))
+
+
+@pytest.mark.parametrize("searched", [None, [0, 1, 2, 3]])
+def test_a_trigger_does_not_keep_blinks_in(searched):
+    values = linked() + np.outer([1, 0.7, -0.5, 0], 14 * events(SHAPES["blink"]))
+    trigger = np.random.default_rng(1).random(2000) < 0.02
+    net = te.infer_network([*values, 1.0 * trigger], sources=searched, targets=searched)
+    np.testing.assert_array_equal(net["left_out"], te.infer_network(values)["left_out"])
+
+
+def test_the_response_to_a_trigger_is_kept():
+    values = linked() + np.outer([1, 0.7, -0.5, 0], 14 * events([0, 0, 1, 0.6, 0.3]))
+    net = te.infer_network([*values, events([1.0])])
+    assert "left_out" not in net and net["significant"][4, :3].all()
+
+
+@pytest.mark.parametrize("name", ["electricity_daily", "shasta"])
+def test_heat_waves_and_storms_are_kept(shared, name):
+    table = pd.read_csv(shared / f"data/known/{name}.csv", index_col=0)
+    for columns in [*itertools.combinations(table, 2), *itertools.combinations(table, 3), table]:
+        assert adjust(table[list(columns)].to_numpy().T[:, None]).left_out is None
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -52,11 +77,3 @@ def test_loud_stretches_and_heavy_tails_are_kept():
     rng = np.random.default_rng(0)
     for values in (linked() * (1 + 5 * events(np.ones(40))), rng.standard_t(3, (4, 2000))):
         assert not np.isnan(adjust(values[:, None]).cleaned).any()
-
-
-def test_the_large_values_of_a_squared_slow_source_are_kept():
-    for seed in range(20):
-        x, noise = np.random.default_rng(seed).normal(size=(2, 1000))
-        x = lfilter([0.3], [1, -0.95], x)
-        y = lfilter([1], [1, -0.5], np.roll(x, 1) ** 2 + noise)
-        assert "artefacts" not in str(adjust(np.array([x, y])[:, None]))

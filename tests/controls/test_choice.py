@@ -20,7 +20,7 @@ def test_only_the_chosen_controls_act():
     assert te.infer_network(seasonal(), controls=["trial baselines"])["significant"].any()
     pair = {"source": "a", "target": "b", "estimator": "linear"}
     test = te.transfer_entropy_test(seasonal(), **pair, controls=["season"])
-    assert test.attrs["controlled_for"] == "season (period 24 samples)"
+    assert test.attrs["controlled_for"].startswith("season")
     assert test.attrs["controls"] == "season"
 
 

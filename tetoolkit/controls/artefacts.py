@@ -10,112 +10,119 @@ import math
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls.clock_regression import bridged, is_chaotic, sphering
-from tetoolkit.controls.spectra import whitened
+from tetoolkit.controls.gaps import interpolated
+from tetoolkit.controls.term_scans import LEVEL, filtered
+from tetoolkit.regression.autoregression import MOST_ROWS, autoregression
+from tetoolkit.regression.lags import beginning, lagged
+from tetoolkit.regression.least_squares import whitening
+from tetoolkit.regression.nested import f_test
 
 _CORE, _TAIL = 4.0, 1.0  # in standard deviations: an episode reaches the first, ends at the second
-_MARGIN = 2  # samples on either side of an episode
 _LARGE, _ORDINARY = 2.0, 1.2  # variances in the episodes, as multiples of those outside
-_MOST_SHARE = 0.4  # of the rows; what is there more often is a common signal
-_ROWS_PER_CHANNEL, _FEWEST_ROWS = 8, 200
+_LEAST_KEPT = 0.6  # of the rows; what is there more often is a common signal
+_FEWEST_CHANNELS = 3  # in two, a shared extreme is what a strong link looks like
 _N_PATTERNS, _ORDER = 3, 4
 
 
-def shared_artefacts(series: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """The ``(trial, time)`` mask of a standardised recording's artefacts, and their channels."""
-    n_channels, present = len(series), ~np.isnan(series).any(axis=0)
-    needed = max(_FEWEST_ROWS, _ROWS_PER_CHANNEL * n_channels)
-    if series.shape[-1] <= 2 * _ORDER or present.sum() < needed:
+def shared_artefacts(
+    series: np.ndarray, is_sensor: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The ``(trial, time)`` mask of the artefacts in standardised series, and their channels.
+
+    They are sought in the sensors. What one of the other channels predicts is a response.
+    """
+    sensors = series[is_sensor]
+    n, present = len(sensors), ~np.isnan(sensors).any(axis=0)
+    if n < _FEWEST_CHANNELS or series.shape[-1] <= 2 * _ORDER or present.sum() < max(200, 8 * n):
         return None
-    levels = bridged(series)
-    innovations = np.pad(whitened(levels, _ORDER), ((0, 0), (0, 0), (_ORDER, 0)))
-    calm, holders = present.copy(), np.zeros(n_channels, dtype=bool)
-    # Smooth artefacts stand out in the levels, and sharp ones in the innovations.
-    for values in (levels, innovations):
-        for course in _spiky_courses(values, calm):
-            checkpoint()
-            found = _artefact(values, (levels, innovations), course, calm)
-            if found and (calm & ~found[0]).sum() >= (1 - _MOST_SHARE) * present.sum():
-                calm, holders = calm & ~found[0], holders | found[1]
-    outside = np.where(calm, series[holders][:_N_PATTERNS], np.nan)
-    if not holders.any() or any(map(is_chaotic, outside)):  # chaos makes such events by itself
-        return None
-    return present & ~calm, holders
+    levels = interpolated(sensors)
+    # One filter for all channels, which leaves an artefact's proportions as they are.
+    pooled = beginning(levels, MOST_ROWS).reshape(1, -1, min(levels.shape[-1], MOST_ROWS))
+    weights = np.append(-autoregression(pooled, _ORDER).coefficients[0, ::-1], 1)
+    innovations = np.zeros(levels.shape)
+    innovations[..., _ORDER:] = filtered(levels, weights)
+    kept, channels = present.copy(), np.zeros(len(series), dtype=bool)
+    for course in _spiky_courses(levels, present):
+        checkpoint()
+        found = _artefact(levels, innovations, course, kept)
+        if found and not _is_response(course, series[~is_sensor]):
+            kept &= ~found[0]
+            channels[is_sensor] |= found[1]
+    return (present & ~kept, channels) if channels.any() else None
 
 
-def _spiky_courses(values: np.ndarray, calm: np.ndarray) -> list[np.ndarray]:
-    """The projections with the largest fourth moments (Cardoso 1989), if a row is extreme."""
-    rows = _centred(values, calm)[:, calm]
-    weights = sphering(rows)
+def _sphering(rows: np.ndarray) -> np.ndarray:
+    """The weights that give uncorrelated rows of unit variance. Sums of channels drop out."""
+    gram = rows @ rows.T / rows.shape[1]
+    weights = whitening(gram, 1e-8 * gram.diagonal())
+    return weights[weights.diagonal() > 0]
+
+
+def _centred(values: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=(1, 2), keepdims=True, where=kept)
+
+
+def _spiky_courses(values: np.ndarray, kept: np.ndarray) -> list[np.ndarray]:
+    """The projections with the largest fourth moments (Cardoso 1989), if they exceed chance."""
+    rows = _centred(values, kept)[:, kept]
+    weights = _sphering(rows)
     sphered = weights @ rows
     sizes = np.einsum("ct,ct->t", sphered, sphered)
     if sizes.max() < _CORE**2:
         return []
     directions = np.linalg.eigh((sphered * sizes) @ sphered.T)[1].T[::-1][:_N_PATTERNS]
-    courses = directions @ sphered
-    for _ in range(3):  # fixed-point steps towards the greatest kurtosis (Hyvärinen 1999)
-        directions = (courses * courses * courses) @ sphered.T / len(sizes) - 3 * directions
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300
-        courses = directions @ sphered
+    squares = np.square(directions @ sphered)
     # Chance gives a normal course a kurtosis of 3, with a variance of 24 over the rows.
-    is_spiky = np.mean(np.square(courses * courses), axis=1) > 3 + 6 * math.sqrt(24 / len(sizes))
-    peaks = np.abs(rows[:, np.abs(courses).argmax(axis=1)]) / (rows.std(axis=1)[:, None] + 1e-300)
-    is_spiky &= (peaks > _LARGE).sum(axis=0) > 1  # else it is one channel's own
+    is_spiky = np.mean(squares * squares, axis=1) > 3 + 6 * math.sqrt(24 / len(sizes))
     return list(np.tensordot(directions[is_spiky] @ weights, values, 1))
 
 
 def _artefact(
-    values: np.ndarray, views: tuple[np.ndarray, np.ndarray], course: np.ndarray, usable: np.ndarray
+    levels: np.ndarray, innovations: np.ndarray, course: np.ndarray, usable: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The episodes in which ``course`` is large, and their channels, if they are an artefact.
-
-    ``views`` are the levels and the innovations, and ``values`` is one of them.
-    """
-    calm = usable
-    for _ in range(2):
-        episodes = _episodes(course, calm) & usable
-        calm = usable & ~episodes
-        if not episodes.any() or calm.sum() < (1 - _MOST_SHARE) * usable.sum():
+    """The episodes in which ``course`` is large, and their channels, if they are an artefact."""
+    kept = usable
+    for _ in range(2):  # the episodes and their pattern are estimated in turn
+        episodes = _episodes(course, kept) & usable
+        kept = usable & ~episodes
+        if not episodes.any() or kept.sum() < _LEAST_KEPT * usable.sum():
             return None
-        centred = _centred(values, calm)
-        outside = centred[:, calm]
-        weights = sphering(outside)
+        centred = _centred(levels, kept)
+        weights = _sphering(outside := centred[:, kept])
         inside = weights @ centred[:, episodes]
         sizes, directions = np.linalg.eigh(inside @ inside.T / inside.shape[1])
         filters = directions.T @ weights
         course = np.tensordot(filters[-1], centred, 1)
-
-    # No direction of a normal recording reaches this by chance.
-    n, n_calm = len(filters), outside.shape[1]
-    extreme = (math.sqrt(n) + math.sqrt(2 * math.log(n_calm))) / (1 - math.sqrt(n / n_calm))
-    pattern = outside @ course[calm] / n_calm / (outside.std(axis=1) + 1e-300)
-    holders = pattern**2 * sizes[-1] > _LARGE
-    peaks = np.abs(centred[:, episodes]).max(axis=1) / (outside.std(axis=1) + 1e-300)
-    n_extreme = np.count_nonzero(holders & (peaks > 1 + math.sqrt(2 * math.log(n_calm))))
-    if n < 2 or np.abs(course[episodes]).max() < extreme or n_extreme < 2:
+    n, spread = len(filters), outside.std(axis=1) + 1e-300
+    channels = (outside @ course[kept] / kept.sum() / spread) ** 2 * sizes[-1] > _LARGE
+    peaks = np.abs(centred[:, episodes]).max(axis=1) / spread
+    if n < 2 or np.sum(channels & (peaks > _CORE)) < _FEWEST_CHANNELS:
         return None
     # The largest variance that so few rows show by chance (Marchenko and Pastur 1967). The levels
     # get more room, since their rows are not independent.
     ordinary = _ORDINARY * (1 + math.sqrt(n / episodes.sum())) ** 2
-    for view, most in zip(views, (_ORDINARY * ordinary, ordinary), strict=True):
-        along = np.tensordot(filters, _centred(view, calm), 1)
-        others = sphering(along[:-1, calm]) @ along[:-1, episodes]
-        is_large = np.mean(along[-1, episodes] ** 2) > _LARGE * along[-1, calm].var()
+    for view, most in (levels, _ORDINARY * ordinary), (innovations, ordinary):
+        along = np.tensordot(filters, _centred(view, kept), 1)
+        others = _sphering(along[:-1, kept]) @ along[:-1, episodes]
+        is_large = np.mean(along[-1, episodes] ** 2) > _LARGE * along[-1, kept].var()
         if not is_large or np.linalg.eigvalsh(others @ others.T)[-1] > most * others.shape[1]:
             return None
-    return episodes, holders
+    return episodes, channels
 
 
-def _episodes(course: np.ndarray, calm: np.ndarray) -> np.ndarray:
-    """The runs of large values of a ``(trial, time)`` course, with their tails."""
+def _episodes(course: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The runs of large values of a ``(trial, time)`` course, and two samples on either side."""
     from scipy.ndimage import binary_dilation, binary_propagation
 
-    size = np.abs(course - np.median(course[calm]))
-    size /= np.median(size[calm]) / 0.6745 + 1e-100
+    size = np.abs(course - np.median(course[kept]))
+    size /= np.median(size[kept]) / 0.6745 + 1e-100
     in_time = np.ones((1, 3), dtype=bool)
-    runs = binary_propagation(size > _CORE, in_time, size > _TAIL)
-    return binary_dilation(runs, in_time, _MARGIN)
+    return binary_dilation(binary_propagation(size > _CORE, in_time, size > _TAIL), in_time, 2)
 
 
-def _centred(values: np.ndarray, calm: np.ndarray) -> np.ndarray:
-    return values - values.mean(axis=(1, 2), keepdims=True, where=calm)
+def _is_response(course: np.ndarray, triggers: np.ndarray) -> bool:
+    """Whether the recent past of a trigger or an input predicts ``course``, beyond doubt."""
+    longest = min(30, course.shape[-1] // 4)
+    own = lagged(course[None], 0, range(_ORDER + 1), start := max(longest, _ORDER))
+    pasts = (lagged(triggers, c, range(1, longest + 1), start) for c in range(len(triggers)))
+    return any(f_test(own[0], past, own[1:]).p_value < LEVEL**5 for past in pasts)

@@ -151,7 +151,8 @@ class Recording:
         # Its working copies of all channels, and the candidates' columns over time.
         n_bytes = 8 * (7 * self.values.size + 30 * self.values[0].size)
         check_memory(n_bytes, "Looking for shared trends and rhythms", "Use a shorter stretch.")
-        return adjust(self.values, self.conditions, self.sampling_rate, controls)
+        calendar = _calendar_periods(self.time)
+        return adjust(self.values, controls, among, self.conditions, self.sampling_rate, calendar)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
         """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""
@@ -194,6 +195,18 @@ class Recording:
         if self.starts is not None:
             data = data.assign_coords(trial_start=("trial", self.starts))
         return data.isel(trial=0) if self.trials is None else data.assign_coords(trial=self.trials)
+
+
+def _calendar_periods(time: np.ndarray) -> list[float]:
+    """The samples in a day, a week and a year of 365.25 days, if ``time`` holds dates."""
+    if time.dtype.kind != "M" or len(time) < 2:
+        return []
+    per_day = (len(time) - 1) / ((time[-1] - time[0]) / np.timedelta64(1, "D"))
+    periods = per_day * np.array([1, 7, 365.25])
+    # Months and working days are uneven, but a whole number of them makes a year or a week.
+    is_whole = np.abs(periods - periods.round()) * len(time) < periods**2 / 10
+    is_whole &= np.ptp(np.diff(time)) > np.timedelta64(0)
+    return np.where(is_whole, periods.round(), periods).tolist()
 
 
 def as_list(items: Any) -> list[Any]:

@@ -28,6 +28,8 @@ def with_controls(
     result, data = run(estimand), estimand.data
     if data.where is not None:
         result["where"] = "sample", data.where.flatten()
+    if data.adjustment and data.adjustment.left_out is not None:
+        result["left_out"] = "sample", data.adjustment.left_out.flatten()
     if not data.controls or "significant" not in result:
         return result
     significant = result["significant"].values
@@ -58,7 +60,7 @@ def _warn_of_clock(data: PreparedRecording, reordering: str) -> None:
     """Nothing can be subtracted from symbols. Shuffled trials keep an evoked response, though."""
     # Counting symbols is so fast that a look at all of them would take far longer.
     some = data.series[:, : max(2, _POINTS_FOR_A_WARNING // data.series.shape[-1])]
-    found = adjust(some[..., :_POINTS_FOR_A_WARNING], controls=data.controls).components
+    found = adjust(some[..., :_POINTS_FOR_A_WARNING], data.controls).components
     if names := {c.name for c in found} - {"evoked response" if reordering == "trials" else ""}:
         warn(
             f"The channels share {' and '.join(sorted(names))}, which cannot be subtracted from "

@@ -128,7 +128,8 @@ def infer_network(
         to ``te``. With a sampling rate, ``lag_seconds`` gives the lags in time.
 
         ``target_rows`` counts the complete rows behind each target's values, and the variables
-        ``step_*`` record each search. The attribute ``controlled_for`` names the flaws that were
+        ``step_*`` record each search. ``left_out`` marks the samples of any artefacts, trial
+        after trial. The attribute ``controlled_for`` names the flaws that were
         found, and ``why_empty`` says why a network has no link.
 
     References
@@ -214,6 +215,8 @@ def with_notes(network: xr.Dataset, plan: Plan, recording: Recording, inputs: An
     if names := [str(recording.channels[recording.index(each)]) for each in as_list(inputs)]:
         network.attrs["inputs"] = ", ".join(names)
         network["is_input"] = "source", [str(each) in names for each in network["source"].values]
+    if isinstance(plan, ControlledPlan) and plan.adjustment.left_out is not None:
+        network["left_out"] = "sample", plan.adjustment.left_out.flatten()
     return network
 
 

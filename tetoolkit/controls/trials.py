@@ -9,33 +9,30 @@ from typing import Any
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls.clock_candidates import LEVEL
-from tetoolkit.controls.clock_regression import (
-    autoregression,
-    bridged,
-    filtered,
-    lag_windows,
-    present_mean,
-)
-from tetoolkit.regression.lags import has_missing
+from tetoolkit.controls.gaps import interpolated, present_mean
+from tetoolkit.controls.term_scans import LEVEL, filtered
+from tetoolkit.regression.autoregression import autoregression
+from tetoolkit.regression.lags import has_missing, lagged
+from tetoolkit.regression.least_squares import regress, solve, whitening
 
 Removal = tuple[np.ndarray, np.ndarray] | None
 
 _MAX_ORDER = 5
-_MANY_TRIALS = 20
-_ITERATIONS = 30
+_MANY_TRIALS, _VERY_MANY_TRIALS = 20, 800
+_ITERATIONS = 100
 _CLEAR = 3.5  # standard errors, for a coupling to count in the model of the baselines
 _RIDGE = 1e-7
 
 
-def without_evoked(series: np.ndarray, conditions: Any) -> Removal:
+def without_evoked(series: np.ndarray, conditions: Any, is_input: np.ndarray) -> Removal:
     """Subtract the mean over the trials of each condition, if it changes with time."""
     if min(series.shape[1:]) < 2:
         return None
     groups = _groups(conditions, series.shape[1])
     tried = [slice(None), *groups] if len(groups) > 1 else groups
     p_values = np.array([min(_evoked_p_value(c[group]) for group in tried) for c in series])
-    if p_values.min() * len(tried) * len(series) > LEVEL / 10:
+    is_clear = p_values * len(tried) * len(series) < LEVEL / 10
+    if not is_clear.any() or is_clear[is_input].any():
         return None
     cleaned = series.copy()
     for group in groups:
@@ -61,9 +58,9 @@ def _evoked_p_value(trials: np.ndarray) -> float:
 
     trials = trials - present_mean(trials, 1)
     for order in range(min(_MAX_ORDER, (trials.shape[1] - 1) // 4), 0, -1):
-        weights, _, n_rows = autoregression(trials - present_mean(trials, 0), order)
-        if n_rows > np.isfinite(trials).sum() / 3:
-            trials = filtered(trials, weights)
+        fit = autoregression((trials - present_mean(trials, 0))[None], order)
+        if fit.dof > np.isfinite(trials).sum() / 3:
+            trials = filtered(trials, np.append(-fit.coefficients[0, ::-1], 1))
             trials -= present_mean(trials, 1)
             break
     counts = (~np.isnan(trials)).sum(axis=0)
@@ -122,20 +119,19 @@ def without_baselines(series: np.ndarray) -> Removal:
     counts = (~np.isnan(within)).sum(axis=(1, 2))
     modelled = (spread.ravel() > 1e-10) & (counts > counts.max() / 4)
     scale = spread[modelled]
-    if modelled.any() and (model := _Model.of(within[modelled] / scale)):
-        model.fit()
-        baselines = (means[modelled] / scale)[:, model.used, 0] + model.shifts
+    if modelled.any() and (panel := _Panel(within[modelled] / scale)).has_rows:
+        panel.fit()
+        baselines = (means[modelled] / scale)[:, panel.used, 0] + panel.shifts
         baselines -= baselines.mean(axis=1, keepdims=True)
-        freedom = baselines.shape[1] - 1
-        expected = model.scatter(np.ones(freedom + 1)).diagonal() / (freedom + 1)
-        ratios = (baselines**2).sum(axis=1) / freedom / expected
+        dof = baselines.shape[1] - 1
+        expected = panel.axes**2 @ panel.variances.mean(axis=1)
         # The more of a signal lies in its trials' means, the less the trials show of its memory.
-        certainty = np.maximum(freedom / (1 + 4 * expected), 15)
-        if fdtrc(freedom, certainty, ratios).min() * len(series) > LEVEL:
+        model_dof = np.maximum(dof / (1 + 4 * expected), 15)
+        if fdtrc(dof, model_dof, baselines.var(1, ddof=1) / expected).min() * len(series) > LEVEL:
             return None
-        model.fit(model.clear_couplings())
+        panel.fit(panel.clear_couplings())
         levels = np.zeros((len(scale), series.shape[1], 1))
-        levels[:, model.used, 0] = model.rescaled(baselines) - model.shifts
+        levels[:, panel.used, 0] = panel.rescaled(baselines) - panel.shifts
         within[modelled] += levels * scale
     return within, p_values < LEVEL
 
@@ -157,74 +153,57 @@ def _baseline_p_value(trials: np.ndarray) -> float:
     return float(fdtrc(len(trials) - 1, slow.size, between / (np.mean(slow**2) + 1e-18)))
 
 
-class _Model:
-    """Centred trials as a vector autoregression, each shifted by a level of its own.
+class _Panel:
+    """Centred trials as one vector autoregression, each shifted by a level of its own.
 
     A *term* is one lag of one channel, the present first. Given the data, the shifts of a trial
     are normal, with mean ``shifts`` and the ``variances`` along the columns of ``axes``.
     """
 
-    def __init__(self, trials: list[np.ndarray], order: int) -> None:
-        self.used = np.array([trial.shape[1] > order for trial in trials])
-        self.n = n = len(trials[0])
-        self.gram, totals, starts, counts = np.zeros((n * (order + 1),) * 2), [], [], []
-        for trial in (trials[i] for i in np.flatnonzero(self.used)):
-            rows = np.vstack(list(lag_windows(trial, order).swapaxes(0, 1)[::-1]))
-            self.gram += rows @ rows.T
-            totals.append(rows.sum(axis=1))
-            starts.append(rows[n:, 0].copy())
-            counts.append(rows.shape[1])
-        self.totals, self.starts, self.counts = map(np.transpose, (totals, starts, counts))
-        self.shifts, self.variances = np.zeros((2, n, len(counts)))
-        self.axes = np.eye(n)
-
-    @classmethod
-    def of(cls, within: np.ndarray) -> "_Model | None":
-        """None where the trials are too short for the number of channels."""
-        trials = [bridged(t[:, ~np.isnan(t).all(axis=0)]) for t in within.swapaxes(0, 1)]
-        lengths = np.array([trial.shape[1] for trial in trials])
-        usual = int(np.median(lengths[lengths > 0]))
-        order = max(1, min(_MAX_ORDER, usual // 4, lengths.sum() // (30 * len(within))))
-        has_rows = (lengths - order - 1).clip(0).sum() >= 3 * len(within) * order
-        return cls(trials, order) if has_rows and (lengths > order).sum() > 1 else None
-
-    def scatter(self, weights: np.ndarray) -> np.ndarray:
-        """The weighted sum over trials of the shifts' covariances."""
-        return (self.axes * (self.variances @ weights)) @ self.axes.T
-
-    def _moments(self) -> np.ndarray:
-        """The expected second moments of the shifted terms."""
-        copies = len(self.gram) // self.n
-        cross = np.tile(self.totals @ self.shifts.T, copies)
-        own = (self.shifts * self.counts) @ self.shifts.T + self.scatter(self.counts)
-        sums = self.gram - cross - cross.T + np.tile(own, (copies, copies))
-        return sums / self.counts.sum() + _RIDGE * np.eye(len(sums))
-
-    def _filter(self, moments: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
-        """The ``(channel, term)`` weights that give the innovations from the ``kept`` terms."""
-        past, ahead = moments[self.n :, self.n :], moments[: self.n, self.n :]
-        if kept is None:
-            return np.hstack([np.eye(self.n), -np.linalg.solve(past, ahead.T).T])
-        weights = np.zeros(ahead.shape)
-        for row, terms in enumerate(kept):
-            weights[row, terms] = np.linalg.solve(past[np.ix_(terms, terms)], ahead[row, terms])
-        return np.hstack([np.eye(self.n), -weights])
+    def __init__(self, within: np.ndarray) -> None:
+        self.n = n = len(within)
+        is_seen = ~np.isnan(within).all(axis=0)
+        usual = is_seen.sum() / (np.diff(is_seen, prepend=False) & is_seen).sum()  # run length
+        # Lags cost much of a short trial, but with very many trials a missing lag shows as a bias.
+        longest = int(usual / (4 if len(is_seen) < _VERY_MANY_TRIALS else 2))
+        order = max(1, min(_MAX_ORDER, longest, is_seen.sum() // (30 * n)))
+        filled, lags = interpolated(within), range(order + 1)
+        is_row = lagged(is_seen[None], 0, lags, order).all(axis=0).reshape(len(is_seen), -1)
+        is_start = np.diff(is_row, prepend=False) & is_row  # of a stretch without a gap
+        self.used = is_row.any(axis=1)
+        rows = np.vstack([lagged(filled, c, [k], order) for k in lags for c in range(n)])
+        rows *= is_row.ravel()
+        self.gram, rows = rows @ rows.T, rows.reshape(len(rows), *is_row.shape)
+        self.totals, self.counts = rows.sum(axis=2)[:, self.used], is_row.sum(axis=1)[self.used]
+        self.starts = rows[n:].sum(axis=2, where=is_start)[:, self.used]
+        self.n_starts = is_start.sum(axis=1)[self.used]
+        self.has_rows = self.used.sum() > 1 and (self.counts - 1).sum() >= 3 * n * order
+        self.shifts, self.variances = np.zeros((2, n, len(self.counts)))
+        self.axes, self.white, self.noise = np.eye(n), np.eye(n, len(rows)), np.eye(n)
 
     def fit(self, kept: np.ndarray | None = None) -> None:
-        """Expectation maximisation, with a flat prior on the levels."""
+        """Expectation maximisation with the ``kept`` (channel, term) weights, and flat levels."""
         from scipy.linalg import eigh
 
         n = self.n
         every_lag = np.tile(np.eye(n), (len(self.gram) // n, 1))  # a shift moves them all alike
         for _ in range(_ITERATIONS):
             checkpoint()
-            moments, before = self._moments(), self.shifts
-            white = self._filter(moments, kept)
-            by_row = np.linalg.solve(white @ moments @ white.T, white @ every_lag).T @ white
-            by_start = np.linalg.solve(moments[n:, n:], every_lag[n:]).T
-            # A trial of c rows has the precision c * first + second, so one basis serves them all.
+            before, cross = self.shifts, self.totals @ self.shifts.T @ every_lag.T
+            own = (before * self.counts) @ before.T
+            own += (self.axes * (self.variances @ self.counts)) @ self.axes.T
+            moments = self.gram - cross - cross.T + every_lag @ own @ every_lag.T
+            moments = moments / self.counts.sum() + _RIDGE * np.eye(len(moments))
+            past, ahead, white = moments[n:, n:], moments[:n, n:], self.white
+            white[:, n:] = -solve(past, ahead) if kept is None else 0
+            for row, terms in enumerate(() if kept is None else kept):
+                white[row, n:][terms] = -solve(past[np.ix_(terms, terms)], ahead[row, terms])
+            self.noise = white @ moments @ white.T
+            by_row = solve(self.noise, (white @ every_lag).T) @ white
+            by_start = solve(past, every_lag[n:].T)
+            # Each row adds one precision and each start another, so one basis serves all trials.
             rates, self.axes = eigh(by_row @ every_lag, by_start @ every_lag[n:])
-            self.variances = 1 / (1 + np.outer(rates.clip(0), self.counts))
+            self.variances = 1 / (self.n_starts + np.outer(rates.clip(0), self.counts))
             pull = by_row @ self.totals + by_start @ self.starts
             self.shifts = self.axes @ (self.variances * (self.axes.T @ pull))
             if np.abs(self.shifts - before).max() < 1e-3:
@@ -235,19 +214,16 @@ class _Model:
 
         Chance couplings would be written into the levels, and be found there as links.
         """
-        n, moments = self.n, self._moments()
-        white = self._filter(moments)
+        n = self.n
         within = (self.gram - (self.totals / self.counts) @ self.totals.T)[n:, n:]
-        precision = np.linalg.inv(within + _RIDGE * self.counts.sum() * np.eye(len(within)))
-        variance = np.outer(np.diag(white @ moments @ white.T), np.diag(precision))
+        variance = np.outer(self.noise.diagonal(), (whitening(within) ** 2).sum(axis=0))
         is_own = np.tile(np.eye(n, dtype=bool), len(within) // n)
-        return is_own | (white[:, n:] ** 2 > _CLEAR**2 * variance)
+        return is_own | (self.white[:, n:] ** 2 > _CLEAR**2 * variance)
 
     def rescaled(self, baselines: np.ndarray) -> np.ndarray:
         """``(channel, trial)`` baselines, brought to the covariance of the shifts (Louis 1984)."""
-        n_trials = baselines.shape[1]
-        if n_trials > 3 * (len(self.gram) + self.n):  # remove their chance relation to the signal
-            basis = np.linalg.qr(np.vstack([self.totals, self.shifts]).T)[0]
-            baselines = baselines - baselines @ basis @ basis.T
+        if baselines.shape[1] > 3 * (len(self.gram) + self.n):  # drop their chance correlations
+            signal = np.vstack([self.totals, self.shifts])
+            baselines = regress(baselines, signal).residual
         left, _, right = np.linalg.svd(np.linalg.solve(self.axes, baselines), full_matrices=False)
-        return self.axes @ (np.sqrt(self.variances * n_trials) * (left @ right))
+        return self.axes @ (np.sqrt(self.variances * baselines.shape[1]) * (left @ right))

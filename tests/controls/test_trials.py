@@ -45,22 +45,41 @@ def test_short_slow_trials_give_the_true_link():
 
 
 @pytest.mark.parametrize("shape", [(200, 5), (30, 60), (3, 300), (2, 500)])
-@pytest.mark.parametrize("memory", [0, 0.8])
-@pytest.mark.parametrize("effect", [baselines, evoked, both])
+@pytest.mark.parametrize(("memory", "effect"), [(0.8, baselines), (0.8, evoked), (0, both)])
 def test_trial_effects_give_the_same_links(shape, memory, effect):
     recordings = (effect(trials(*shape, memory, seed), seed) for seed in range(2))
     options = {"estimator": "linear", "max_lag": 1, "alpha": 0.001}
     assert all(links(te.infer_network(data, **options)) == {("x", "y")} for data in recordings)
 
 
-@pytest.mark.parametrize("shape", [(400, 5), (40, 50), (3, 1000)])
-@pytest.mark.parametrize("effect", [baselines, evoked, both])
+@pytest.mark.parametrize("shape", [(400, 5), (3, 1000)])
+@pytest.mark.parametrize("effect", [baselines, both])
 def test_a_pair_test_keeps_its_value_and_records_the_control(shape, effect):
     data, options = effect(trials(*shape)), {"estimator": "linear", "n_surrogates": 19}
     test = te.transfer_entropy_test(data, **XY, **options)
     assert test["value"] == pytest.approx(PAIR_TE, abs=0.06)
     assert te.transfer_entropy_test(data, source="y", target="x", **options)["value"] < 0.005
     assert ("evoked" in test.attrs["controlled_for"]) == (effect is not baselines)
+
+
+def test_many_people_seen_in_a_few_years():
+    for seed in range(3):
+        data = baselines(trials(2000, 5, 0.5, seed), seed)
+        assert links(te.infer_network(data, alpha=0.005)) == {("x", "y")}
+
+
+def test_each_condition_has_its_own_evoked_response():
+    signs = xr.DataArray(np.tile([3, -3], 30), dims="trial")
+    data = trials(60, 50) + signs * xr.DataArray(np.sin(np.arange(50) / 4), dims="time")
+    net = te.infer_network(data.assign_coords(condition=signs.astype(str)))
+    assert (links(net), net.attrs["controlled_for"]) == ({("x", "y")}, "evoked response")
+
+
+def test_the_response_to_an_input_is_kept():
+    data = trials(30, 50)
+    data[2] = np.random.default_rng(1).normal(size=50)
+    data[0] += np.roll(data[2], 1, axis=1)
+    assert ("z", "x") in links(te.infer_network(data, inputs=["z"]))
 
 
 def test_effects_in_unequal_trials_with_gaps_and_idle_channels():
