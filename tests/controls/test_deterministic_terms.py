@@ -96,8 +96,8 @@ def test_dates_give_the_periods_of_the_calendar():
     year, week = 3 * np.sin(2 * np.pi * TIME[:800] / 365.25), 2.0 * (TIME[:800] % 7 == 0)
     daily = pd.DataFrame((noise(2, 800) + year + week).T, pd.date_range("2001", periods=800))
     assert outcome(daily) == ([], "season (period 7 samples) and season (period 365.2 samples)")
-    monthly = (noise(2, 72) + 3 * np.sin(np.pi * TIME[:72] / 6)).T
-    monthly = pd.DataFrame(monthly, pd.date_range("2001", periods=72, freq="MS"))
+    monthly = (noise(2, 120) + 3 * np.sin(np.pi * TIME[:120] / 6)).T
+    monthly = pd.DataFrame(monthly, pd.date_range("2001", periods=120, freq="MS"))
     assert outcome(monthly)[1] == "season (period 12 samples)"
 
 

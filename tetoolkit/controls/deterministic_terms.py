@@ -35,6 +35,7 @@ def without_terms(
     left, first = series - levels, [partial(Scan.cycle, term=Term(period=p)) for p in calendar]
     accepted: list[tuple[Term, list[int]]] = []
     refused: list[Term] = []
+    inputs = np.flatnonzero(is_input).tolist()
 
     def fit(term: Term, channel: int) -> tuple[float, np.ndarray]:
         # Trends and steps take parts of each other, so they are fitted together.
@@ -50,7 +51,7 @@ def without_terms(
         if not proposals and not is_known:
             break
         for term, likeliest in proposals:
-            is_free = is_wanted(term) and all(evidence(term, c) <= 0 for c in is_input.nonzero()[0])
+            is_free = is_wanted(term) and all(evidence(term, c) <= 0 for c in inputs)
             scores[term] = evidence(term, likeliest) if is_free else 0.0
         refused += [term for term, score in scores.items() if score <= 0]
         if scores and scores[best := max(scores, key=scores.__getitem__)] > 0:
@@ -91,7 +92,7 @@ def _is_brief(values: np.ndarray, residual: np.ndarray, share: float) -> bool:
 
 
 def _is_dynamics(values: np.ndarray, residual: np.ndarray, order: int) -> bool:
-    """Whether a cubic autoregression predicts the residual worse: the term is the channel's own chaos."""
+    """Whether a cubic autoregression predicts the residual worse, as it does for chaos."""
 
     def rss(series: np.ndarray) -> float:
         rows = _complete_lags(series, order)

@@ -53,8 +53,8 @@ class Term:
         allowance = (1 if self.is_known else 4) / max(self.harmonics, 1)
         return _evidence(gain, self.size * n_trials, allowance, self.n_choices * n_channels)
 
-    def design(self, n_times: int) -> np.ndarray:
-        """The ``(function, time)`` values, from the slowest function to the fastest."""
+    def design(self, n_times: int, by_degree: bool = True) -> np.ndarray:
+        """The ``(function, time)`` values, in the order of their degrees or of their harmonics."""
         if self.time:
             return 1.0 * (np.arange(n_times) >= self.time)[None]
         slow = np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), self.degree).T
@@ -63,7 +63,7 @@ class Term:
         turn = np.exp(2j * np.pi * np.arange(n_times) / self.period)
         waves = np.cumprod(np.broadcast_to(turn, (self.harmonics, n_times)), axis=0)
         waves = np.stack([waves.real, waves.imag], axis=1).reshape(-1, n_times)
-        return (slow[:, None] * waves).reshape(-1, n_times)
+        return (slow[:, None] * waves if by_degree else waves[:, None] * slow).reshape(-1, n_times)
 
 
 #: A term, and the channel in which it gains most.
@@ -113,7 +113,8 @@ class Scan:
         """Of nested terms that pass, the one that gains most beyond chance; and all filters."""
         if not (terms := [term for term in terms if term.size <= self.most]):
             return [], np.zeros(0)
-        design, sizes = terms[-1].design(self.n_times), np.array([term.size for term in terms])
+        design = terms[-1].design(self.n_times, by_degree=terms[0].degree < terms[-1].degree)
+        sizes = np.array([term.size for term in terms])
         filters = self._beside(design, [0, *sizes])
         n_rows = self.n_trials * (self.n_times - self.order - sizes / 2)
         gains = 2 * n_rows * np.log(filters[:, 1:, -1] / filters[:, :1, -1])
@@ -130,8 +131,10 @@ class Scan:
     def cycle(self, term: Term, most: int = _LONGEST_PERIOD) -> list[Proposal]:
         """A cycle of a given period with the best number of harmonics, or else one that grows."""
         counts = range(1, min(most, int(term.period / 2 + 0.51)) + 1)
-        growing = [replace(term, degree=d, harmonics=min(len(counts), 6)) for d in (1, 2)]
-        return self._best([replace(term, harmonics=n) for n in counts])[0] or self._best(growing)[0]
+        found = self._best([replace(term, harmonics=n) for n in counts])[0]
+        if found or 2 * _FEWEST_CYCLES * term.period > self.n_times:
+            return found
+        return self._best([replace(term, degree=2, harmonics=n) for n in counts[:_HARMONICS]])[0]
 
     def proposals(self, refused: list[Term]) -> list[Proposal]:
         """At most a line, a trend, a step and a season of a whole period."""
