@@ -23,6 +23,7 @@ class Controls:
 
     names: tuple[str, ...] = NAMES
     inputs: tuple[int, ...] = ()  # the positions of channels that are set from outside
+    known_to_mix: bool = False  # as electrodes on one head are, so flaws need not be proved
 
     @classmethod
     def of(cls, given: Any, inputs: Iterable[int] = ()) -> "Controls":

@@ -99,9 +99,10 @@ class Model:
         add(VARIANCE, each, each, flat + n_delays, 0.0)
         add(OWN, each, n + each, np.flatnonzero(whole)[1:], bic)
         add(LINK, i, n + j, np.flatnonzero(whole)[1:], sparse)
-        add(FRACTION, i, n + j, np.flatnonzero(~whole), sparse + math.log(STEPS))
+        # The shortest fraction is left out, since it is hard to tell from a leak.
+        add(FRACTION, i, n + j, np.flatnonzero(~whole)[1:], sparse + math.log(STEPS))
         mix = self.may_mix[i] & self.may_mix[j]
-        add(LEAK, 2 * n + i[mix], n + j[mix], flat, bic / 2)
+        add(LEAK, 2 * n + i[mix], n + j[mix], flat, bic / 4)
         add(NOISE, 2 * n + each, 2 * n + each, n_delays + np.arange(2), bic)
         for factor in range(self.n_factors):
             column, first = np.array([3 * n + factor]), n_delays + 2 + factor * (_N_COLOURS + 1)
@@ -170,7 +171,7 @@ class Fit:
         is_in = np.append(np.tile(channels, 3), np.ones(model.n_factors, bool))
         at = self.present[is_in[table.u[self.present]] & is_in[table.v[self.present]]]
         prior = LEAK_PRECISION * (self.leaks[np.ix_(channels, channels)] ** 2).sum() / 2
-        # A covariance pays what a leak does, or what it gains if that is less.
+        # A covariance pays as a pair's two leaks do, or what it gains if that is less.
         covariance, size = self.covariance[np.ix_(channels, channels)], model.spectra.n_values
         gains = size / 2 * np.triu(to_correlation(covariance), 1) ** 2
         return misfit + prior + table.penalty[at].sum() + gains.clip(max=math.log(size) / 4).sum()

@@ -12,7 +12,7 @@ from tetoolkit.controls.fitting import FLAWS
 from tetoolkit.controls.innovations import Innovations
 from tetoolkit.controls.removed import explained_by_clock
 from tetoolkit.controls.simultaneous import within_one_sample
-from tetoolkit.controls.verdicts import judge, suspects
+from tetoolkit.controls.verdicts import MARGIN, judge, suspects
 from tetoolkit.controls.volatility import VOLATILITY, is_shared_volatility
 from tetoolkit.estimators.base import standardise
 from tetoolkit.estimators.linear import Linear
@@ -81,7 +81,7 @@ def run_network(plan: Plan, search: Search = search_targets, is_window: bool = F
     same_sample = -np.log(np.fmin(results["simultaneous_p_value"], 1).clip(1e-300))
     results |= {
         "explained_by": explained,
-        "doubt": np.where(links.significant, results["doubt"], ""),
+        "doubt": np.where(links.significant & ~is_gone, results["doubt"], ""),
         "lagged_evidence": links.evidence,
         "evidence": links.evidence * ~is_gone + np.log1p(same_sample),
         "found_by": np.where(is_gone, "", links.found_by),
@@ -102,39 +102,38 @@ def _controlled(
     """The controls' variables over (source, target) among ``channels``."""
     among, n = np.ix_(channels, channels), len(channels)
     found, terms, innovations = _with_neighbours(plan, links, search, channels)
-    is_link, selected = links.significant[among], links.selected[among]
+    is_link = links.significant[among]
     series = plan.series if n == len(plan.series) else plan.series[channels]
     rows = LagRows.of(series, plan.rows.max_lag, plan.rows.where)
-    inputs = np.flatnonzero(np.isin(channels, plan.controls.inputs))
-    allowed = np.ones((n, n), bool) if plan.allowed is None else plan.allowed[among]
-    allowed[:, inputs] = False
-    tested = (plan.may_link | plan.may_link.T)[among]
-    results = within_one_sample(rows, terms, innovations, tested, allowed, plan.testing)
-
-    explained = np.full((n, n), "", dtype="U20")
-    judged = (is_link | links.contested[among]) & suspects(found, innovations)
-    if judged.any() and any(name in plan.controls for name in FLAWS):
-        may_rescale = not isinstance(plan.estimator, Linear)
-        scaled = standardise(np.array([scale(each, may_rescale).values for each in series]))
-        rows, controls = replace(rows, series=scaled), replace(plan.controls, inputs=tuple(inputs))
-        verdicts = judge(
-            rows, terms & ~np.eye(n, dtype=bool)[..., None], judged, innovations, controls
-        )
-        explained = np.where(verdicts.is_decisive, verdicts.flaw, "")
+    controls = replace(
+        plan.controls, inputs=tuple(np.flatnonzero(np.isin(channels, plan.controls.inputs)))
+    )
+    explained, doubt = np.full((2, n, n), "", dtype="U32")
+    gain, judged = np.full((n, n), np.nan), is_link | links.contested[among]
+    judged &= suspects(found, innovations)
+    if judged.any() and any(name in controls for name in FLAWS):
+        is_curved = not isinstance(plan.estimator, Linear)
+        scaled = standardise(np.array([scale(each, is_curved).values for each in series]))
+        verdicts = judge(replace(rows, series=scaled), terms, judged, innovations, controls)
+        is_exempt = is_link & (verdicts.flaw != "") & is_curved
         curved = np.where(links.found_by == "linear", 0, links.evidence)[among]
-        for pair in map(tuple, np.argwhere(is_link & (explained != "") & may_rescale)):
-            if _is_nonlinear(rows, terms, pair, curved[pair], found[pair]):
-                explained[pair] = ""
-        is_open = (verdicts.flaw != "") & (explained == "") & (verdicts.gain > 0)
-        doubt = np.where(is_open, np.strings.add("could be ", verdicts.flaw), "")
-        results |= {"flaw_gain": verdicts.gain, "doubt": doubt}
+        for pair in map(tuple, np.argwhere(is_exempt)):
+            is_exempt[pair] = _is_nonlinear(
+                replace(rows, series=scaled), terms, pair, curved[pair], found[pair]
+            )
+        gain, (explained[:], doubt) = verdicts.gain, verdicts.named(is_exempt)
     is_of_variance = np.isin(links.found_by[among], ("variance", "model-free"))
-    for source, target in np.argwhere(is_of_variance & (VOLATILITY in plan.controls)):
+    for source, target in np.argwhere(is_of_variance & (VOLATILITY in controls)):
         values, pair = rows.pick([rows.term(source, 0)])[0], innovations.values[[source, target]]
-        lags = (np.flatnonzero(selected[source, target]) + 1).tolist()
+        lags = (np.flatnonzero(terms[source, target]) + 1).tolist()
         if is_shared_volatility(values, pair, lags, plan.testing.alpha / plan.may_link.sum()):
             explained[source, target] = VOLATILITY
-    return results | {"explained_by": explained}
+    allowed = np.ones((n, n), bool) if plan.allowed is None else plan.allowed[among]
+    allowed[:, controls.inputs] = False
+    tested = (plan.may_link | plan.may_link.T)[among]
+    is_flawed = (np.fmax(gain, gain.T) > MARGIN).any(axis=0) | controls.known_to_mix
+    results = within_one_sample(rows, terms, innovations, tested, allowed, is_flawed, plan.testing)
+    return results | {"explained_by": explained, "doubt": doubt, "flaw_gain": gain}
 
 
 def _with_neighbours(

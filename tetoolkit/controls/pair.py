@@ -1,5 +1,7 @@
 """The rule for one link outside a network, with a vector autoregression in place of the search."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tetoolkit.controls.choice import Controls
@@ -20,15 +22,15 @@ def explain_pair(
     controls: Controls,
     where: np.ndarray | None = None,
     alpha: float | None = None,
-) -> str:
-    """The flaw that accounts for a link from the first channel of ``series`` to the second, or "".
+) -> tuple[str, str]:
+    """The flaw behind a link from the first channel of ``series`` to the second, and the doubt.
 
     With ``alpha``, the link counts as nonlinear unless a linear regression shows it at that level.
     """
     rows = LagRows.of(standardise(series), max(_ORDER, *lags), where)
     past, n = np.flatnonzero(np.isin(rows.lag, [*range(1, _ORDER + 1), *lags])), len(series)
     if len(rows.times) < 2 * len(past):
-        return ""
+        return "", ""
 
     def test(tested: list[int], target: int) -> FTest:
         given = past[rows.channel[past] != 1 - target].tolist()
@@ -38,11 +40,15 @@ def explain_pair(
     forward, backward = test([rows.term(0, k) for k in lags], 1), test(rows.past(1)[:_ORDER], 0)
     if alpha is not None and forward.p_value > alpha:
         pair = rows.pick([rows.term(0, 0)])[0], innovations.values[:2]
-        return VOLATILITY * (VOLATILITY in controls and is_shared_volatility(*pair, lags, alpha))
+        return VOLATILITY * (
+            VOLATILITY in controls and is_shared_volatility(*pair, lags, alpha)
+        ), ""
     te, selected = np.zeros((n, n)), np.zeros((n, n, rows.max_lag), bool)
     te[0, 1], te[1, 0] = forward.nats, backward.nats * (backward.p_value <= LEVEL)
     selected[0, 1, np.subtract(lags, 1)] = selected[2:, 1, 0] = True
     judged = selected.any(axis=2) & suspects(te, innovations)
     judged[2:] = False
-    verdicts = judge(rows, selected, judged, innovations, Controls(controls.names))
-    return str(verdicts.flaw[0, 1]) if verdicts.is_decisive[0, 1] else ""
+    explained, doubt = judge(
+        rows, selected, judged, innovations, replace(controls, inputs=())
+    ).named()
+    return str(explained[0, 1]), str(doubt[0, 1])

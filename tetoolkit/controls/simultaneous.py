@@ -10,7 +10,7 @@ from tetoolkit.regression.least_squares import regress
 from tetoolkit.selectors.base import Testing
 from tetoolkit.significance.corrections import adjusted
 
-_ZERO, _CLEAR = 2.0, 3.0  # a normal score under the first counts as 0, and one over the second not
+_CLEAR = 6.63  # the squared normal score of a dependence with p = 0.01
 
 
 def within_one_sample(
@@ -19,9 +19,13 @@ def within_one_sample(
     innovations: Innovations,
     tested: np.ndarray,
     allowed: np.ndarray,
+    is_flawed: np.ndarray,
     testing: Testing,
 ) -> dict[str, np.ndarray]:
-    """The ``simultaneous`` variables of a network whose models have (source, target, lag) terms."""
+    """The ``simultaneous`` variables of a network whose models have (source, target, lag) terms.
+
+    A flaw imitates the patterns that show direction, so only ``allowed`` orients flawed channels.
+    """
     correlation, p_value = _direct_dependence(innovations, tested, testing)
     found, effect = p_value <= testing.alpha, np.full(tested.shape, np.nan)
 
@@ -33,8 +37,8 @@ def within_one_sample(
         return rows.pick([rows.term(c, 0) for c in channels])
 
     if found.any():
-        votes = _colliders(found, innovations)
-        for pair in np.argwhere(np.triu(found & allowed & allowed.T)):
+        votes = _colliders(found, innovations) | is_flawed | is_flawed[:, None]
+        for pair in np.argwhere(np.triu(found & ~(votes & votes.T))):
             votes[pair, pair[::-1]] |= _votes_of_parents(present(*pair), parents(*pair))
         votes = found & np.where(allowed == allowed.T, votes, allowed)
         found &= ~_by_meeks_rules(found, votes).T
@@ -92,16 +96,16 @@ def _votes_of_parents(pair: np.ndarray, parents: np.ndarray) -> list[bool]:
     variance = (rss - product**2 / rss[::-1]) * (spread + b[::-1] ** 2 / rss[::-1])
     given = (b - product / rss[::-1] * b[::-1]) ** 2 * fit.dof / np.maximum(variance, 1e-300)
     least = np.minimum(alone, given[::-1])  # of the two scores that each direction can set to 0
-    return list(((least < _ZERO**2) & (least[::-1] > _CLEAR**2)).any(axis=1))
+    return list(((least < _CLEAR) & (least[::-1] > _CLEAR)).any(axis=1))
 
 
 def _colliders(found: np.ndarray, innovations: Innovations) -> np.ndarray:
     """The arrows into a channel from two that are unrelated, but related given that channel."""
     votes = np.zeros_like(found)
-    is_unrelated = innovations.effective_rows * innovations.correlation**2 < _ZERO**2
+    is_unrelated = innovations.effective_rows * innovations.correlation**2 < _CLEAR
     for middle in np.flatnonzero(found.sum(axis=0) > 1):
         squares = innovations.effective_rows * _given(innovations.correlation, middle) ** 2
-        is_opened = is_unrelated & (squares > _CLEAR**2)
+        is_opened = is_unrelated & (squares > _CLEAR)
         votes[:, middle] = found[middle] & is_opened[found[middle]].any(axis=0)
     return votes
 

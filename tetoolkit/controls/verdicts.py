@@ -26,7 +26,14 @@ class Verdicts:
 
     gain: np.ndarray  # of the model with flaws in the link's neighbourhood; NaN if not fitted
     flaw: np.ndarray  # what stands in for a link that this model lacks; else ""
-    is_decisive: np.ndarray
+    margin: float
+
+    def named(self, is_exempt: np.ndarray | bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """The flaw that explains each link, and the doubt on each that stands."""
+        is_explained = (self.gain > self.margin) & np.logical_not(is_exempt)
+        is_doubted = (self.gain > 0) & ~is_explained & (self.flaw != "")
+        doubt = np.strings.add("could be ", self.flaw)
+        return np.where(is_explained, self.flaw, ""), np.where(is_doubted, doubt, "")
 
 
 def suspects(te: np.ndarray, innovations: Innovations) -> np.ndarray:
@@ -51,8 +58,9 @@ def judge(
 
     ``selected`` holds the (source, target, lag) terms of all links, from lag 1 on.
     """
-    shape = judged.shape
-    verdicts = Verdicts(np.full(shape, np.nan), np.full(shape, "", "U20"), np.zeros(shape, bool))
+    margin = 0.0 if controls.known_to_mix else MARGIN
+    verdicts = Verdicts(np.full(judged.shape, np.nan), np.full(judged.shape, "", "U13"), margin)
+    selected = selected & ~np.eye(len(judged), dtype=bool)[..., None]
     lags = np.flatnonzero(selected.any(axis=(0, 1))) + 1
     max_lag = max(int(lags[lags < _LAGS[1]].max(initial=0)) + 1, _LAGS[0])
     pairs = np.argwhere(judged & ~selected[..., max_lag:].any(axis=2))
@@ -76,8 +84,6 @@ def judge(
             gain = plain.cost_among(inside) - flawed.cost_among(inside)
             verdicts.gain[source, target] = gain
             verdicts.flaw[source, target] = flaws[place[source], place[target]]
-    # Electrodes on one head are known to mix, so their flaws need not be proved.
-    verdicts.is_decisive[:] = verdicts.gain > (MARGIN if reference is None else -np.inf)
     return verdicts
 
 

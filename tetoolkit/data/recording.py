@@ -168,7 +168,7 @@ class Recording:
 
     def provenance(self, estimator: Estimator) -> dict[str, Any]:
         """What a result should record about this input, as netCDF-safe attributes."""
-        kept = ("file", "reading", "preprocessing")
+        kept = ("file", "reading", "preprocessing", "known_to_mix")
         attrs = {key: text for key, text in self.attrs.items() if key in kept}
         if self.sampling_rate is not None:
             attrs["sampling_rate"] = self.sampling_rate

@@ -22,8 +22,9 @@ def with_controls(
 ) -> xr.Dataset:
     """``run(estimand)``, with ``explained_by`` if the estimand's recording has the controls.
 
-    ``flaws`` names what accounts for each significant result. Such a result is then no longer
-    significant. A result that is significant only with the clock left in is explained by that.
+    ``flaws`` names what accounts for each significant result, which is then no longer significant,
+    or gives a doubt that begins with "could be". A result that is significant only with the clock
+    left in is explained by that.
     """
     result, data = run(estimand), estimand.data
     if data.where is not None:
@@ -47,8 +48,10 @@ def with_controls(
             was_significant = run(replace(estimand, data=as_given))["significant"].values
             reasons[was_significant & ~significant] = name
     dims = result["significant"].dims
-    result["significant"] = dims, significant & (reasons == "")
-    result["explained_by"] = dims, reasons.astype(str)
+    is_doubt = np.strings.startswith(texts := reasons.astype(str), "could be")
+    result["significant"] = dims, significant & (is_doubt | (texts == ""))
+    result["explained_by"] = dims, np.where(is_doubt, "", texts)
+    result["doubt"] = dims, np.where(is_doubt, texts, "")
     return result
 
 
@@ -77,7 +80,7 @@ class Link:
     alpha: float
 
     def flaw(self, times: slice = slice(None)) -> str:
-        """What accounts for the link within ``times``, or "".
+        """What accounts for the link within ``times``, or the doubt on it, or "".
 
         Between several channels, the link stands if that of any two of them does.
         """
@@ -86,11 +89,13 @@ class Link:
         others = [c for c in _channels(self.estimand.given) if c not in targets]
         where = None if data.where is None else data.where[:, times]
         pairs = [p for p in itertools.product(sources, targets) if not {*p} & {*data.flat}]
-        flaws = []
+        is_known = bool(data.recording.attrs.get("known_to_mix"))
+        flaws, controls = [], replace(data.controls, known_to_mix=is_known)
         for pair in pairs:
             series = data.series[[*pair, *others], :, times]
             level = None if data.estimator.name == "linear" else self.alpha / len(pairs)
-            flaws.append(explain_pair(series, self.lags, data.controls, where, level))
-            if not flaws[-1]:
-                return ""
+            flaw, doubt = explain_pair(series, self.lags, controls, where, level)
+            if not flaw:
+                return doubt
+            flaws.append(flaw)
         return flaws[0] if flaws else ""

@@ -98,7 +98,8 @@ def transfer_entropy_test(
     xarray.Dataset
         ``value``, with its interval from ``low`` to ``high`` at level 1 - ``alpha``;
         ``null (surrogate)``; ``corrected``, the value less the null's mean; ``p_value``;
-        ``explained_by``, the flaw that accounts for a dependence, or ""; and ``significant``,
+        ``explained_by``, the flaw that accounts for a dependence, or "";
+        ``doubt``, one that might; and ``significant``,
         which holds where the value exceeds ``threshold`` and no flaw accounts for it.
 
     References

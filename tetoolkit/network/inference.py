@@ -1,6 +1,7 @@
 """From a recording to a causal network."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import xarray as xr
@@ -257,6 +258,7 @@ def plan_network(
     """Check that ``recording`` can bear the search, and plan it."""
     chosen_sources, chosen_targets = recording.indices(sources), recording.indices(targets)
     controls = Controls.of(controls, {recording.index(each) for each in as_list(inputs)})
+    controls = replace(controls, known_to_mix=bool(recording.attrs.get("known_to_mix")))
     used = sorted({*chosen_sources, *chosen_targets})
     if not (chosen_targets := [c for c in chosen_targets if c not in controls.inputs]):
         raise InputError("Every target is among the inputs, which nothing drives. Name fewer.")

@@ -10,8 +10,9 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
-from tetoolkit.controls.network import ControlledPlan
+from tetoolkit.controls.network import ControlledLinks, ControlledPlan
 from tetoolkit.controls.pair import explain_pair
+from tetoolkit.controls.verdicts import MARGIN
 from tetoolkit.data import Recording, as_list
 from tetoolkit.data.masks import as_allowed
 from tetoolkit.data.recording import channel_indices
@@ -86,7 +87,7 @@ class Regions:
         p_raw, te_pooled, lag = self._pooled(links, plan, n_tested)
         p_pooled = 2 * adjust(p_raw + untested, plan.testing)
         p_value = np.minimum(np.minimum(p_search, p_pooled), 1)
-        flaws = self._explained((p_pooled <= alpha) & (p_search > alpha), lag, plan)
+        flaws, doubts = self._judged((p_pooled <= alpha) & (p_search > alpha), lag, links, plan)
         significant, is_pooled = (p_value <= alpha) & (flaws == ""), p_pooled <= alpha
 
         at_lag = is_pooled[..., None] & (lag[..., None] == net["lag"].values)
@@ -118,7 +119,10 @@ class Regions:
             why = np.where(flaws == "", why, flaws)
             variables["explained_by"] = PAIR, np.where(is_kept, "", why)
         if "doubt" in net:
-            variables["doubt"] = PAIR, self._merged(net["doubt"].values, _first)
+            variables["doubt"] = (
+                PAIR,
+                np.where(doubts == "", self._merged(net["doubt"].values, _first), doubts),
+            )
         for name in {"simultaneous", "truth"}.intersection(net):
             between = self._merged(net[name].values, np.any) & ~np.eye(len(self.names), dtype=bool)
             variables[name] = PAIR, between
@@ -138,16 +142,23 @@ class Regions:
             .assign_attrs(attrs)
         )
 
-    def _explained(self, pooled: np.ndarray, lags: np.ndarray, plan: Plan) -> np.ndarray:
-        """The flaw behind each ``pooled`` link, judged as a link between the regions' sums."""
-        flaws = np.full(pooled.shape, "", dtype="U20")
-        if isinstance(plan, ControlledPlan) and pooled.any():
+    def _judged(self, pooled: np.ndarray, lags: np.ndarray, links: Links, plan: Plan) -> np.ndarray:
+        """The flaw behind each ``pooled`` link and the doubt on it, as between the regions' sums.
+
+        A flaw that was decisive for any of their channels need not be proved again.
+        """
+        texts = np.full((2, *pooled.shape), "", dtype="U32")
+        if isinstance(plan, ControlledPlan) and isinstance(links, ControlledLinks) and pooled.any():
             sums = np.array([standardise(plan.series[each]).sum(axis=0) for each in self.members])
-            for source, target in np.argwhere(pooled):
-                others = np.setdiff1d(range(len(sums)), [source, target])
-                lag, series = int(lags[source, target]), sums[[source, target, *others]]
-                flaws[source, target] = explain_pair(series, [lag], plan.controls, plan.rows.where)
-        return flaws
+            is_flawed = self._merged(links.flaw_gain > MARGIN, np.any)
+            is_flawed = (is_flawed | is_flawed.T).any(axis=0) | plan.controls.known_to_mix
+            for pair in np.argwhere(pooled).tolist():
+                series = sums[[*pair, *np.setdiff1d(range(len(sums)), pair)]]
+                controls = replace(plan.controls, known_to_mix=is_flawed[pair].any())
+                texts[:, *pair] = explain_pair(
+                    series, [int(lags[*pair])], controls, plan.rows.where
+                )
+        return texts
 
     def _pooled(self, links: Links, plan: Plan, n_tested: np.ndarray) -> np.ndarray:
         """The fields of `Pooled`, each over (source, target), where a pair has several channels."""

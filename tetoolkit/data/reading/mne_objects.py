@@ -46,6 +46,8 @@ def from_mne(data: Any, options: Options) -> Contents:
             data = data.copy()
         values = data.get_data(picks=picks)
     attrs = {"sampling_rate": data.info["sfreq"]}
+    if set(data.get_channel_types(picks)) <= {"eeg", "mag", "grad", "ecog", "seeg", "dbs"}:
+        attrs["known_to_mix"] = 1
     whole = Contents([], [names[i] for i in picks], Stamps(data.times, "s"), attrs=attrs)
     whole = whole.noting(*notes)
     if isinstance(data, mne.io.BaseRaw):
