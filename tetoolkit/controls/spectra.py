@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
+from tetoolkit.controls.gaps import interpolated
 from tetoolkit.regression.autoregression import autoregression
 from tetoolkit.regression.lags import beginning, has_missing
 
@@ -39,7 +40,8 @@ class Spectra:
             times = np.flatnonzero(where.any(axis=0))
             stretch = slice(max(times[0] - _WHITENING_ORDER, 0), times[-1] + 1)
             series, where = series[..., stretch], where[:, stretch]
-        series = bridged(series)
+        if has_missing(series):  # a gap is bridged unless all channels have it
+            series = np.where(np.isnan(series).all(axis=0), np.nan, interpolated(series))
         whole = cls._banded(series, n_bands, _TOP, where)
         power = np.trace(whole.matrices, axis1=1, axis2=2).real
         least = max(_ABOVE_FLOOR * power[-3:].mean(), _DEEPEST * power.max())
@@ -97,21 +99,3 @@ class Spectra:
         # A trace of noise keeps the likelihood finite where a channel is a sum of others.
         matrices += 1e-4 * matrices * np.eye(n)
         return cls(matrices, frequencies, n_rows / (2 * n_bands))
-
-
-def bridged(series: np.ndarray) -> np.ndarray:
-    """``series`` with each channel's gaps interpolated, except where every channel has one."""
-    if not has_missing(series):
-        return series
-    filled, time = np.nan_to_num(series), np.arange(series.shape[-1])
-    for at in np.ndindex(series.shape[:2]):
-        if (known := ~np.isnan(series[at])).any():
-            filled[at] = np.interp(time, time[known], series[at][known])
-    return np.where(np.isnan(series).all(axis=0), np.nan, filled)
-
-
-def whitened(series: np.ndarray, order: int) -> np.ndarray:
-    """``series`` through one filter that flattens their mean spectrum, from sample ``order`` on."""
-    fit = autoregression(beginning(series.reshape(1, -1, series.shape[-1]), _STRETCH), order)
-    windows = np.lib.stride_tricks.sliding_window_view(series, order + 1, -1)
-    return windows @ np.append(-fit.coefficients[0, ::-1], 1.0)
