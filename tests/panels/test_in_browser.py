@@ -175,7 +175,8 @@ class TestJupyterLab:
 
         until(hover)
         page.mouse.move(*hand.point("matrix calibrated", 1, 1), steps=2)
-        until(lambda: "TE (nats):\t–" in tooltip.inner_text(), tooltip.inner_text)
+        tooltip.get_by_text("–", exact=True).first.wait_for()
+        assert not tooltip.get_by_text("NaN").count()
         hand.choose("System", "A chain")  # which draws a new matrix under the pointer
         hand.settle("'chain'")
         expect_matrices(hand)

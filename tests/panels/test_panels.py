@@ -313,7 +313,7 @@ def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(t
     flow = panels.flow(source_lags=4)
     flow.use(panel.prepared())
     assert "difference(" in flow.call and "source_lags=1" in flow.call
-    panel.controls["remedies"].children[0].click()
+    panel.controls["prepare"].toggles["difference"].value = False
     assert "difference(" not in panel.call
 
 

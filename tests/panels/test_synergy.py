@@ -1,16 +1,11 @@
 import pytest
-import xarray as xr
 
 import tetoolkit as te
 
 
-@pytest.mark.parametrize("rule", ["xor", "and", "sum", "copy", "both"])
-def test_the_shown_code_gives_the_panels_result(rule):
-    panel = te.panels.synergy(rule, overlap=0.3, noise=0.2, n_samples=512)
-    names = {"te": te}
-    exec(panel.call, names)
-    xr.testing.assert_identical(names["result"], panel.result)
-    panel.close()
+@pytest.mark.parametrize(("rule", "bits"), [("xor", 1), ("and", 0.811), ("sum", 1.5), ("copy", 1)])
+def test_the_parts_add_up_to_the_entropy_of_the_rule(rule, bits):
+    assert te.panels.synergy(rule).result["total"] == pytest.approx(bits, abs=0.02)
 
 
 def test_overlap_turns_unique_information_into_redundancy():

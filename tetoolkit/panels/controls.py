@@ -151,49 +151,47 @@ def offer_selectors(menu: widgets.Dropdown, estimator: Any, *, without: Sequence
     offer(menu, {each: str(as_selector(each)) for each in usable}, "calibrated")
 
 
-class Methods(widgets.Box, widgets.ValueWidget):
-    """A toggle for each selector. The value lists those that are on, in the order chosen."""
+class Toggles(widgets.Box, widgets.ValueWidget):
+    """A toggle for each key of ``tooltips``. The value lists those that are on, as chosen."""
 
     value = traitlets.Tuple()
 
-    def __init__(self, chosen: str | Selector | Sequence[str | Selector]) -> None:
-        chosen = [chosen] if isinstance(chosen, str | Selector) else chosen
-        chosen = [each if isinstance(each, Selector) else str(as_selector(each)) for each in chosen]
+    def __init__(self, label: str, tooltips: Mapping[Any, str], chosen: Iterable[Any] = ()) -> None:
         self.toggles = {
-            selector: widgets.ToggleButton(
-                description=str(selector), tooltip=_ABOUT.get(str(selector), _OTHER)
-            ).add_class("te-chip")
-            for selector in (*SELECTORS, *chosen)
+            key: widgets.ToggleButton(description=str(key), tooltip=tooltip).add_class("te-chip")
+            for key, tooltip in tooltips.items()
         }
-        super().__init__([widgets.Label("Methods"), *self.toggles.values()])
-        self.add_class("te-chips")
-        self.observe(self._mirror, "value")
+        super().__init__([widgets.Label(label), *self.toggles.values()])
+        self.add_class("te-chips").observe(self._mirror, "value")
         self.value = tuple(dict.fromkeys(chosen))
-        for selector, toggle in self.toggles.items():
-            toggle.observe(lambda change, each=selector: self._switch(each, change.new), "value")
+        for key, toggle in self.toggles.items():
+            toggle.observe(lambda change, key=key: self.switch(key, change.new), "value")
 
-    def fit(self, estimator: str | Estimator) -> None:
-        """Disable the selectors that are off and cannot work with ``estimator``."""
-        for selector, toggle in self.toggles.items():
-            toggle.disabled = not toggle.value and not suits(selector, estimator)
+    def switch(self, key: Any, is_on: bool) -> None:
+        """Turn one toggle on or off."""
+        if is_on != (key in self.value):
+            others = tuple(each for each in self.value if each != key)
+            self.value = (*others, key) if is_on else others
 
     @traitlets.validate("value")
     def _known(self, proposal: Any) -> tuple[Any, ...]:
-        for selector in proposal.value:
-            if selector not in self.toggles:
-                raise unknown_name("selector", selector, self.toggles)
+        for key in set(proposal.value) - self.toggles.keys():
+            raise unknown_name("choice", key, self.toggles)
         return proposal.value
-
-    def _switch(self, selector: str | Selector, is_on: bool) -> None:
-        if is_on != (selector in self.value):
-            others = tuple(each for each in self.value if each != selector)
-            self.value = (*others, selector) if is_on else others
 
     def _mirror(self, _change: Any) -> None:
         colors = method_colors(self.value)
-        for selector, toggle in self.toggles.items():
-            toggle.value = selector in self.value
-            toggle.style.text_color = colors.get(str(selector))
+        for key, toggle in self.toggles.items():
+            toggle.value, toggle.style.text_color = key in self.value, colors.get(str(key))
+
+
+def methods(chosen: str | Selector | Sequence[str | Selector]) -> Toggles:
+    """A toggle for each selector."""
+    chosen = [chosen] if isinstance(chosen, str | Selector) else chosen
+    chosen = [each if isinstance(each, Selector) else str(as_selector(each)) for each in chosen]
+    return Toggles(
+        "Methods", {s: _ABOUT.get(str(s), _OTHER) for s in (*SELECTORS, *chosen)}, chosen
+    )
 
 
 def require_methods(selectors: Sequence[Any]) -> None:

@@ -37,6 +37,12 @@ from tetoolkit.selectors.plan import Plan, TargetResult
 _FIRST_CHANNELS, _FIRST_SAMPLES = 8, 4000
 _LAGS = (*range(1, 11), 12, 15, 20, 25, 30, 40, 50)
 _LONGEST_NAME = 26
+_Options = dict[str, Any]
+_PREPARATIONS = {
+    "mask": "Treat values far outside the usual range as missing",
+    "detrend": "Subtract a straight line",
+    "difference": "Use the changes from sample to sample",
+}
 
 
 def your_data(
@@ -91,15 +97,15 @@ def your_data(
 
 def _menus(max_lag: int, selector: str | Selector, estimator: str | Estimator) -> dict[str, Any]:
     return {
-        "channels": widgets.SelectMultiple(description="Channels", rows=6),
+        "channels": widgets.SelectMultiple(description="Channels", rows=4),
         "samples": widgets.IntRangeSlider(description="Time", readout=False),
         "rate": widgets.Dropdown(description="Rate"),
+        "prepare": controls.Toggles("Prepare", _PREPARATIONS),
         "max_lag": controls.steps("Largest lag", max_lag, _LAGS),
         "selector": controls.selector_choice("Method", selector),
         "estimator": controls.estimator_choice(estimator),
         "controls": widgets.SelectMultiple(description="Controls", options=NAMES, rows=3),
-        "inputs": widgets.SelectMultiple(description="Inputs", rows=3),
-        "remedies": remedies.Applied(),
+        "inputs": widgets.SelectMultiple(description="Inputs", rows=2),
     }
 
 
@@ -110,7 +116,7 @@ def _offer(inputs: dict[str, Any], signal: xr.DataArray) -> None:
     options = list(zip(labels, channels, strict=True))
     controls.set_options(inputs["channels"], options, channels[:_FIRST_CHANNELS])
     controls.set_options(inputs["inputs"], options, ())
-    inputs["remedies"].value = ()
+    inputs["prepare"].value = ()
     controls.set_ends(inputs["samples"], (0, min(last, _FIRST_SAMPLES - 1)), 0, last)
     rate = signal.attrs.get("sampling_rate")
     lower = [(pace(rate / n), rate / n) for n in (2, 3, 4, 5, 8, 10, 20)] if rate else []
@@ -202,8 +208,8 @@ class YourData(Panel):
                 self.origin = error
 
     def _apply(self, remedy: Remedy) -> None:
-        """Follow a remedy: by the control of its option if there is one, or as a further step."""
-        options, applied = remedy.options, self.controls["remedies"]
+        """Follow a remedy by moving the control that does the same."""
+        options = remedy.options
         with self._adjusting():
             if "drop" in options:
                 chosen = self.controls["channels"]
@@ -216,14 +222,11 @@ class YourData(Panel):
                 menu, rate = self.controls["rate"], options["rate"]
                 rates = {value: label for label, value in menu.options} | {rate: pace(rate)}
                 controls.set_options(menu, [(label, at) for at, label in rates.items()], rate)
-            elif options and options.keys() <= self._first_method.keys():
+            elif remedy.function == "infer_network":
                 for name, value in options.items():
                     controls.restore(self.controls[name], value)
-            elif all(
-                (each.function, each.options) != (remedy.function, options)
-                for each in applied.value
-            ):
-                applied.value += (remedy,)
+            else:
+                self.controls["prepare"].switch("mask" if options else remedy.function, True)
 
     def _pick(self, cell: Cell) -> None:
         self._picked = cell
@@ -241,19 +244,17 @@ class YourData(Panel):
             controls.offer_selectors(self.controls["selector"], estimator.value)
             self._stretch.value = text.caption("", _stretch(signal, self.controls["samples"].value))
 
-    def _steps(
-        self, signal: xr.DataArray, **settings: Any
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _steps(self, signal: xr.DataArray, **settings: Any) -> tuple[_Options, _Options]:
         """The options of each function that prepares the recording, and those of the search."""
         steps = {"select": _selection(signal, settings["channels"], settings["samples"])}
         steps |= {"resample": {"rate": settings["rate"]}} if settings["rate"] else {}
-        for remedy in settings["remedies"]:
-            steps[remedy.function] = steps.get(remedy.function, {}) | remedy.options
+        steps |= {name: {} for name in settings["prepare"] if name != "mask"}
+        steps["select"]["mask"] = "outliers" if "mask" in settings["prepare"] else None
         method = {name: settings[name] for name in self._first_method}
         method["controls"] = None if settings["controls"] == NAMES else settings["controls"]
         method["inputs"] = [c for c in settings["inputs"] if c in settings["channels"]] or None
         given = {name: value for name, value in method.items() if value is not None}
-        return steps, given | steps.pop("infer_network", {}) | {"seed": self._seed}
+        return steps, given | {"seed": self._seed}
 
     def _write_call(self, **settings: Any) -> str:
         if not isinstance(origin := self.origin, Origin):
@@ -322,7 +323,8 @@ class YourData(Panel):
             self._reading.value = self.origin.description()
         self._findings.show(findings)
         self._signals.set_height(height := int(np.clip(44 + 12 * part.sizes["channel"], 104, 240)))
-        self._signals.show_once((shown, repr(settings)), partial(_signals, part, height), shown)
+        traces = partial(plot.signals, part, size=(600, height - 44))
+        self._signals.show_once((shown, repr(settings)), lambda: traces().opts(xlabel=""), shown)
         for each in (self._reading, self._findings, self._signals):
             layout.reveal(each, True)
         layout.reveal(self._results, network is not None)
@@ -342,10 +344,6 @@ def _preparation(origin: Origin, steps: dict[str, Any]) -> str:
         for position, (function, options) in enumerate(preprocess.in_order(steps))
     ]
     return "\n".join([origin.call, *lines])
-
-
-def _signals(part: xr.DataArray, height: int) -> Any:
-    return plot.signals(part, size=(600, height - 44)).opts(xlabel="")
 
 
 def _are_symbols(values: np.ndarray) -> bool:

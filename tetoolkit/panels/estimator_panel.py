@@ -12,7 +12,7 @@ from tetoolkit.panels import calls, controls, layout, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.worker import Frame, Frames
-from tetoolkit.plot import style
+from tetoolkit.plot import lines, style
 
 _SIZES = {
     "n_samples": ("Data length", (64, 128, 256, 512, 1024, 2048, 4096)),
@@ -128,17 +128,14 @@ def _exact_line(element: Any, study: xr.Dataset) -> Any:
 
 
 def _curves(study: xr.Dataset, along: str, marked: int) -> hv.Overlay:
-    lines, bands = [], []
-    for name, color in _COLORS.items():
-        one = study.sel(estimator=name)
-        known = np.isfinite(one["mean"].values)
-        x, mean, spread = (one[each].values[known] for each in (along, "mean", "spread"))
-        lines.append({"x": x, "y": mean, "color": color})
-        outline = np.concatenate([mean - spread, (mean + spread)[::-1]])
-        bands.append({"x": np.concatenate([x, x[::-1]]), "y": outline, "color": color})
+    x, inks = study[along].values.astype(float), list(_COLORS.values())
+    rows = study[["mean", "spread"]].sel(estimator=list(_COLORS)).transpose("estimator", along)
+    mean, spread = rows["mean"].values, rows["spread"].values
+    band, line = (
+        lines.bands(x, mean - spread, mean + spread, inks),
+        lines.strokes((x, mean, inks, 2.5)),
+    )
     marker = hv.VLine(marked).opts(color=style.MUTED, line_width=7, alpha=0.2)
-    band = hv.Polygons(bands, vdims="color").opts(fill_color="color", alpha=0.18, line_width=0)
-    line = hv.Contours(lines, vdims="color").opts(color="color", line_width=2.5)
     figure = style.figure(
         "",
         600,
@@ -161,18 +158,9 @@ def _estimates(here: xr.Dataset) -> hv.Overlay:
     spanned = np.append(values, [0.0, float(here["exact"])])
     low, high = np.nanmin(spanned), np.nanmax(spanned)
     margin = 0.05 * (high - low) + 1e-3
-    figure = style.figure(
-        "",
-        400,
-        150,
-        xlabel="nats",
-        ylabel="",
-        xlim=(low - margin, high + margin),
-        ylim=(-0.6, 2.6),
-        invert_yaxis=True,
-        yticks=list(enumerate(_COLORS)),
-        show_legend=False,
-    )
+    axes: Any = {"xlabel": "nats", "xlim": (low - margin, high + margin), "show_legend": False}
+    axes |= {"ylabel": "", "ylim": (-0.6, 2.6), "yticks": list(enumerate(_COLORS))}
+    figure = style.figure("", 400, 150, invert_yaxis=True, **axes)
     points = hv.Points(dots, vdims="color").opts(color="color", size=6, alpha=0.6, line_width=0)
     return (points * _exact_line(hv.VLine, here)).opts(**figure)
 

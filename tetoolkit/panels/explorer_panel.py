@@ -87,7 +87,7 @@ def explorer(
     common = {"coupling": coupling, "observation_noise": observation_noise, "n_samples": n_samples}
     simulation = Simulation(system, common | parameters, max_lag, flaws=True)
     methods = {
-        "selector": controls.Methods(selector),
+        "selector": controls.methods(selector),
         "estimator": controls.estimator_choice(estimator),
     }
     total = whole_number("n_realizations", n_realizations, 1)

@@ -24,8 +24,7 @@ class Multiples(widgets.Box):
     def __init__(
         self, name: str, height: int, on_click: Callable[[Cell], None], *, pairs: bool = False
     ) -> None:
-        super().__init__()
-        self.add_class("te-thirds")
+        super().__init__(_dom_classes=["te-thirds"])
         self._make = lambda method: Canvas(
             f"{name} {method}", height, zooms=False, on_click=on_click, pairs=pairs
         )
@@ -35,17 +34,18 @@ class Multiples(widgets.Box):
         self, colors: Mapping[str, str], failures: Mapping[str, object] | None = None
     ) -> dict[str, Canvas]:
         """Keep a canvas for each of these methods and no other. A failed one shows its reason."""
-        for method in self._columns.keys() - colors.keys():
-            close_all(self._columns.pop(method))
+        self._columns = {
+            method: self._columns.get(method)
+            or box("te-column", widgets.HTML(), self._make(method))
+            for method in colors
+        }
         for method, color in colors.items():
-            if method not in self._columns:
-                self._columns[method] = box("te-column", widgets.HTML(), self._make(method))
             label, canvas = self._columns[method].children
             failure = (failures or {}).get(method)
             name = f'<div class="te-method">{text.swatch(method, color)}</div>'
             label.value = name + (text.refusal(failure) if failure else "")
             reveal(canvas, not failure)
-        self.children = [self._columns[method] for method in colors]
+        replace_children(self, list(self._columns.values()))
         return {method: self._columns[method].children[1] for method in colors}
 
 
@@ -59,6 +59,13 @@ def descendants(parent: widgets.Widget) -> Iterator[widgets.Widget]:
     for child in getattr(parent, "children", ()):
         yield child
         yield from descendants(child)
+
+
+def replace_children(parent: widgets.Box, children: list[widgets.Widget]) -> None:
+    """Give a box these children, and close those that it loses."""
+    old, parent.children = parent.children, children
+    for child in set(old) - set(children):
+        close_all(child)
 
 
 def close_all(parent: widgets.Widget) -> None:

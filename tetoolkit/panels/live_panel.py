@@ -94,10 +94,8 @@ class Live(Panel):
         n_columns = plot.shape[1] if isinstance(plot, hv.Layout) else 1
         parts = list(plot) if n_columns > 1 else [plot]  # a column stays whole, on one x axis
         if len(parts) != len(self._grid.children):
-            for canvas in self._grid.children:
-                layout.close_all(canvas)
-            height = f"{self._height}px"
-            self._grid.children = [Canvas(f"plot {i}", height) for i in range(len(parts))]
+            canvases = [Canvas(f"plot {i}", f"{self._height}px") for i in range(len(parts))]
+            layout.replace_children(self._grid, canvases)
         self._grid.layout.grid_template_columns = f"repeat({n_columns}, minmax(0, 1fr))"
         for canvas, part in zip(self._grid.children, parts, strict=True):
             elements = part.traverse(

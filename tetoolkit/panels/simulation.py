@@ -109,10 +109,11 @@ class Simulation:
             shown += [(among or self.parameters)[name + suffix] for suffix in (*suffixes, "")]
         return shown
 
-    def fit_methods(self, estimator: widgets.Dropdown, methods: controls.Methods) -> None:
+    def fit_methods(self, estimator: widgets.Dropdown, methods: controls.Toggles) -> None:
         """Offer the estimators and selectors that work with the system."""
         controls.offer_estimators(estimator, has_symbols=self.may_give_symbols())
-        methods.fit(estimator.value)
+        for selector, toggle in methods.toggles.items():
+            toggle.disabled = not toggle.value and not controls.suits(selector, estimator.value)
 
     def sweep_options(
         self, settings: Mapping[str, Any], n_realizations: int, seed: int

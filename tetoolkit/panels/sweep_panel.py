@@ -117,7 +117,7 @@ def sweep(
         "against": controls.choice("Against", against, {_NOTHING: "nothing else", **labels}),
         "n_values": controls.steps("Values per range", n_values, range(2, 10)),
         "n_realizations": controls.steps("Realizations", n_realizations, (5, 10, 20, 50, 100)),
-        "selector": controls.Methods(selector),
+        "selector": controls.methods(selector),
         "estimator": controls.estimator_choice(estimator),
     }
     return Sweep(simulation, inputs, controls.choice("Score", score, _SCORES), resolve_seed(seed))

@@ -2,25 +2,24 @@
 
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
+from tetoolkit import plot
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.measures.decomposition import REDUNDANCIES, decompose
+from tetoolkit.measures import decomposition
 from tetoolkit.panels import calls, controls, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.worker import Frame, Frames, noting
-from tetoolkit.plot.synergy import decomposition
 
-# Each rule's label, and the rule as a function and as the source that the panel shows.
+# Each rule's label, and its source.
 _RULES = {
-    "xor": ("a XOR b", lambda a, b: a ^ b, "a ^ b"),
-    "and": ("a AND b", lambda a, b: a & b, "a & b"),
-    "sum": ("a + b", lambda a, b: a + b, "a + b"),
-    "copy": ("a alone", lambda a, b: a, "a"),
-    "shared": ("a copy of a, as is b", lambda a, b: a, "a"),
-    "both": ("both a and b", lambda a, b: 2 * a + b, "2 * a + b"),
+    "xor": ("a XOR b", "a ^ b"),
+    "and": ("a AND b", "a & b"),
+    "sum": ("a + b", "a + b"),
+    "copy": ("a alone", "a"),
+    "shared": ("a copy of a, as is b", "a"),
+    "both": ("both a and b", "2 * a + b"),
 }
 _SIMULATION = """import numpy as np
 coin, other, same, lapse = np.random.default_rng({seed}).random((4, {n_samples}))
@@ -71,7 +70,7 @@ def synergy(
             "Overlap of a and b", float(rule == "shared") if overlap is None else overlap, 0.0, 1.0
         ),
         "noise": controls.slider("Noise", noise, 0.0, 1.0),
-        "redundancy": controls.choice("Redundancy", redundancy, REDUNDANCIES),
+        "redundancy": controls.choice("Redundancy", redundancy, decomposition.REDUNDANCIES),
         "n_samples": controls.steps("Data length", n_samples, controls.LENGTHS),
     }
 
@@ -97,30 +96,21 @@ class Synergy(Panel):
             main=[self._bars, self._table],
         )
 
-    def _write_call(self, rule: str, redundancy: str, **settings: Any) -> str:
-        simulation = _SIMULATION.format(seed=self._seed, rule=_RULES[rule][2], **settings)
-        data = "dict(a=a, b=b, c=c)"
-        return simulation + calls.write("result", "decompose", data, **_options(redundancy))
+    def _write_call(self, rule: str, redundancy: str, **numbers: float) -> str:
+        simulation = _SIMULATION.format(seed=self._seed, rule=_RULES[rule][1], **numbers)
+        options = {"sources": ["a", "b"], "target": "c", "redundancy": redundancy, "units": "bits"}
+        return simulation + calls.write("result", "decompose", "dict(a=a, b=b, c=c)", **options)
 
-    def _compute(
-        self, rule: str, overlap: float, noise: float, redundancy: str, n_samples: int
-    ) -> Frames:
-        coin, other, same, lapse = np.random.default_rng(self._seed).random((4, n_samples))
-        a = 1 * (coin < 0.5)
-        b = np.where(same < overlap, a, other < 0.5)
-        c = np.roll(_RULES[rule][1](a, b), 1)
-        c = np.where(lapse < noise, np.roll(c, n_samples // 2), c)
+    def _compute(self, **settings: Any) -> Frames:
+        """Runs the call that is shown, which holds only this module's text and numbers."""
+        names: dict[str, Any] = {"te": decomposition}
         with noting([]):  # that b may be a copy of a is the point here
-            parts = decompose({"a": a, "b": b, "c": c}, **_options(redundancy))
-        yield Frame(parts, f"{n_samples:,} tosses")
+            exec(self._write_call(**settings), names)
+        yield Frame(names["result"], f"{settings['n_samples']:,} tosses")
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
-        self._bars.show(decomposition(frame.result))
+        self._bars.show(plot.decomposition(frame.result))
         self._table.show(_table(frame.result))
-
-
-def _options(redundancy: str) -> dict[str, Any]:
-    return {"sources": ["a", "b"], "target": "c", "redundancy": redundancy, "units": "bits"}
 
 
 def _table(parts: xr.Dataset) -> str:

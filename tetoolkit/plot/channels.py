@@ -8,7 +8,7 @@ import numpy as np
 
 from tetoolkit.data import as_recording
 from tetoolkit.plot import captions, style
-from tetoolkit.plot.heatmaps import label_axis
+from tetoolkit.plot.heatmaps import named_rows
 
 _MOST_POINTS = 4000  # of one trace
 
@@ -31,10 +31,8 @@ def signals(
         A recording, in any form that `infer_network` takes.
     channels
         The channels to draw, by default all.
-    title
-        Text above the plot.
-    size
-        The width and height of the frame, in pixels.
+    title, size
+        Text above the plot, and the width and height of the frame, in pixels.
 
     Returns
     -------
@@ -49,10 +47,8 @@ def signals(
     """
     recording = as_recording(data, channels=channels)
     n_channels, n_trials, _ = recording.values.shape
-    time, time_label = (
-        recording.time_coordinate.values,
-        captions.time_label(recording.time_coordinate),
-    )
+    time = recording.time_coordinate.values
+    time_label = captions.time_label(recording.time_coordinate)
     values = recording.values[:, 0]
     if n_trials > 1:
         values = _with_gap(recording.values).reshape(n_channels, -1)
@@ -66,21 +62,9 @@ def signals(
     }
     width, height = size or (700, int(np.clip(44 * n_channels, 120, 840)))
     ticks = {-i: str(channel) for i, channel in enumerate(recording.channels)}
-    return style.element(
-        hv.Curve,
-        traces,
-        color=style.INK,
-        line_width=0.8,
-        **style.figure(
-            title,
-            width,
-            height,
-            lambda plot, _: label_axis(plot, "yaxis", ticks, height / n_channels),
-            xlabel=time_label,
-            ylabel="",
-            ylim=(0.45 - n_channels, 0.55),
-        ),
-    )
+    axes: Any = {"xlabel": time_label, "ylabel": "", "ylim": (0.45 - n_channels, 0.55)}
+    options = style.figure(title, width, height, named_rows(ticks, height), **axes)
+    return style.element(hv.Curve, traces, color=style.INK, line_width=0.8, **options)
 
 
 def _with_gap(values: np.ndarray) -> np.ndarray:

@@ -32,10 +32,8 @@ def network_in_time(
     ----------
     result
         A result of `te.windowed_network`, or of `te.compare_networks` over time or frequency.
-    title
-        Text above the plot.
-    size
-        The longer side of the matrix, in pixels.
+    title, size
+        Text above the plot, and the longer side of the matrix, in pixels.
 
     Returns
     -------
@@ -68,12 +66,8 @@ def network_in_time(
         frames = ColumnDataSource({key: each[at].ravel() for key, each in columns.items()})
         slider = Slider(start=0, end=len(titles) - 1, value=first)
         slider.update(show_value=False, tooltips=False, sizing_mode="stretch_width")
-        arguments = {
-            "cells": cells,
-            "frames": frames,
-            "titles": titles,
-            "heading": plot.state.title,
-        }
+        arguments: dict[str, Any] = {"cells": cells, "frames": frames, "titles": titles}
+        arguments["heading"] = plot.state.title
         slider.js_on_change("value", CustomJS(args=arguments, code=_SHOW_FRAME))
         plot.state.add_layout(slider, "below")
 
@@ -103,10 +97,8 @@ def link_courses(
     ----------
     result
         A result of `te.windowed_network`, or of `te.compare_networks` over time or frequency.
-    title
-        Text above the plot.
-    size
-        The width and height, in pixels.
+    title, size
+        Text above the plot, and the width and height, in pixels.
 
     Returns
     -------
@@ -145,14 +137,11 @@ def link_courses(
             band = {"x": x[known]} | {end: by_link(end)[link, known] for end in ("low", "high")}
             layers.append(style.element(hv.Area, band, color=color, alpha=0.2, line_width=0))
         course = {"x": x, "y": values[link]}
-        curve = style.element(hv.Curve, course, color=color, line_width=2.5, show_legend=True)
+        layers.append(style.element(hv.Curve, course, label, color=color, line_width=2.5))
         dots: dict[str, Any] = {key: column[marked] for key, column in course.items()}
         dots |= {"link": np.full(marked.sum(), label), "p": by_link("p_value")[link, marked]}
         tooltip = "<b>@link</b><br>@y{0.0000}, p = @p"
-        layers += [
-            curve.relabel(label),
-            style.element(hv.Points, dots, color=color, size=9, hover_tooltips=tooltip),
-        ]
+        layers.append(style.element(hv.Points, dots, color=color, size=9, hover_tooltips=tooltip))
     options = lines.chart(
         title,
         size,

@@ -12,7 +12,7 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit.data import as_recording
 from tetoolkit.plot import captions, facets, lines, style
 from tetoolkit.plot.channels import signals
-from tetoolkit.plot.heatmaps import color_limits, label_axis
+from tetoolkit.plot.heatmaps import color_limits, named_rows
 from tetoolkit.plot.traces import ENDS, as_traces, drawable_time, reduced
 
 _MOST_COLUMNS = 1400  # two for each pixel
@@ -43,10 +43,8 @@ def local_flow(
         The samples in the running mean of local values; by default a thirtieth of all. One
         pair's own values stay in grey behind it. Long series are averaged down to the width of
         the plot, so select a time range to see every sample.
-    title
-        Text above the plot.
-    size
-        The width and height of the flow's frame, in pixels.
+    title, size
+        Text above the plot, and the width and height of the flow's frame, in pixels.
 
     Returns
     -------
@@ -92,10 +90,9 @@ def local_flow(
         hv.HLine(0).opts(color=style.MUTED, line_width=0.7, backend="bokeh"),
     ]
     for (name, color), mean, is_marked in zip(colors.items(), means, marked, strict=True):
-        line = style.element(
-            hv.Curve, {"time": time, "flow": mean}, color=color, line_width=2, tools=["hover"]
-        )
-        layers.append(line.relabel(captions.plain(name)).opts(show_legend=len(colors) > 1))
+        look = {"color": color, "line_width": 2, "tools": ["hover"], "show_legend": len(colors) > 1}
+        curve = {"time": time, "flow": mean}
+        layers.append(style.element(hv.Curve, curve, captions.plain(name), **look))
         if is_windowed:
             dots = {"time": time[is_marked], "flow": mean[is_marked]}
             layers.append(style.element(hv.Scatter, dots, color=color, size=6))
@@ -104,7 +101,6 @@ def local_flow(
         title,
         size,
         _plain_numbers,
-        lines.spaced_legend,
         xlabel=captions.time_label(traces["time"]),
         ylabel=_value_label(traces),
         ylim=ylim,
@@ -160,12 +156,12 @@ def flow_map(
         width,
         height,
         _plain_numbers,
-        lambda plot, _: label_axis(plot, "yaxis", ticks, height / n_rows),
+        named_rows(ticks, height),
         cmap=style.DIVERGING,
         clim=(-reach, reach),
         clipping_colors={"NaN": style.FAINT},
         colorbar=True,
-        colorbar_opts={"width": 10, "title_text_font_style": "normal"},
+        colorbar_opts=style.COLOR_BAR,
         clabel=_value_label(traces),
         hover_tooltips=[("flow", "@image")],
         xlabel=captions.time_label(traces["time"]),

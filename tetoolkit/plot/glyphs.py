@@ -187,10 +187,6 @@ def _polygons(axes: Axes, layer: Layer, outlines: Any = None) -> None:
     axes.add_collection(PolyCollection(outlines, facecolors=layer.colors("fill"), **layer.stroke()))
 
 
-def _patch(axes: Axes, layer: Layer) -> None:
-    _polygons(axes, layer.row(0), [layer.numbers("x", "y")])
-
-
 def _rectangles(axes: Axes, layer: Layer) -> None:
     corners = layer.numbers("left", "right", "bottom", "top")[:, [[0, 2], [1, 2], [1, 3], [0, 3]]]
     _polygons(axes, layer, corners)
@@ -253,7 +249,7 @@ _PAINTERS: dict[str, Callable[[Axes, Layer], None]] = {
     "MultiLine": _lines,
     "Segment": _segments,
     "Span": _span,
-    "Patch": _patch,
+    "Patch": lambda axes, layer: _polygons(axes, layer.row(0), [layer.numbers("x", "y")]),
     "Patches": _polygons,
     "MultiPolygons": _polygons,
     "Quad": _rectangles,

@@ -94,21 +94,8 @@ def color_limits(*arrays: np.ndarray | xr.DataArray, signed: bool = True) -> Lim
     return 0.0, float(values.max(initial=0)) or 1.0
 
 
-def table(values: xr.DataArray, label: str, limits: Limits, **options: Any) -> hv.Rectangles:
-    """The `squares` of a two-dimensional array."""
-    row, column = np.indices(values.shape).reshape(2, -1)
-    where = {
-        str(dim): captions.names(values, dim)[at]
-        for dim, at in zip(values.dims, (row, column), strict=True)
-    }
-    return squares(column, row, where, values.values, label, limits, **options)
-
-
-def squares(
-    x: np.ndarray,
-    y: np.ndarray,
-    where: Mapping[str, np.ndarray],
-    values: np.ndarray,
+def table(
+    values: xr.DataArray,
     label: str,
     limits: Limits,
     *,
@@ -116,13 +103,22 @@ def squares(
     details: Mapping[str, np.ndarray] | None = None,
     palette: list[str] = style.SEQUENTIAL,
     colorbar: bool = True,
+    channels: np.ndarray | None = None,
 ) -> hv.Rectangles:
-    """A unit square for each value. Its tooltip lists ``where``, the value and ``details``."""
+    """A unit square for each value, whose tooltip lists its place, the value and ``details``.
+
+    ``channels`` names each place instead of its row and column; "" leaves a place empty.
+    """
+    y, x = np.indices(values.shape).reshape(2, -1)
+    where = {
+        str(d): captions.names(values, d)[at] for d, at in zip(values.dims, (y, x), strict=True)
+    }
+    where = where if channels is None else {"channel": channels}
     data = {"x0": x - 0.5, "y0": y - 0.5, "x1": x + 0.5, "y1": y + 0.5}
     tooltips = []
     for key, name, column in (
         *((key, *item) for key, item in zip(("row", "column"), where.items(), strict=False)),
-        ("value", label, values.astype(float)),
+        ("value", label, values.values.astype(float)),
         *((re.sub(r"\W", "_", name), name, each) for name, each in (details or {}).items()),
     ):
         data[key] = np.ravel(column)
@@ -130,8 +126,9 @@ def squares(
             (captions.plain(name), f"@{{{key}}}" + ("{%.3g}" if column.dtype.kind == "f" else ""))
         )
     data["opacity"] = np.broadcast_to(opacity, values.shape).ravel()
-    if values.size > _MOST_BLANK_CELLS:
-        data = {key: column[data["opacity"] > 0] for key, column in data.items()}
+    is_kept = (data["opacity"] > 0) | (values.size <= _MOST_BLANK_CELLS)
+    is_kept &= True if channels is None else channels.ravel() != ""
+    data = {key: column[is_kept] for key, column in data.items()}
     return style.element(
         hv.Rectangles,
         data,
@@ -144,13 +141,7 @@ def squares(
         clipping_colors={"NaN": style.FAINT},
         colorbar=colorbar,
         clabel=captions.plain(label),
-        colorbar_opts={
-            "width": 10,
-            "padding": 6,
-            "bar_line_color": None,
-            "major_tick_line_color": None,
-            "title_text_font_style": "normal",
-        },
+        colorbar_opts=style.COLOR_BAR,
         hover_tooltips=tooltips,
         hover_formatters={f"@{{{key}}}": "printf" for key in data if data[key].dtype.kind == "f"},
     )
@@ -185,6 +176,11 @@ def table_figure(values: xr.DataArray, title: str, size: int | None) -> dict[str
         xlabel=captions.plain(captions.parameter_label(values.dims[1])),
         ylabel=captions.plain(captions.parameter_label(values.dims[0])),
     )
+
+
+def named_rows(labels: Mapping[int, str], height: int) -> Any:
+    """A hook that names the rows of a frame of this ``height``."""
+    return lambda plot, _element: label_axis(plot, "yaxis", labels, height / len(labels))
 
 
 def label_axis(

@@ -111,28 +111,22 @@ def markers(
     )
 
 
+def bands(x: np.ndarray, low: np.ndarray, high: np.ndarray, inks: list[str]) -> hv.Polygons:
+    """A band for each unbroken stretch of each line."""
+    outlines = [
+        {"x": np.r_[x[run], x[run][::-1]], "y": np.r_[lower[run], upper[run][::-1]], "ink": ink}
+        for lower, upper, ink in zip(low, high, inks, strict=False)
+        for run in np.ma.clump_unmasked(np.ma.masked_invalid(lower + upper))
+        if run.stop - run.start > 1
+    ]
+    look = {"color": "ink" if outlines else style.FAINT, "fill_alpha": 0.16, "line_color": None}
+    polygons = hv.Polygons(outlines, vdims="ink", datatype=["multitabular"])
+    return polygons.opts(**look, show_legend=False, backend="bokeh")
+
+
 def chart(title: str, size: Size, *hooks: Any, **options: Any) -> Any:
     """The options of an overlay of lines."""
-    return hv.opts.Overlay(
-        **style.figure(
-            title,
-            *size,
-            *hooks,
-            show_grid=True,
-            gridstyle={"grid_line_color": "#efefef"},
-            legend_opts={
-                "border_line_color": None,
-                "background_fill_alpha": 0.6,
-                "padding": 2,
-                "margin": 4,
-                "spacing": 0,
-            },
-            **options,
-        )
-    )
-
-
-def spaced_legend(plot: Any, _element: Any) -> None:
-    """A hook that parts the entries of a legend that runs across."""
-    for legend in plot.state.legend:
-        legend.spacing = 12
+    legend = {"border_line_color": None, "background_fill_alpha": 0.6, "padding": 2, "margin": 4}
+    legend["spacing"] = 12 * (options.get("legend_position") == "bottom")  # it runs across there
+    options |= {"show_grid": True, "gridstyle": {"grid_line_color": "#efefef"}}
+    return hv.opts.Overlay(**style.figure(title, *size, *hooks, legend_opts=legend, **options))

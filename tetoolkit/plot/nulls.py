@@ -52,8 +52,7 @@ def null_distribution(
     top = 1.1 * max(counts.max(), 1)
 
     def upright(at: float, label: str, **options: Any) -> hv.Curve:
-        line = style.element(hv.Curve, {"value": [at, at], "count": [0, top]}, **options)
-        return line.relabel(label).opts(show_legend=True, backend="bokeh")
+        return style.element(hv.Curve, {"value": [at, at], "count": [0, top]}, label, **options)
 
     bars = hv.Histogram((edges, counts), kdims="value", vdims="count", label="surrogates")
     layers = [
@@ -64,7 +63,6 @@ def null_distribution(
     options = lines.chart(
         title or f"{_pair(test)}{value:.3g}, p = {float(test['p_value']):.2g}{_explained(test)}",
         size,
-        lines.spaced_legend,
         xlabel=captions.value_label(test.attrs),
         ylabel="surrogates",
         ylim=(0, top),
@@ -105,8 +103,8 @@ def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 24
     typical = scan["value"] - scan.get("corrected", absent)
 
     def line(values: xr.DataArray, label: str, **options: Any) -> hv.Curve:
-        curve = style.element(hv.Curve, {"lag": lag, "value": values.values}, **options)
-        return curve.relabel(label).opts(show_legend="null" in scan, backend="bokeh")
+        columns = {"lag": lag, "value": values.values}
+        return style.element(hv.Curve, columns, label, show_legend="null" in scan, **options)
 
     points = {
         "lag": lag,
@@ -134,7 +132,6 @@ def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 24
     options = lines.chart(
         title or _pair(scan) + found + _explained(scan),
         size,
-        lines.spaced_legend,
         lambda plot, _: plot.handles["xaxis"].ticker.update(min_interval=1),
         xlabel="source lag (samples)",
         ylabel=captions.value_label(scan.attrs),

@@ -41,10 +41,8 @@ def roc(
         The parameter that tells the curves apart, by default the selector.
     zoom
         Whether to show only the corner that holds the points, or the whole unit square.
-    title
-        Text above the plot.
-    size
-        The width and height of a frame, in pixels.
+    title, size
+        Text above the plot, and the width and height of a frame, in pixels.
 
     Returns
     -------
@@ -106,12 +104,8 @@ def threshold_roc(
         plot for each value.
     truth
         The true links, by default the result's own.
-    by
-        The parameter that tells the curves apart, by default the selector.
-    title
-        Text above the plot.
-    size
-        The width and height of a frame, in pixels.
+    by, title, size
+        As for `roc`.
 
     Returns
     -------
@@ -189,11 +183,5 @@ def _labels(
             placed.append((centre.real / scale[0], centre.imag / scale[1], "\xa0\xa0" + name, ink))
     at_x, at_y, text, inks = np.array(placed, dtype=object).reshape(-1, 4).T
     data = {"x": at_x.astype(float), "y": at_y.astype(float), "text": text, "ink": inks}
-    return style.element(
-        hv.Labels,
-        data,
-        text_font_size="12px",
-        text_color="ink",
-        text_align="left",
-        text_baseline="top",
-    )
+    look = {"text_font_size": "12px", "text_align": "left", "text_baseline": "top"}
+    return style.element(hv.Labels, data, text_color="ink", **look)

@@ -8,7 +8,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.evaluation.scoring import roc_curve
-from tetoolkit.plot import captions, facets, lines, style
+from tetoolkit.plot import captions, facets, lines
 from tetoolkit.plot.heatmaps import heatmap
 
 _MOST_TICKS = 9
@@ -34,12 +34,8 @@ def score_curves(
         ``"fwer"`` is the share of runs with a false link. Without a true link there is no F1.
     along
         The parameter on the horizontal axis, by default the one with the most values.
-    by
-        The parameter that tells the curves apart, by default the selector.
-    title
-        Text above the plot.
-    size
-        The width and height of a frame, in pixels.
+    by, title, size
+        As for `roc`.
 
     Returns
     -------
@@ -63,11 +59,8 @@ def score_curves(
     colors, names = lines.legend_names(data, by), captions.names(data, dim)
     inks, label = list(colors.values()), captions.SHARES.get(score, score)
     x, axis = _numeric_axis(data[dim].values) if is_numeric else _named_axis(names, len(inks))
-    top = (
-        1.0
-        if score in captions.SHARES
-        else float(np.fmax.reduce(data["high"].values, None, initial=1))
-    )
+    highest = np.fmax.reduce(data["high"].values, None, initial=1)
+    top = 1.0 if score in captions.SHARES else float(highest)
     pieces, row_length = facets.split(data, [d for d in data.dims if d not in (by, dim)], title)
     size = size or ((440, 280) if len(pieces) == 1 else (290, 200))
     entry_width = 30 + 6.5 * np.mean([len(name) for name in colors])  # in the legend
@@ -81,7 +74,7 @@ def score_curves(
         ]
         joined = (x, y, inks, 2.0)
         bars = (x[..., None], np.stack([low, high], -1), np.array(inks)[:, None], 2.0)
-        bands = _bands(x, low, high, inks if is_numeric else [])
+        bands = lines.bands(x, low, high, inks if is_numeric else [])
         curves = lines.strokes(joined if is_numeric else bars)
         options = lines.chart(
             caption,
@@ -117,10 +110,8 @@ def score_map(
         As for `score_curves`.
     x, y
         The parameters on the axes, by default the two with the most values.
-    title
-        Text above the plot.
-    size
-        The longer side of a map, in pixels.
+    title, size
+        Text above the plot, and the longer side of a map, in pixels.
 
     Returns
     -------
@@ -181,31 +172,8 @@ def _named_axis(names: np.ndarray, n_lines: int) -> tuple[np.ndarray, dict[str, 
     """Positions and options of an axis of names, at each of which the methods stand in a row."""
     shift = (np.arange(n_lines) - (n_lines - 1) / 2) * 0.6 / n_lines
     ticks = list(enumerate(map(captions.plain, names)))
-    return np.arange(len(names)) + shift[:, None], {
-        "xlim": (-0.5, len(names) - 0.5),
-        "xticks": ticks,
-    }
-
-
-def _bands(x: np.ndarray, low: np.ndarray, high: np.ndarray, inks: list[str]) -> hv.Polygons:
-    """A band for each unbroken stretch of each line."""
-    outlines = [
-        {
-            "x": np.append(x[run], x[run][::-1]),
-            "y": np.append(lower[run], upper[run][::-1]),
-            "ink": ink,
-        }
-        for lower, upper, ink in zip(low, high, inks, strict=False)
-        for run in np.ma.clump_unmasked(np.ma.masked_invalid(lower + upper))
-        if run.stop - run.start > 1
-    ]
-    return hv.Polygons(outlines, vdims="ink", datatype=["multitabular"]).opts(
-        color="ink" if outlines else style.FAINT,
-        fill_alpha=0.16,
-        line_color=None,
-        show_legend=False,
-        backend="bokeh",
-    )
+    axis = {"xlim": (-0.5, len(names) - 0.5), "xticks": ticks}
+    return np.arange(len(names)) + shift[:, None], axis
 
 
 def _legend_above(plot: Any, _element: Any) -> None:

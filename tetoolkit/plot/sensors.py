@@ -9,7 +9,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.recording import channel_index
 from tetoolkit.plot import captions, facets, style
-from tetoolkit.plot.heatmaps import Limits, color_limits, squares
+from tetoolkit.plot.heatmaps import Limits, color_limits, table, table_figure
 
 
 def channel_grid(
@@ -55,62 +55,39 @@ def channel_grid(
         raise InputError(
             "A grid needs a DataArray over `channel`, such as te.centrality(net)['out_strength']."
         )
-    places = [
-        (x, y, str(name))
-        for y, row in enumerate(layout)
-        for x, name in enumerate(row)
-        if name is not None
-    ]
+    width = max(map(len, layout), default=0)
+    rows = [[*row, *[None] * (width - len(row))] for row in layout]
+    grid = np.array([["" if name is None else str(name) for name in row] for row in rows], ndmin=2)
+    (y, x), placed = np.nonzero(grid != ""), grid[grid != ""]
     values = values.assign_coords(channel=captions.names(values, "channel"))
-    if not {name for *_, name in places} & set(values["channel"].values):
+    if not set(placed) & set(values["channel"].values):
         raise InputError(
             "The layout names none of the channels. Give rows of names such as "
             f"{values['channel'].values[:3].tolist()}."
         )
-    x, y, placed = (np.array(column) for column in zip(*places, strict=True))
     outlined = np.isin(range(len(placed)), [channel_index(list(placed), c) for c in highlight])
-    values = values.astype(float).reindex(channel=placed)
+    values = values.astype(float).reindex(channel=grid.ravel())
     limits = limits or color_limits(values)
     label = captions.array_label(values) if label is None else label
     pieces, row_length = facets.split(values, [d for d in values.dims if d != "channel"], title)
     columns = facets.fit(row_length, 4)
-    cell = size / (x.max() + 1)
+    cell = size / width
 
     plots = []
     for position, (caption, piece) in enumerate(pieces):
         colorbar = facets.ends_row(position, columns, len(pieces))
-        tiles = squares(x, y, {"channel": placed}, piece.values, label, limits, colorbar=colorbar)
-        strength = np.abs(piece.values - max(limits[0], 0)) / (limits[1] - max(limits[0], 0))
-        is_dark = strength > (0.65 if limits[0] < 0 else 0.55)
-        texts = style.element(
-            hv.Labels,
-            {
-                "x": x,
-                "y": y,
-                "text": placed,
-                "ink": np.where(is_dark, "#ffffff", style.INK),
-            },
-            text_color="ink",
-            text_font_size=f"{np.clip(1.4 * cell / max(map(len, placed)), 7, 11):.0f}px",
-        )
+        cells = xr.DataArray(piece.values.reshape(grid.shape))
+        tiles = table(cells, label, limits, colorbar=colorbar, channels=grid)
+        strength = np.abs(cells.values[y, x] - max(limits[0], 0)) / (limits[1] - max(limits[0], 0))
+        ink = np.where(strength > (0.65 if limits[0] < 0 else 0.55), "#ffffff", style.INK)
+        font = f"{np.clip(1.4 * cell / max(map(len, placed)), 7, 11):.0f}px"
+        names = {"x": x, "y": y, "text": placed, "ink": ink}
+        texts = style.element(hv.Labels, names, text_color="ink", text_font_size=font)
         box = {"x0": x - 0.45, "y0": y - 0.45, "x1": x + 0.45, "y1": y + 0.45}
-        outlines = style.element(
-            hv.Rectangles,
-            {corner: each[outlined] for corner, each in box.items()},
-            fill_color=None,
-            line_color=style.ALARM if limits[0] >= 0 else style.INK,
-            line_width=2,
-        )
-        options = style.figure(
-            caption,
-            size,
-            round(cell * (y.max() + 1)),
-            style.hide_axes,
-            xlim=(-0.5, x.max() + 0.5),
-            ylim=(-0.5, y.max() + 0.5),
-            invert_yaxis=True,
-            xlabel="",
-            ylabel="",
-        )
+        box = {corner: each[outlined] for corner, each in box.items()}
+        line = style.ALARM if limits[0] >= 0 else style.INK
+        outlines = style.element(hv.Rectangles, box, fill_color=None, line_color=line, line_width=2)
+        options = table_figure(cells, caption, size) | {"xlabel": "", "ylabel": ""}
+        options |= style.figure(caption, size, round(cell * len(grid)), style.hide_axes)
         plots.append((tiles * outlines * texts).opts(hv.opts.Overlay(**options)))
     return facets.arrange(plots, columns)

@@ -32,6 +32,8 @@ PALETTE = (
 METHOD_COLORS = dict(
     zip(("calibrated", "cmi", "la1", "la2", "uniform", "pairwise"), PALETTE, strict=False)
 )
+COLOR_BAR: dict[str, Any] = {"width": 10, "padding": 6, "title_text_font_style": "normal"}
+COLOR_BAR |= {"bar_line_color": None, "major_tick_line_color": None}
 _NUMBER_OR_DASH = 'return isNaN(value) ? "–" : `${+value.toPrecision(3)}`'
 
 
@@ -71,12 +73,12 @@ def method_colors(methods: Iterable[object]) -> dict[str, str]:
     }
 
 
-def element(kind: Any, columns: Mapping[str, Any], **options: Any) -> Any:
-    """A styled HoloViews element, whose coordinates are the first of ``columns``."""
+def element(kind: Any, columns: Mapping[str, Any], label: str = "", **options: Any) -> Any:
+    """A styled element, whose coordinates are the first of ``columns``. A label is for a legend."""
     columns = {key: captions.plain_column(np.asarray(column)) for key, column in columns.items()}
-    keys, n_coordinates = list(columns), len(kind.kdims)
-    made = kind(columns, keys[:n_coordinates], keys[n_coordinates:], datatype=["dictionary"])
-    return made.opts(**{"show_legend": False, "backend": "bokeh", **options})
+    keys, n = list(columns), len(kind.kdims)
+    made = kind(columns, keys[:n], keys[n:], label=label, datatype=["dictionary"])
+    return made.opts(**{"show_legend": bool(label), "backend": "bokeh", **options})
 
 
 def labels(columns: Mapping[str, Any], pixels: float, **options: Any) -> hv.Labels:

@@ -60,7 +60,6 @@ def decomposition(
     options = lines.chart(
         title or f"Redundancy: {REDUNDANCIES[result.attrs['redundancy']]}",
         size,
-        lines.spaced_legend,
         xlabel=captions.plain(f"transfer to {result.attrs['target']} ({result.attrs['units']})"),
         ylabel="",
         xlim=(0, max(1.03 * edges[-1], 0.05)),
