@@ -70,7 +70,7 @@ def leaving_out(recording: Recording, channels: list[Hashable]) -> tuple[Remedy,
     return (remedy,) if len(recording.channels) - len(channels) > 1 else ()
 
 
-def located(finding: Finding, recording: Recording, is_bad: np.ndarray) -> Finding:
+def located(finding: Finding, recording: Recording, is_bad: Any) -> Finding:
     """``finding`` with the times that ``is_bad`` marks, and the longest stretch without them."""
     time, bad = pd.Index(recording.time_coordinate.values), np.flatnonzero(is_bad)
 

@@ -102,7 +102,7 @@ def _rows(network: xr.Dataset, kind: str) -> pd.DataFrame:
     def column(name: str, absent: Any = None) -> Any:
         return pair_values(network, name)[at] if name in network else absent
 
-    columns = {side: network[side].values[i] for side, i in zip(PAIR, at, strict=True)}
+    columns: dict[str, Any] = {s: network[s].values[i] for s, i in zip(PAIR, at, strict=True)}
     columns |= {name: column(name) for name in (strength(network), "p_value")}
     if "selected" in network:
         lags = network["lag"].values

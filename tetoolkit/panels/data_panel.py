@@ -196,10 +196,11 @@ class YourData(Panel):
             self._picked = self._searched = None
             try:
                 options = self.file_options.value
-                for file in self.upload.value:
-                    self.origin = Origin.uploaded(file["name"], file["content"], options)
                 if self._path and not self.upload.value:
                     self.origin = Origin.read(self._path, str(self._path), options)
+                else:
+                    (file,) = self.upload.value
+                    self.origin = Origin.uploaded(file["name"], file["content"], options)
                 _offer(self.controls, self.origin.signal)
                 self._fit_controls()
                 for name, value in self._first_method.items():

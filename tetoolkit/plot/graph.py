@@ -90,7 +90,7 @@ def network_graph(
     width = (1.2 + 3 * weight) * np.clip(30 / max(1, len(links)), 0.35, 1)
     head = np.where(links["directed"].to_numpy(bool), min(5, nodes.radius) + 2.2 * width, 0)
     ink, bend = (np.array([_ARROWS[kind][part] for kind in kinds]) for part in (2, 3))
-    arcs = _arcs(*nodes.place[ends], bend, nodes, head)
+    arcs = _arcs(nodes.place[ends[0]], nodes.place[ends[1]], bend, nodes, head)
     drawn = arcs.copy()
     drawn[np.isin(kinds, _DASHED), 2:-1:4] = np.nan
     lowers = (is_link & (links["sign"] < 0)).to_numpy()

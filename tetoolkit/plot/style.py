@@ -83,7 +83,7 @@ def element(kind: Any, columns: Mapping[str, Any], label: str = "", **options: A
 
 def labels(columns: Mapping[str, Any], pixels: float, **options: Any) -> hv.Labels:
     """Texts on white, which can be read over lines and dark cells."""
-    look = {"text_font_size": f"{pixels:.0f}px", "text_color": INK, "border_radius": 6}
+    look: Any = {"text_font_size": f"{pixels:.0f}px", "text_color": INK, "border_radius": 6}
     return element(hv.Labels, columns, background_fill_color="white", **look, **options)
 
 
