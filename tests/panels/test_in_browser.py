@@ -278,7 +278,7 @@ class TestJupyterLab:
         monkeypatch.chdir(tmp_path)
         network = run(hand.shown_call())["result"]
         hand.expect_column("matrix", "value", network["te"] + np.diag([np.nan, np.nan]))
-        assert "<b>Fp1</b> → =A1" in hand.panel.locator(".te-links").inner_text()
+        hand.panel.locator(".te-links", has_text="<b>Fp1</b> → =A1").wait_for()
         with page.expect_download() as download:
             hand.panel.get_by_text("↓ Links").click()
         assert pd.read_csv(download.value.path())["lags"].tolist() == [2]

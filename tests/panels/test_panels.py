@@ -252,7 +252,7 @@ def test_long_names_go_by_numbers_with_a_key():
     overview = panels.your_data(data, estimator="linear").wait()._overview
     assert overview._matrix._rendered[0].state.xaxis[0].major_label_overrides == {0: "1", 1: "2"}
     assert re.search("1</b>heart rate.*2</b>respiration.*rows drive", overview._key.value)
-    assert re.search(">heart rate<.* → .*>respiration<", overview._links.value)
+    assert re.search(">heart rate<.*→ .*>respiration<", overview._links.value)
 
 
 def test_links_are_shown_as_their_targets_finish(monkeypatch):

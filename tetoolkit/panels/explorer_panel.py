@@ -172,7 +172,7 @@ class Explorer(Panel):
         )
         graph = partial(plot.network_graph, truth, size=112)
         self._graph.show_once(truth.values.tobytes(), graph, len(truth))
-        note = "dots: each method’s test" if truth.any() else "needs a true link"
+        note = "dots: the tests" if truth.any() else "needs a true link"
         self._roc_title.show(text.caption("ROC", note))
         colors = method_colors(settings["selector"])
         canvases = self._matrices.arrange(colors, failures)

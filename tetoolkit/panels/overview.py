@@ -17,6 +17,7 @@ from tetoolkit.plot.graph import arrow_at
 from tetoolkit.plot.heatmaps import label_axis
 
 _MOST_NODES = 16  # more would make the small graph a knot
+_MOST_NAMED = 8  # with more channels, the list of links uses their numbers too
 _LONGEST_ON_AXES, _LONGEST_IN_KEY = 4, 26  # characters
 _HEIGHT, _SIDE = 172, 150  # pixels
 
@@ -43,6 +44,7 @@ class Overview(widgets.Box):
         ends = [end for link in pairs.strongest(network) for end in link]
         self._nodes = sorted(list(dict.fromkeys([*ends, *range(len(names))]))[:_MOST_NODES])
         drawn = network.assign_coords(source=labels, target=labels)
+        listed = network if len(names) <= _MOST_NAMED else drawn
         keys: list[str] = []
         side = min(max(_SIDE, 15 * len(names)), 200)
         for canvas in (self._matrix, self._graph):
@@ -60,7 +62,7 @@ class Overview(widgets.Box):
             content, partial(without_key, partial(_matrix, network, labels, side)), structure, cell
         )
         self._graph.show_once(content, partial(without_key, graph), structure)
-        self._links.show_once((content, cell), partial(pairs.link_list, network, cell))
+        self._links.show_once((content, cell), partial(pairs.link_list, listed, cell))
         keys += [f"graph: top {_MOST_NODES} channels"] * (len(names) > _MOST_NODES)
         self._key.show_once(content, partial(_key, names if is_long else [], keys))
 

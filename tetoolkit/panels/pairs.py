@@ -15,7 +15,7 @@ KEY = (
     f'<span style="color:{style.EXPLAINED}">△</span> explained, '
     f'<span style="color:{style.SIMULTANEOUS}">■</span> same sample'
 )
-_NAME_IN_TABLE, _NAME_IN_SENTENCE = 13, 24  # characters
+_NAME_IN_TABLE, _NAME_IN_SENTENCE = 12, 24  # characters
 _MOST_LISTED = 200
 
 
@@ -23,7 +23,7 @@ def name(network: xr.Dataset, cell: Cell, longest: int = _NAME_IN_SENTENCE) -> s
     """A pair as HTML: source → target, with each whole name under the pointer."""
     whole = list(captions.names(network, "source"))
     short = captions.shortened(whole, longest)
-    return " → ".join(
+    return "&nbsp;→ ".join(
         f'<span class="te-name" title="{escape(whole[at])}">{escape(short[at])}</span>'
         for at in cell
     )

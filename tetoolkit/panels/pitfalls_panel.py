@@ -99,7 +99,7 @@ class Pitfalls(Panel):
                 layout.titled("Links found", _KEY, self._matrices),
                 layout.box(
                     "te-narrow-wide",
-                    layout.titled("ROC", "dots: each method’s test", self._roc),
+                    layout.titled("ROC", "dots: the tests", self._roc),
                     layout.box("te-column", self._scores, self._link),
                 ),
             ],
