@@ -115,7 +115,7 @@ def tests() -> None:
             if history == 1:
                 works["delay_scan, 3 lags"] = partial(te.delay_scan, values, **pair, max_lag=3), 303
             for name, (work, n_estimates) in works.items():
-                ours, theirs = milliseconds(work, peer, rounds=1) * [1e-3, 1e-3 * n_estimates]
+                ours, theirs = milliseconds(work, peer, rounds=2) * [1e-3, 1e-3 * n_estimates]
                 yield [name, history, ours, theirs, theirs / ours]
 
     header = ["Function", "Target lags", "CPU s", "As many cKDTree estimates, s", "Ratio"]

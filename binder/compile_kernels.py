@@ -20,6 +20,7 @@ for estimator in ("knn", "linear", "binning"):
 
 for flow in ("G", "lorenz96"):
     te.simulate(flow, n_samples=64)
+te.cross_map(data)
 te.normalized_transfer_entropy(te.simulate("switching_symbols"), local=True)
 te.infer_network(te.simulate("bits"), estimator="discrete")
 te.infer_network(te.simulate("oscillators", mixing=0.3, n_samples=1000), estimator="linear")
