@@ -156,6 +156,7 @@ def main() -> None:
             assert not page.errors, page.errors
     finally:
         server.process.terminate()
+        server.process.wait()
     assert image.compiled_kernels() == compiled, "The visitor had to wait for numba."
 
 
