@@ -1,6 +1,6 @@
-"""Intervals, bands, spectra and drivers against closed forms and mne-connectivity, and their speed.
+"""Intervals, bands, spectra and drivers against closed forms and mne-connectivity.
 
-Run ``python -m benchmarks.findings [coverage] [bands] [spectra] [drivers] [speed]``.
+Run ``python -m benchmarks.findings [coverage] [bands] [spectra] [drivers]``.
 """
 
 import itertools
@@ -158,22 +158,6 @@ def drivers() -> None:
     print_table("80 channels, 400 points, 5 runs", header, rows())
 
 
-def speed() -> None:
-    """CPU seconds on one core."""
-
-    def rows() -> Iterator[list[Any]]:
-        for n_samples, estimator in ((512, "linear"), (512, "knn"), (2000, "knn")):
-            data = te.simulate("B", n_samples=n_samples)
-            search = partial(te.infer_network, data, estimator=estimator, **ONE_CORE)
-            intervals = partial(te.network_intervals, data, network := search(), **ONE_CORE)
-            calls = [search, intervals, partial(intervals, stability=False)]
-            calls += [partial(f, data, network) for f in (te.network_response, te.network_spectrum)]
-            yield [n_samples, estimator, *(seconds(call, 2) for call in calls)]
-
-    header = ["Points", "Estimator", "Network", "Intervals", "No stability", "Response", "Spectrum"]
-    print_table("Model B, five channels: seconds", header, rows())
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", te.DataWarning)
-    run_parts({part.__name__: part for part in (coverage, bands, spectra, drivers, speed)})
+    run_parts({part.__name__: part for part in (coverage, bands, spectra, drivers)})

@@ -18,6 +18,7 @@ for estimator in ("knn", "linear", "binning"):
         te.infer_network(data, selector=selector, estimator=estimator, progress=False)
     te.transfer_entropy(data, source="x1", target="x2", estimator=estimator, local=True)
 
+te.cross_map(data, progress=False)
 for flow in ("G", "lorenz96"):
     te.simulate(flow, n_samples=64)
 te.cross_map(data)

@@ -19,6 +19,7 @@ def signs_of(series, *terms, **options):
         (lambda x, noise: 0.2 * x + noise, 1),
         (lambda x, noise: noise - np.tanh(2 * x), -1),
         (lambda x, noise: (x > 0) + 0.05 * noise, 1),
+        (lambda x, noise: 4 * np.maximum(x - 1.5, 0) + noise, 1),
         (lambda x, noise: x**2 + noise, 0),
         (lambda x, noise: (x - 0.6) ** 2 + noise, 0),
         (lambda x, noise: np.exp(x / 2) * noise, 0),

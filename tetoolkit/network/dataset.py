@@ -44,7 +44,10 @@ def network_dataset(
         used = [rows.term(target, 0), *selection.terms]
         usable_rows[target] = complete_rows(rows.pick(used)).sum() if has_gaps else len(rows.times)
         terms[rows.channel[selection.terms], target, rows.lag[selection.terms]] = True
-    sign = link_signs(rows, terms, links.significant, pairwise=attrs["selector"] == "pairwise")
+    same_sample = getattr(links, "simultaneous", np.zeros_like(links.significant))
+    oriented, is_pairwise = same_sample & ~same_sample.T, attrs["selector"] == "pairwise"
+    acting = np.dstack([terms[..., 0] | oriented, terms[..., 1:]])
+    sign = link_signs(rows, acting, links.significant | oriented, pairwise=is_pairwise)
     sign[list(unordered)] = sign[:, list(unordered)] = 0
     variables: dict[str, Any] = {
         "te": (_PAIR, links.te, {"long_name": "transfer entropy", "units": "nats"}),

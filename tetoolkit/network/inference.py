@@ -115,8 +115,8 @@ def infer_network(
 
         - ``significant``, ``te`` (nats, 0 without a link), ``p_value``, and ``found_by``, the test
           behind each link. ``evidence`` ranks all pairs, linked or not.
-        - ``sign``: +1 where a source that stays higher raises the target, -1 where it lowers it,
-          and 0 where the effect turns, is unclear or is on the spread alone.
+        - ``sign``: +1 where the source raises the target, -1 where it lowers it, and 0 where the
+          effect turns, is unclear, or is on the spread alone. See `network_effects`.
         - ``contested``: sources of which one drives the target, but the data cannot tell which.
         - With the controls, ``explained_by``: the flaw that accounts for a lagged dependence,
           which is then no link. ``simultaneous`` marks dependence within one sample, in both
