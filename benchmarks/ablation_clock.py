@@ -57,15 +57,8 @@ def three_years(seed: int) -> Draw:
     return pd.DataFrame(x.T, pd.date_range("2001", periods=1100)), truth
 
 
-def weak_hum(seed: int) -> Draw:
-    """Twelve channels, in none of which the line is clear."""
-    rng = np.random.default_rng(seed)
-    phases = rng.uniform(0.6, 1.8) * np.arange(1000) + rng.uniform(0, 2, (12, 1))
-    return rng.normal(size=(12, 1000)) + 0.28 * np.sin(phases), np.zeros((12, 12), bool)
-
-
 def spikes(seed: int) -> Draw:
-    """Independent spike trains beside two channels with a trend, and the first drives the third."""
+    """Two linked spike trains, whose rates follow the trend of two other channels."""
     rng, x, truth = _linked(seed, 2000)
     rate = np.linspace(0.02, 0.1, 2000)
     x[2] = rng.random(2000) < rate
@@ -85,9 +78,12 @@ def stimulus(seed: int) -> Draw:
     return x, truth
 
 
-def slow_trials(seed: int) -> Draw:
-    _, x, truth = _linked(seed, 40, 8, memory=0.9)
-    return x.swapaxes(0, 1), truth
+def evoked_spikes(seed: int) -> Draw:
+    rng, _, truth = _linked(seed, 1)
+    rate = 0.02 + 0.3 * _delayed(np.exp(-((np.arange(100) - 40) ** 2) / 16))
+    counts = rng.poisson(rate, (40, 4, 100))
+    counts[:, 1] += rng.poisson(0.5 * np.roll(counts[:, 0], 1, axis=1))
+    return counts, truth
 
 
 def _evoked(n_trials: int, n_times: int, seed: int) -> Draw:
@@ -108,7 +104,7 @@ def _simulated(system: str, seed: int, **flaws: float) -> Draw:
 
 
 many_trials, few_trials = partial(_evoked, 30, 50), partial(_evoked, 2, 400)
-short_panel, slow_panel = partial(_panel, 1000, 5, 0.5), partial(_panel, 100, 12, 0.85)
+short_panel = partial(_panel, 1000, 5, 0.5)
 blinks = partial(_simulated, "oscillators", blinks=1)
 rossler = partial(_simulated, "rossler")
 
@@ -142,13 +138,14 @@ STAGES = {
     "Spikes stay": _off("controls.adjustment._is_graded", lambda values: True),
     "Evoked responses": _off("controls.adjustment.without_evoked", _nothing),
     "The reflection of few trials": _off("controls.trials._MANY_TRIALS", 0),
+    "Ranks for counts": _off("controls.trials._FEW_VALUES", 0),
     "Trial baselines": _off("controls.adjustment.without_baselines", _nothing),
     "Shrinking in place of demeaning": _off("controls.adjustment.without_baselines", _demeaned),
     "Only clear couplings": _off("controls.trials._CLEAR", 0),
     "Artefacts": _off("controls.adjustment.shared_artefacts", _nothing),
     "A response to a trigger stays": _off("controls.artefacts._is_response", _nothing),
 }
-_OWN = (pulses, wandering_hum, growing_season, three_years, spikes, stimulus)
+_OWN = (pulses, wandering_hum, growing_season, three_years, spikes, stimulus, evoked_spikes)
 CASES = {
     **{name: ARENA[name] for name in ("clock", "weather", "panel", "plant")},
     **{case.__name__: case for case in _OWN},

@@ -75,6 +75,13 @@ def test_each_condition_has_its_own_evoked_response():
     assert (links(net), net.attrs["controlled_for"]) == ({("x", "y")}, "evoked response")
 
 
+def test_an_evoked_response_in_spike_counts():
+    rng, time = np.random.default_rng(0), np.arange(100) - 2 * np.arange(3)[:, None, None]
+    counts = rng.poisson(0.02 + 0.3 * np.exp(-((time - 40) ** 2) / 16) + np.zeros((40, 1)))
+    counts[1] += rng.poisson(0.7 * np.roll(counts[0], 1, axis=1))
+    assert links(te.infer_network(trials(40, 100).copy(data=counts))) == {("x", "y")}
+
+
 def test_the_response_to_an_input_is_kept():
     data = trials(30, 50)
     data[2] = np.random.default_rng(1).normal(size=50)

@@ -65,11 +65,13 @@ def adjust(
     conditions: Any = None,
     sampling_rate: float | None = None,
     calendar: Sequence[float] = (),
+    once: np.ndarray | None = None,
 ) -> Adjustment:
     """Take out what the channels ``among`` share, of ``(channel, trial, time)`` values.
 
     ``conditions`` labels each trial, and ``calendar`` lists known periods in samples.
-    ``sampling_rate``, in Hz, only serves to call what repeats within a second a line.
+    ``sampling_rate``, in Hz, only serves to call what repeats within a second a line. Where trials
+    overlap, ``once`` is a ``(trial, time)`` mask that has each sample once.
     """
     flat, n_times = values.reshape(len(values), -1), values.shape[-1]
     used = np.flatnonzero(np.fmin.reduce(flat, axis=1) < np.fmax.reduce(flat, axis=1))
@@ -89,7 +91,9 @@ def adjust(
         shortest = max(_SHORTEST_SEASON * term.is_estimated, sampling_rate or 0)
         return "line" if term.period < shortest else "season"
 
-    if "evoked response" in controls and (evoked := without_evoked(series, conditions, is_input)):
+    if "evoked response" in controls and (
+        evoked := without_evoked(series, conditions, is_input, once)
+    ):
         series, is_changed[:] = evoked[0], True
         note("evoked response", evoked[1])
     tried = np.flatnonzero(is_graded | is_input)

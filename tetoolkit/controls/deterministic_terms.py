@@ -16,9 +16,8 @@ from tetoolkit.controls.term_scans import LEVEL, Scan, Term, filtered, innovatio
 from tetoolkit.regression.lags import complete_rows, has_missing, lagged
 from tetoolkit.regression.least_squares import regress, solve
 
-_ORDER, _ROUNDS = 6, 20  # of the autoregressions, and of the selection
 _SHORTEST = 48  # samples in a trial
-_CUBIC_ROWS = 4000
+_ROUNDS, _CUBIC_ROWS = 20, 4000  # these bound the work
 
 
 def without_terms(
@@ -106,14 +105,14 @@ def _is_dynamics(values: np.ndarray, residual: np.ndarray, order: int) -> bool:
 
 
 def _order(series: np.ndarray) -> int:
-    """The longest autoregression for which gaps leave the typical channel a third of its rows."""
-    if not has_missing(series):
-        return _ORDER
-    third = np.median((series == series).sum(axis=(1, 2))) / 3
-    counts = (
-        np.median([_complete_lags(c, k).shape[1] for c in series]) for k in range(1, _ORDER + 1)
-    )
-    return int(sum(count > third for count in counts))
+    """3 to 6 lags, by the record's length; fewer if gaps leave under a third of the rows."""
+    order = int(np.clip(series[0].size // _SHORTEST, 3, 6))
+    while order and has_missing(series):
+        counts = [(_complete_lags(c, order).shape[1], np.sum(c == c) / 3) for c in series]
+        if np.greater(*np.median(counts, axis=0)):
+            break
+        order -= 1
+    return order
 
 
 def _complete_lags(values: np.ndarray, order: int) -> np.ndarray:

@@ -14,13 +14,13 @@ from tetoolkit.regression.least_squares import regress, whitening
 
 LEVEL = 0.01  # of every test for a function of time
 ROUNDING = 1e-13  # is added to each variance, so that a noise-free series has a likelihood
-_DEGREES = np.array([1, 2, 3, 5, 8, 12, 18, 26, 36, 54, 80])
+_DEGREES = 1, 2, 3, 5, 8, 12, 18, 26, 36, 54, 80
 _HARMONICS = 12  # of a cycle whose period is estimated
 _LONGEST_PERIOD, _FEWEST_CYCLES = 800, 4  # of a season that is sought among the whole periods
 _MOST_FUNCTIONS, _MOST_VALUES = 256, 1 << 23  # in a term's design
 _BAND, _PEAK = 32, 25  # noise exceeds the median of so many frequencies so much once in 10,000
 _EPOCH = 25  # trials with fewer samples than this times their number are searched for lines only
-_NEAR = 10  # samples
+_EDGE = 10  # the fewest samples on either side of a step
 
 
 @dataclass(frozen=True)
@@ -103,9 +103,8 @@ class Scan:
         moments = []
         for channel in range(len(self.series)):
             rows = lagged(self.series, channel, range(order, -1, -1), order)
-            parts = (white @ (basis @ rows.reshape(-1, n_rows).T)).reshape(
-                len(basis), order + 1, -1
-            )
+            parts = white @ (basis @ rows.reshape(-1, n_rows).T)
+            parts = parts.reshape(len(basis), order + 1, self.n_trials)
             moments.append(rows @ rows.T - (parts @ parts.mT).cumsum(axis=0)[sizes])
         return innovation_filter(np.array(moments) / (self.n_trials * n_rows))
 
@@ -140,7 +139,7 @@ class Scan:
         """At most a line, a trend, a step and a season of a whole period."""
         found = self._line(refused)
         if self.n_times >= _EPOCH * self.n_trials:
-            degrees = _DEGREES[min(self.n_times / 20, 36) >= _DEGREES].tolist()
+            degrees = [degree for degree in _DEGREES if degree <= min(self.n_times / 20, 36)]
             trend, filters = self._best([Term(degree) for degree in degrees])
             # A large step passes for a trend or a unit root, so it is sought beside a cubic.
             step = self._step(filters[:, min(3, filters.shape[1] - 1)])
@@ -149,7 +148,7 @@ class Scan:
 
     def modulation(self, cycle: Term) -> list[Proposal]:
         """A cycle that grows, fades or drifts in phase, and changes little within one period."""
-        degrees = _DEGREES[self.n_times / cycle.period / 2 >= _DEGREES].tolist() or [1]
+        degrees = [d for d in _DEGREES if d <= self.n_times / cycle.period / 2] or [1]
         return self._best([replace(cycle, degree=degree, n_choices=1) for degree in degrees])[0]
 
     def _step(self, filters: np.ndarray) -> list[Proposal]:
@@ -164,7 +163,7 @@ class Scan:
         total = rise.sum(axis=1, keepdims=True) + height * length
         scatter = (rise**2).sum(axis=1, keepdims=True) + height**2 * length - total**2 / len(length)
         gains = (score**2).sum(axis=1) / scatter.clip(1e-12)
-        at = _NEAR + int(gains[:, _NEAR:-_NEAR].sum(axis=0).argmax())
+        at = _EDGE + int(gains[:, _EDGE:-_EDGE].sum(axis=0).argmax())
         term = Term(time=order + at, n_choices=self.n_times)
         is_clear = term.evidence(gains[:, at].max(), len(gains), self.n_trials) > 0
         return [(term, int(gains[:, at].argmax()))] * bool(is_clear)
@@ -189,9 +188,10 @@ class Scan:
         taper = np.hanning(self.n_times)
         power = (np.abs(np.fft.rfft(self.series * taper)) ** 2).mean(axis=1) + 1e-9
         n_bins = power.shape[1]
-        padded = power[:, np.abs(n_bins - 1 - np.abs(np.arange(-4, n_bins + _BAND) - n_bins + 1))]
+        padded = np.pad(power, ((0, 0), (4, _BAND)), "reflect")
         bands = padded[:, 4 : 4 + _BAND * -(-n_bins // _BAND)].reshape(len(power), -1, _BAND)
         background = np.sort(bands)[..., _BAND // 2].repeat(_BAND, axis=1)[:, :n_bins]
+        # A line has three times the mean power of the bins 3 and 4 away, on either side.
         flanks = padded[:, :-1] + padded[:, 1:]
         is_sharp = power > 1.5 * np.maximum(flanks[:, :n_bins], flanks[:, 7 : 7 + n_bins])
         # The mean over trials is steadier, so a lower peak stands out in it.

@@ -4,6 +4,7 @@ Both functions take standardised ``(channel, trial, time)`` series. They return 
 the effect and a mask of the channels that show it, or None where no channel does.
 """
 
+import zlib
 from typing import Any
 
 import numpy as np
@@ -19,25 +20,43 @@ Removal = tuple[np.ndarray, np.ndarray] | None
 
 _MAX_ORDER = 5
 _MANY_TRIALS, _VERY_MANY_TRIALS = 20, 800
+_FEW_VALUES = 64  # a channel with no more than these holds counts
 _ITERATIONS = 100
 _CLEAR = 3.5  # standard errors, for a coupling to count in the model of the baselines
 _RIDGE = 1e-7
 
 
-def without_evoked(series: np.ndarray, conditions: Any, is_input: np.ndarray) -> Removal:
-    """Subtract the mean over the trials of each condition, if it changes with time."""
+def without_evoked(series: np.ndarray, conditions: Any, is_input: np.ndarray, once: Any) -> Removal:
+    """Take out the mean over the trials of each condition, if it changes with time."""
     if min(series.shape[1:]) < 2:
         return None
     groups = _groups(conditions, series.shape[1])
     tried = [slice(None), *groups] if len(groups) > 1 else groups
-    p_values = np.array([min(_evoked_p_value(c[group]) for group in tried) for c in series])
+    unique = series if once is None else np.where(once, series, np.nan)
+    p_values = np.array([min(_evoked_p_value(c[group]) for group in tried) for c in unique])
     is_clear = p_values * len(tried) * len(series) < LEVEL / 10
     if not is_clear.any() or is_clear[is_input].any():
         return None
     cleaned = series.copy()
     for group in groups:
         cleaned[:, group] = _deviations(series[:, group])
+        for channel, values in enumerate(series[:, group] if len(group) >= _MANY_TRIALS else ()):
+            if len(np.unique(values)) <= _FEW_VALUES and np.nansum(np.abs(values - values[0])):
+                cleaned[channel, group] = (
+                    _equalised(values) if p_values[channel] < LEVEL else values
+                )
     return cleaned, p_values < LEVEL
+
+
+def _equalised(counts: np.ndarray) -> np.ndarray:
+    """``(trial, time)`` counts, mapped by their ranks to one distribution at every time.
+
+    Subtracting a mean would leave the response in their spread. The counts seed the order of ties.
+    """
+    ties = np.random.default_rng(zlib.crc32(counts.tobytes())).random(counts.shape)
+    ranks, present = np.lexsort((ties, counts), axis=0).argsort(axis=0), counts == counts
+    shares = ((ranks + 0.5) / present.sum(axis=0).clip(1)).clip(max=1)
+    return np.where(present, np.quantile(counts[present], shares, method="nearest"), np.nan)
 
 
 def _groups(conditions: Any, n_trials: int) -> list[Any]:
@@ -75,9 +94,9 @@ def _evoked_p_value(trials: np.ndarray) -> float:
     # The variance is the band's own where the filter has left more there than elsewhere.
     variance = np.maximum(within.cumsum()[widths - 1] / widths, within.mean()) + 1e-18
     ratio = between.cumsum()[widths - 1] / widths / variance
-    # The filter is itself estimated, so only the frequencies near a band count as its freedom.
-    freedom = (counts - 1).mean() * np.minimum(5 * widths, len(between))
-    return float(fdtrc(widths, freedom, ratio).min() * len(widths))
+    # The filter is itself estimated, so only the frequencies near a band count as its dof.
+    dof = (counts - 1).mean() * np.minimum(5 * widths, len(between))
+    return float(fdtrc(widths, dof, ratio).min() * len(widths))
 
 
 def _deviations(series: np.ndarray) -> np.ndarray:

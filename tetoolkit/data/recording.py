@@ -151,8 +151,8 @@ class Recording:
         # Its working copies of all channels, and the candidates' columns over time.
         n_bytes = 8 * (7 * self.values.size + 30 * self.values[0].size)
         check_memory(n_bytes, "Looking for shared trends and rhythms", "Use a shorter stretch.")
-        calendar = _calendar_periods(self.time)
-        return adjust(self.values, controls, among, self.conditions, self.sampling_rate, calendar)
+        timing = self.sampling_rate, _calendar_periods(self.time), self.once()
+        return adjust(self.values, controls, among, self.conditions, *timing)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
         """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""
