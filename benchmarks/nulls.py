@@ -171,7 +171,7 @@ def clock(n_runs: int = 5) -> None:
         return [n_samples, counts, ", ".join(sorted(set(touched))), np.median(times), max(times)]
 
     header = ["Points", "With a term", "In", "Median time (ms)", "Longest (ms)"]
-    print_table("The clock controls on clean systems", header, map(row, (512, 2000, 10_000)))
+    print_table("Functions of time in clean systems", header, map(row, (512, 2000, 10_000)))
 
 
 def main() -> None:
