@@ -158,3 +158,12 @@ def test_many_explained_pairs_are_counted_and_not_all_listed(tmp_path, capsys):
     assert run(f"{te.save(hummed['signal'], tmp_path / 'hum.nc')} --estimator linear") == 0
     n_pairs = int((te.infer_network(hummed, estimator="linear")["explained_by"] == "line").sum())
     assert f"line: {n_pairs - 6} more" in capsys.readouterr().out
+
+
+def test_doubts_are_printed_apart_from_the_links():
+    network = te.infer_network(te.simulate("chain"), estimator="linear")
+    doubt = np.full(network["te"].shape, "", dtype=object)
+    doubt[0, 1], doubt[4, 0] = "could be mixing", "passes only without correction"
+    printed = "\n".join(infer._described(network.assign(doubt=(network["te"].dims, doubt)), ""))
+    links, others = printed.split("No links, but in doubt:")
+    assert "could be mixing" in links and "x5  ->  x1  passes only" in others

@@ -175,8 +175,8 @@ class TestJupyterLab:
 
         until(hover)
         page.mouse.move(*hand.point("matrix calibrated", 1, 1), steps=2)
-        tooltip.get_by_text("–", exact=True).first.wait_for()
-        assert not tooltip.get_by_text("NaN").count()
+        values = page.locator(".bk-tooltip-row-value")
+        until(lambda: values.all_inner_texts()[:3] == ["x2", "x2", "–"], values.all_inner_texts)
         hand.choose("System", "A chain")  # which draws a new matrix under the pointer
         hand.settle("'chain'")
         expect_matrices(hand)

@@ -286,9 +286,8 @@ def test_a_chosen_link_shows_its_interval_response_and_spectrum():
 
 
 def press(panel, label):
-    next(
-        each for each in descendants(panel._findings) if label in getattr(each, "description", "")
-    ).click()
+    buttons = [each for each in descendants(panel._findings) if hasattr(each, "click")]
+    next(each for each in buttons if label in each.description).click()
 
 
 def test_a_channel_that_is_left_out_is_deselected():
@@ -304,9 +303,7 @@ def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(t
     table.to_csv(path := tmp_path / "a.csv", index=False)
     panel = send(panels.your_data(estimator="linear"), "a.csv", path.read_bytes())
     for label in ("Use the changes", "Use the changes", "Subtract"):
-        panel._apply(
-            next(r for f in panel._findings._shown for r in f.remedies if label in r.label)
-        )
+        press(panel, label)
     flags = "--estimator linear --max-lag 5 --seed 0 --resample 50 --detrend --difference --out"
     assert main(["infer", str(path), *flags.split(), str(tmp_path / "net.nc")]) == 0
     xr.testing.assert_equal(panel.set(rate=50.0).result["te"], te.load(tmp_path / "net.nc")["te"])
@@ -315,6 +312,18 @@ def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(t
     assert "difference(" in flow.call and "source_lags=1" in flow.call
     panel.controls["prepare"].toggles["difference"].value = False
     assert "difference(" not in panel.call
+
+
+def test_remedies_move_the_controls_of_time_and_rate_and_mask_spikes():
+    smooth = np.convolve(noise, np.hanning(30), "same")
+    table = {"x": x + 40 * np.isin(np.arange(400), [5, 30]), "y": smooth}
+    data = te.load(table, sampling_rate=1 / 600)
+    panel = panels.your_data(data, estimator="linear").wait()
+    for label in ("Mask 2", "Keep", "Resample to every 20 min", "Resample"):
+        press(panel, label)
+    assert_call_reproduces(panel, data=data)
+    assert panel.controls["samples"].value == (31, 399) and "mask='outliers'" in panel.call
+    assert panel.result.attrs["sampling_rate"] == pytest.approx(1 / 1200)
 
 
 def test_file_options_apply_to_a_path(tmp_path):

@@ -96,17 +96,14 @@ def sweep(
     spans = {name: _span(each, ranges.get(name)) for name, each in simulation.parameters.items()}
 
     def fit_spans(change: Any) -> None:
-        for name in ("coupling", "noise"):
-            _, *ends = sliders(change.new)[name]
-            controls.set_range(spans[name], tuple(ends), *ends)
+        is_flaw = change.owner is simulation.flaw
+        ends = {"flaw_size": FLAWS[change.new].slider} if is_flaw else sliders(change.new)
+        for name in ends.keys() - {"observation_noise"}:
+            _, low, high = ends[name]
+            controls.set_range(spans[name], (low, high), low, high)
 
-    simulation.menu.observe(fit_spans, "value")
-
-    def fit_flaw_span(change: Any) -> None:
-        _, *ends = FLAWS[change.new].slider
-        controls.set_range(spans["flaw_size"], tuple(ends), *ends)
-
-    simulation.flaw.observe(fit_flaw_span, "value")
+    for menu in (simulation.menu, simulation.flaw):
+        menu.observe(fit_spans, "value")
     labels = {name: span.description for name, span in spans.items()}
     swept = list(ranges) or list(spans)[:1]
     along, against = swept[0], swept[1] if len(swept) == 2 else _NOTHING

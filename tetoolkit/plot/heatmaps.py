@@ -122,9 +122,8 @@ def table(
         *((re.sub(r"\W", "_", name), name, each) for name, each in (details or {}).items()),
     ):
         data[key] = np.ravel(column)
-        tooltips.append(
-            (captions.plain(name), f"@{{{key}}}" + ("{%.3g}" if column.dtype.kind == "f" else ""))
-        )
+        field = f"@{{opacity}}{{{key}}}" if column.dtype.kind == "f" else f"@{{{key}}}"
+        tooltips.append((captions.plain(name), field))
     data["opacity"] = np.broadcast_to(opacity, values.shape).ravel()
     is_kept = (data["opacity"] > 0) | (values.size <= _MOST_BLANK_CELLS)
     is_kept &= True if channels is None else channels.ravel() != ""
@@ -143,7 +142,7 @@ def table(
         clabel=captions.plain(label),
         colorbar_opts=style.COLOR_BAR,
         hover_tooltips=tooltips,
-        hover_formatters={f"@{{{key}}}": "printf" for key in data if data[key].dtype.kind == "f"},
+        hover_formatters={"@{opacity}": "printf"},  # which the figure replaces by its own
     )
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import holoviews as hv
 import numpy as np
@@ -34,7 +34,9 @@ METHOD_COLORS = dict(
 )
 COLOR_BAR: dict[str, Any] = {"width": 10, "padding": 6, "title_text_font_style": "normal"}
 COLOR_BAR |= {"bar_line_color": None, "major_tick_line_color": None}
-_NUMBER_OR_DASH = 'return isNaN(value) ? "–" : `${+value.toPrecision(3)}`'
+# Bokeh prints NaN without asking a formatter, so a tooltip names its column as the format.
+_NUMBER_OR_DASH = """const shown = cells.data[format][special_vars.index]
+return isNaN(shown) ? "–" : `${+shown.toPrecision(3)}`"""
 
 
 def load_extension() -> None:
@@ -140,8 +142,9 @@ def _finish(plot: Any, _element: Any) -> None:
     state.outline_line_color = "#bbbbbb"
     state.title.text_color = INK
     for tool in (each for each in state.toolbar.tools if isinstance(each, HoverTool)):
-        numbers = [name for name, kind in tool.formatters.items() if kind == "printf"]
-        tool.formatters |= dict.fromkeys(numbers, CustomJSHover(code=_NUMBER_OR_DASH))
+        if "@{opacity}" in tool.formatters:
+            cells = {"cells": cast(Any, tool.renderers)[0].data_source}
+            tool.formatters = {"@{opacity}": CustomJSHover(args=cells, code=_NUMBER_OR_DASH)}
     for axis in state.axis:
         axis.update(
             axis_label_text_font_style="normal",
