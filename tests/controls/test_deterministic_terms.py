@@ -139,9 +139,11 @@ def test_random_walks_have_no_trend():
     assert sum(bool(adjust(noise(4, 1, 600, memory=1, seed=s))) for s in range(40)) <= 2
 
 
-def test_a_shock_that_fades_is_no_step():
-    shock = lfilter([12], [1, -0.97], TIME == 600)
-    assert "step" not in outcome(noise(2, 1200, memory=0.97) + shock)[1]
+def test_hum_on_both_sides_of_a_long_pause():
+    values = noise(3, 8000) + np.sin(1.1 * np.arange(8000) + np.arange(3)[:, None])
+    values[:, 1500:-1500] = np.nan
+    links, text = outcome(values)
+    assert links == [] and "line" in text
 
 
 def test_spikes_are_left_as_they_are():

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.controls.gaps import interpolated, present_mean
+from tetoolkit.controls.gaps import present_mean
 from tetoolkit.controls.term_scans import LEVEL, Scan, Term, filtered, innovation_filter
 from tetoolkit.regression.lags import complete_rows, has_missing, lagged
 from tetoolkit.regression.least_squares import regress, solve
@@ -45,7 +45,7 @@ def without_terms(
         return float(term.evidence(fit(term, channel)[0], n_channels, n_trials))
 
     for _ in range(_ROUNDS):
-        scan, scores = Scan(interpolated(left), order), {}
+        scan, scores = Scan(left, order), {}
         proposals = first.pop(0)(scan) if (is_known := bool(first)) else scan.proposals(refused)
         if not proposals and not is_known:
             break
@@ -76,18 +76,11 @@ def _gain(terms: list[Term], values: np.ndarray, order: int) -> tuple[float, np.
 
     term, residual = terms[0], _cochrane_orcutt(terms, values, order)
     (before, n_rows), (after, _) = _filter(values, order), _filter(residual, order)
-    enough = chdtri(dof := term.size * len(values), LEVEL)
+    dof = term.size * len(values)
     gain = 2 * (n_rows - dof / 2 - order) * np.log(after[-1] / before[-1])
-    if n_rows < 3 * (dof + order) or gain < enough:
-        return 0.0, values
-    if term.time and _is_brief(values, residual, enough / n_rows):
+    if n_rows < 3 * (dof + order) or gain < chdtri(dof, LEVEL):
         return 0.0, values
     return (0.0 if not term.is_known and _is_dynamics(values, residual, order) else gain), residual
-
-
-def _is_brief(values: np.ndarray, residual: np.ndarray, share: float) -> bool:
-    """Whether a step explains under a ``share`` of the variance, as one large innovation does."""
-    return bool(np.nanvar(residual) > (1 - share) * np.nanvar(values))
 
 
 def _is_dynamics(values: np.ndarray, residual: np.ndarray, order: int) -> bool:

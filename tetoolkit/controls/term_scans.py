@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tetoolkit.controls.gaps import interpolated
 from tetoolkit.regression.lags import lagged
 from tetoolkit.regression.least_squares import regress, whitening
 
@@ -88,10 +89,11 @@ def filtered(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 class Scan:
-    """Proposes terms for ``(channel, trial, time)`` series without gaps."""
+    """Proposes terms for ``(channel, trial, time)`` series, with their gaps interpolated."""
 
     def __init__(self, series: np.ndarray, order: int) -> None:
-        self.series, self.order = series, order
+        self.series, self.order = interpolated(series), order
+        self.seen = np.flatnonzero(~np.isnan(series).all(axis=(0, 1)))
         self.n_trials, self.n_times = series.shape[1:]
         self.most = max(2, min(self.n_times // 4, _MOST_FUNCTIONS, _MOST_VALUES // self.n_times))
 
@@ -185,8 +187,12 @@ class Scan:
 
     def _line(self, refused: list[Term]) -> list[Proposal]:
         """A cycle at the first that passes of the periodogram's three highest sharp peaks."""
-        taper = np.hanning(self.n_times)
-        power = (np.abs(np.fft.rfft(self.series * taper)) ** 2).mean(axis=1) + 1e-9
+        # A long pause would blur the peaks, so only the longest stretch without one is used.
+        pauses = 1 + np.flatnonzero(np.diff(self.seen) > max(len(self.seen) / 4, _BAND))
+        times = max(np.split(self.seen, pauses), key=len)
+        series = self.series[..., times[0] : times[-1] + 1]
+        taper = np.hanning(series.shape[-1])
+        power = (np.abs(np.fft.rfft(series * taper)) ** 2).mean(axis=1) + 1e-9
         n_bins = power.shape[1]
         padded = np.pad(power, ((0, 0), (4, _BAND)), "reflect")
         bands = padded[:, 4 : 4 + _BAND * -(-n_bins // _BAND)].reshape(len(power), -1, _BAND)
@@ -197,13 +203,13 @@ class Scan:
         # The mean over trials is steadier, so a lower peak stands out in it.
         heights = is_sharp * power / background / _PEAK ** (self.n_trials**-0.4)
         scores, cycles = np.log(heights.clip(1)).sum(axis=0), np.arange(n_bins)
-        for tried in [0, *(self.n_times / term.period for term in refused if term.period)]:
+        for tried in [0, *(len(taper) / term.period for term in refused if term.period)]:
             scores[np.abs(cycles - tried) < 2] = 0
         for _ in range(3):
             if scores[peak := scores.argmax()] == 0:
                 break
             scores[np.abs(cycles - peak) < 3] = 0
-            period = _refined(self.series / np.sqrt(background[:, peak, None, None]), peak, taper)
+            period = _refined(series / np.sqrt(background[:, peak, None, None]), peak, taper)
             term = Term(period=period, n_choices=self.n_times, is_estimated=True)
             if found := self.cycle(term, _HARMONICS):
                 return found

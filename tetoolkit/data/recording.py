@@ -152,7 +152,8 @@ class Recording:
         n_bytes = 8 * (7 * self.values.size + 30 * self.values[0].size)
         check_memory(n_bytes, "Looking for shared trends and rhythms", "Use a shorter stretch.")
         timing = self.sampling_rate, _calendar_periods(self.time), self.once()
-        return adjust(self.values, controls, among, self.conditions, *timing)
+        numeric = [c for c in among if len(self.symbols.get(self.channels[c], ())) <= 2]
+        return adjust(self.values, controls, numeric, self.conditions, *timing)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
         """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""
