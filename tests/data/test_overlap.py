@@ -91,3 +91,8 @@ def test_separate_trials_are_never_taken_to_overlap(seed, n_trials, length, kind
     trials = xr.DataArray([x[:, 1:], x[:, :-1]], dims=("channel", "trial", "time"))
     numbered = trials.assign_coords(trial_start=("trial", range(n_trials)))
     assert as_recording(trials).starts is as_recording(numbered).starts is None
+
+
+def test_a_cross_map_does_not_take_a_repeat_for_a_neighbour():
+    windows = cut(pair(600, delay=100), range(0, 501, 50), 100)
+    assert te.cross_map(windows)["skill"].max() < 0.3

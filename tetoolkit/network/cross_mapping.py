@@ -90,6 +90,8 @@ def cross_map(
     require_pair(recording, recording.indices(None), [])
     forcings = [] if forcing is None else recording.indices(forcing)
     screening, values = screen_channels(recording), recording.series_for(Linear())
+    if (once := recording.once()) is not None:  # a repeat would be its own nearest neighbour
+        values = np.where(once, values, np.nan)
     used = sorted({*recording.indices(None)} - {*screening.flat, *screening.copies})
     tau = whole_number("tau", decay_time(values[used]) if tau is None else tau, 1, MAX_LAG)
     back = np.array(as_lags("lags", range(tau, 6 * tau, tau) if lags is None else lags, 0))
