@@ -68,6 +68,14 @@ def test_the_bands_cover_across_gaps_trials_and_a_trend():
     assert 0.87 < np.mean(inside) < 1
 
 
+def test_the_weak_tail_of_a_long_response_is_kept():
+    kernel = np.append(np.zeros(20), 0.15 * np.exp(-np.arange(40) / 15))
+    x, noise = np.random.default_rng(0).normal(size=(2, 8000))
+    data = {"x": x, "y": lfilter(kernel, [1], x) + noise}
+    found = te.network_effects(data, te.infer_network(data, estimator="linear", max_lag=60))
+    assert found["cumulative"].sel(XY)[-1] == pytest.approx(kernel.sum(), rel=0.1)
+
+
 def test_a_same_sample_link_is_followed_only_where_it_is_oriented():
     z, y, x = np.random.default_rng(0).normal(size=(3, 3000))
     y += 2 * x

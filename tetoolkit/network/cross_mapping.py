@@ -100,7 +100,7 @@ def cross_map(
 
     # The trials are joined, with gaps between them that no state or lag spans.
     series = np.pad(standardise(values), [(0, 0), (0, 0), (0, reach)], constant_values=np.nan)
-    clock = np.zeros(series.shape)
+    clock: np.ndarray = np.zeros(series.shape)
     clock[..., :-reach] = np.nan_to_num(values - recording.adjusted().cleaned)
     clock[used] /= np.nanstd(values[used], axis=(1, 2), keepdims=True)
     series, clock = series.reshape(len(series), -1), clock.reshape(len(series), -1)
