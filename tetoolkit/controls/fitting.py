@@ -20,6 +20,7 @@ FLAWS = {
     FILTERING: (kinds.FRACTION,),
 }
 _PLAIN = (kinds.OWN, kinds.LINK)
+_FILTER_PRICE = 3.0, 0.01  # nats for its free gain in each band, and for each value of the data
 _MAX_STEPS = 30
 _ROUGH, _FINE = 1.0, 0.2  # a fit ends when a step gains less than this, in nats for each channel
 
@@ -35,8 +36,9 @@ def fit_models(model: Model, selected: np.ndarray, flaws: Container[str]) -> tup
     plain = _improved(Fit(replace(model, is_plain=True), values), _PLAIN, _FINE)
     if FILTERING in flaws:
         filtered = _without_links(replace(model, filtered=True))
-        # A filter pays 3 nats for its free gain in each band, and 0.01 for each value of the data.
-        price = 3 * len(model.spectra.frequencies) + 0.01 * model.spectra.n_values * model.n
+        price = np.dot(
+            _FILTER_PRICE, (len(model.spectra.frequencies), model.spectra.n_values * model.n)
+        )
         start = filtered if filtered.cost + price < start.cost else start
     allowed = sum((each for name, each in FLAWS.items() if name in flaws), _PLAIN)
     return plain, min(_fits_with_factors(start, allowed), key=lambda fit: fit.cost)
