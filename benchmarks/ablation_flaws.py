@@ -41,6 +41,9 @@ STAGES = {
     "Sensor noise": partial(_without, fitting.SENSOR_NOISE),
     "Delays between samples": partial(_without, fitting.FILTERING),
     "The filter": lambda: patch.object(fitting, "_FILTER_PRICE", (np.inf, 0)),
+    "The start from the plain model": lambda: patch.object(
+        fitting, "_from_plain", lambda _, model: fitting._without_links(model)
+    ),
     "The average reference": lambda: patch.object(verdicts, "_average_reference", lambda _: None),
     "Leaving out extreme rows": lambda: patch.object(verdicts, "_EXTREME", np.inf),
     "Fewer rows for volatility": lambda: patch.object(

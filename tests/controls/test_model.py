@@ -3,6 +3,7 @@ import pytest
 from scipy.signal import lfilter
 
 import tetoolkit as te
+from tetoolkit.controls.fitting import FLAWS, fit_models
 from tetoolkit.controls.model import (
     LEAK,
     LEAK_PRECISION,
@@ -14,8 +15,7 @@ from tetoolkit.controls.model import (
     Fit,
     Model,
 )
-from tetoolkit.controls.spectra import Spectra, bridged
-from tetoolkit.controls.verdicts import Verdicts
+from tetoolkit.controls.spectra import Spectra
 from tetoolkit.estimators.base import standardise
 from tetoolkit.regression.stepwise import stepwise
 
@@ -23,7 +23,8 @@ from tetoolkit.regression.stepwise import stepwise
 def full_fit(filtered):
     """A fit with a few parameters of every kind."""
     signal = te.simulate("oscillators", n_channels=3, n_samples=1000)["signal"].values
-    model = Model(Spectra.of(standardise(signal[:, None]), 16), np.eye(3), 2, filtered, 1)
+    spectra = Spectra.of(standardise(signal[:, None]), 16)
+    model = Model(spectra, 2, np.ones(3, bool), filtered=filtered, n_factors=1)
     rng, kind = np.random.default_rng(0), model.table.kind
     values = np.zeros(len(kind))
     for each in np.unique(kind):
@@ -65,27 +66,22 @@ def test_spectra_match_the_closed_form_of_an_autoregression_with_gaps():
     np.testing.assert_allclose(spectra.matrices[:, 0, 0].real, expected, rtol=0.1)
 
 
-def test_gaps_are_bridged_unless_all_channels_have_them():
-    x = np.array([[[0, np.nan, 2, np.nan, 4]], [[1, 1, 1, np.nan, 1]]])
-    np.testing.assert_array_equal(bridged(x)[0, 0], [0, 1, 2, np.nan, 4])
-
-
 def test_the_fit_recovers_a_link_a_leak_and_noise():
     e = np.random.default_rng(0).normal(size=(4, 20_000))
     x = lfilter([1], [1, -1.2, 0.7], e[0])
     y = lfilter([1], [1, -0.5], 0.4 * np.roll(x, 3) + e[1])
     z = lfilter([1], [1, 0.6], e[2])
     signal = np.array([x + 0.8 * e[3], y, z + 0.3 * y])
-    verdicts = Verdicts.of(standardise(signal[:, None]), 3, 1.0)
-    fit, ratio = verdicts.fit, signal.std(axis=1)[:, None] / signal.std(axis=1)
-    assert np.argwhere(verdicts.linked).tolist() == [[0, 1]]
-    delays = len(fit.model.delays)
-    assert (fit.array(LINK, delays)[3 * STEPS] * ratio)[1, 0] == pytest.approx(0.4, abs=0.03)
-    assert fit.array(OWN, delays)[STEPS, 0, 0] == pytest.approx(1.2, abs=0.05)
-    assert (fit.array(LEAK)[0] * ratio)[2, 1] == pytest.approx(0.3, abs=0.03)
-    assert fit.array(NOISE, delays + 2)[delays, 0, 0] * signal[0].var() == pytest.approx(
-        0.64, abs=0.1
-    )
+    model = Model(Spectra.of(standardise(signal[:, None]), 32), 6, np.ones(3, bool))
+    plain, fit = fit_models(model, np.zeros((3, 3, 6), bool), FLAWS)
+    ratio = signal.std(axis=1)[:, None] / signal.std(axis=1)
+    assert np.argwhere(fit.array(LINK).any(axis=0)).tolist() == [[1, 0]]
+    assert (fit.array(LINK)[3 * STEPS] * ratio)[1, 0] == pytest.approx(0.4, abs=0.03)
+    assert fit.array(OWN)[STEPS, 0, 0] == pytest.approx(1.2, abs=0.05)
+    assert (fit.leaks * ratio)[2, 1] == pytest.approx(0.3, abs=0.03)
+    assert fit.array(NOISE)[0, 0, 0] * signal[0].var() == pytest.approx(0.64, abs=0.1)
+    assert fit.cost_among(model.may_mix) == pytest.approx(fit.cost)
+    assert plain.cost > fit.cost + 15
 
 
 def test_stepwise_selection_ends_at_the_least_squares_fit_of_the_true_terms():

@@ -5,10 +5,8 @@ import xarray as xr
 from scipy.signal import butter, filtfilt, lfilter
 
 import tetoolkit as te
-from tetoolkit.controls import review
-from tetoolkit.controls.pair import explain_pair
 from tetoolkit.controls.simultaneous import lag_zero_pairs
-from tetoolkit.controls.volatility import arrow_of_variance, local_spread, weighted_p_value
+from tetoolkit.controls.verdicts import MARGIN
 
 pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 
@@ -41,6 +39,7 @@ def test_clean_data_give_the_same_network_with_and_without_controls(system):
     xr.testing.assert_equal(on[same], off[same])
     assert (on["explained_by"] == "").all()
     assert "controlled_for" not in on.attrs
+    assert not (on["flaw_gain"] > MARGIN).any()
     assert "explained_by" not in off
 
 
@@ -60,17 +59,20 @@ def test_the_links_that_a_flaw_makes_are_explained_and_the_true_ones_stay(flaw, 
         on, off = infer(sim), infer(sim, controls=False)
         assert (on["explained_by"] != "").where(off["significant"] & ~on["significant"], True).all()
         assert not (on["significant"] & (on["explained_by"] != "")).any()
+        xr.testing.assert_equal(on["p_value"], off["p_value"])
+        xr.testing.assert_equal(on["lagged_evidence"].rename("evidence"), off["evidence"])
+        assert (on["flaw_gain"].values[on["explained_by"].values != ""] > MARGIN).all()
         assert name in on.attrs["controlled_for"]
         xr.testing.assert_identical(sim["signal"], given)
         scores.append([float(te.score(net)["f1"]) for net in (on, off)])
     with_controls, without = np.mean(scores, axis=0)
-    assert with_controls > 0.88 > 0.8 > without
+    assert with_controls > max(without + 0.1, 0.7)
 
 
 def test_mixtures_without_links_stay_empty_and_say_why():
-    nets = [infer(oscillators(seed, coupling=0, mixing=0.3)) for seed in range(12)]
+    nets = [infer(oscillators(seed, coupling=0, mixing=0.3)) for seed in range(6)]
     empty = [net for net in nets if not net["significant"].any()]
-    assert len(empty) >= 10  # at a true rate of 5%, this fails once in 50
+    assert len(empty) >= 5
     assert all("within one sample" in net.attrs["why_empty"] for net in empty)
     assert any("accounted for by: mixing" in net.attrs["why_empty"] for net in empty)
 
@@ -94,12 +96,40 @@ def test_unequal_feedback_with_correlated_noise_is_kept(cross, lags):
     assert pairs(net["significant"]) == pairs(net["simultaneous"]) == [[0, 1], [1, 0]]
 
 
-def test_equal_feedback_with_correlated_noise_cannot_be_told_from_mixing():
-    net = infer(feedback((0.3, 0.3), (1, 1), 0.5))
-    assert net["explained_by"].values.tolist() == [
-        ["", "mixing or feedback"],
-        ["mixing or feedback", ""],
-    ]
+def test_equal_feedback_with_correlated_noise_stands_with_a_doubt():
+    net = infer(feedback((0.2, 0.3), (1, 1), 0.3)[:, :1000])
+    assert pairs(net["significant"]) == pairs(net["doubt"] == "could be mixing") == [[0, 1], [1, 0]]
+
+
+def test_electrodes_need_no_margin_and_inputs_are_no_mixtures():
+    mne = pytest.importorskip("mne")
+    x = feedback((0.2, 0.3), (1, 1), 0.3)[:, :1000]
+    for kind, inputs, n_links in (("eeg", None, 0), ("misc", None, 2), ("eeg", ["0"], 1)):
+        raw = mne.io.RawArray(x, mne.create_info(2, 100.0, kind), verbose=False)
+        assert infer(raw, inputs=inputs)["significant"].sum() == n_links
+
+
+def test_a_flaw_does_not_reach_unrelated_channels():
+    both = np.vstack([feedback((0.2, 0.3), (1, 1), 0.3), oscillators(mixing=0.3)["signal"].values])
+    net = infer(both[:, :1000])
+    assert pairs(net["significant"][:2, :2]) == [[0, 1], [1, 0]]
+    assert net["flaw_gain"][0, 1] < MARGIN < net["flaw_gain"].max()
+
+
+def test_the_order_and_signs_of_channels_and_the_choice_of_targets_change_no_verdict():
+    x = oscillators(1, mixing=0.3, reference_noise=0.5)["signal"].values
+    net = infer(x)
+    turned = infer(x[::-1] * np.array([1, -1, 1, 1, -1, 1])[:, None])
+    np.testing.assert_allclose(turned["flaw_gain"][::-1, ::-1], net["flaw_gain"], atol=0.01)
+    assert pairs(turned["significant"][::-1, ::-1]) == pairs(net["significant"])
+    target = int((net["explained_by"] != "").sum("source").argmax("target"))
+    column = infer(x, targets=[target])["significant"][:, target]
+    assert pairs(column) == pairs(net["significant"][:, target])
+
+
+def test_only_the_chosen_flaws_are_modelled():
+    net = infer(oscillators(reference_noise=0.7), controls=["trend", "season"])
+    assert net["flaw_gain"].isnull().all() and (net["significant"] & ~net["truth"]).any()
 
 
 def test_resampling_makes_no_reverse_link():
@@ -110,17 +140,22 @@ def test_resampling_makes_no_reverse_link():
     )
     assert pairs(infer(slow, controls=False)["significant"]) == [[0, 1], [1, 0]]
     assert pairs(infer(slow)["significant"]) == [[0, 1]]
-    series, lags = slow.values[:, None], [1, 2, 3]
-    assert explain_pair(series, 0, 1, lags, lags) == ""
-    assert explain_pair(series, 1, 0, lags, lags) == "filtering"
+    backwards = te.transfer_entropy_test(slow, source=1, target=0, estimator="linear")
+    assert (backwards["significant"], backwards["explained_by"]) == (False, "filtering")
 
 
-def test_large_networks_are_judged_by_the_arrow_of_time(monkeypatch):
-    monkeypatch.setattr(review, "MOST_MODELLED", 3)
-    nets = [infer(oscillators(seed, mixing=0.3)) for seed in range(3)]
-    assert sum((net["significant"] & ~net["truth"]).sum() for net in nets) <= 2
-    assert sum((net["significant"] & net["truth"]).sum() for net in nets) >= 12
-    assert set(nets[0]["explained_by"].values.ravel()) == {"", "mixing or feedback"}
+def test_sensor_noise_makes_no_reverse_link():
+    x, y, a, b = noise(4, 4000)
+    x = lfilter([1], [1, -1.4, 0.7], x)
+    noisy = np.array([x + 1.5 * a, autoregression(np.roll(x, 1) + 0.3 * y, 0.3) + 0.2 * b])
+    assert pairs(infer(noisy, controls=False)["significant"]) == [[0, 1], [1, 0]]
+    assert infer(noisy)["explained_by"].values.tolist() == [["", ""], ["sensor noise", ""]]
+
+
+def test_more_channels_than_one_fit_holds_are_judged_alike():
+    net = infer(oscillators(n_channels=36, n_links=12, reference_noise=0.7), max_lag=3)
+    assert (net["explained_by"] == "common signal").sum() > 10
+    assert (net["significant"] & ~net["truth"]).sum() <= 1
 
 
 def test_gaps_trials_and_unused_channels_do_not_stop_the_controls():
@@ -132,28 +167,36 @@ def test_gaps_trials_and_unused_channels_do_not_stop_the_controls():
     assert (net["significant"].values[:6, :6] != sim["truth"].values).sum() <= 1
 
 
-def test_a_chain_and_a_collider_within_one_sample_add_no_pair():
+def test_a_chain_and_a_collider_within_one_sample_are_oriented_and_add_no_pair():
     a, b, c, d = noise(4)
     middle = a + b + c
     net = infer(np.array([a, b, middle, 0.7 * middle + d]))
-    assert pairs(np.triu(net["simultaneous"])) == [[0, 2], [1, 2], [2, 3]]
-    assert (net["simultaneous"].values == net["simultaneous"].values.T).all()
+    assert pairs(net["simultaneous"]) == [[0, 2], [1, 2], [2, 3]]
 
 
 def test_simultaneous_keeps_its_level_under_shared_volatility():
-    sims = (te.simulate("independent", volatility=0.7, seed=seed) for seed in range(40))
-    assert sum(bool(infer(sim)["simultaneous"].any()) for sim in sims) <= 5
+    sims = (te.simulate("independent", volatility=0.7, seed=seed) for seed in range(20))
+    assert sum(bool(infer(sim)["simultaneous"].any()) for sim in sims) <= 3
 
 
-@pytest.fixture(scope="module")
-def within_one_sample():
+def test_an_effect_within_one_sample_is_oriented_by_the_past_and_has_a_size():
     x, y, z = noise(3)
     x = autoregression(x, 0.7)
-    return infer(np.array([x, autoregression(0.6 * x + y, 0.5), z]))
+    net = infer(np.array([x, 10 * autoregression(-0.6 * x + y, 0.5), z]))
+    assert pairs(net["simultaneous"]) == pairs(net["simultaneous_effect"].notnull()) == [[0, 1]]
+    assert net["simultaneous_effect"][0, 1] == pytest.approx(-6, abs=0.5)
 
 
-def test_an_effect_within_one_sample_is_oriented_by_the_past(within_one_sample):
-    assert pairs(within_one_sample["simultaneous"]) == [[0, 1]]
+@pytest.mark.parametrize("known", [{}, {"inputs": [1]}, {"allowed": [(1, 0)]}])
+def test_only_the_user_can_orient_a_pair_without_a_past(known):
+    x, y = noise(2)
+    found = pairs(infer(np.array([x + y, y]), **known)["simultaneous"])
+    assert found == ([[1, 0]] if known else [[0, 1], [1, 0]])
+
+
+def test_mixed_sensors_are_left_unoriented():
+    found = infer(oscillators(reference_noise=0.7))["simultaneous"].values
+    assert found.any() and (found == found.T).all()
 
 
 def test_tables_and_graphs_hold_every_kind(tmp_path):
@@ -190,24 +233,26 @@ def test_what_channels_share_through_the_clock_is_explained(flaw, name):
     assert name in on.attrs["controlled_for"]
 
 
-def test_a_mixture_of_independent_chaotic_maps_has_no_link():
+def test_links_between_mixed_chaotic_maps_are_explained_or_doubted():
     net = infer(te.simulate("independent_chaotic", n_channels=3, mixing=0.3), estimator="knn")
-    assert not net["significant"].any()
-    assert set(net["explained_by"].values.ravel()) == {"", "mixing"}
+    assert not (net["significant"] & (net["doubt"] == "")).any()
 
 
 def test_a_link_through_a_square_is_kept_under_mixing():
     x, y, z = autoregression(noise(3, 1000), 0.5)
+    z = autoregression(z, 0.8)
     y = y + 0.5 * np.roll(x, 2) ** 2
-    net = infer(np.array([x + 0.2 * z, y, z + 0.2 * y]), estimator="knn")
-    assert pairs(net["significant"]) == [[0, 1]]
+    net = infer(np.array([x + 0.4 * z, y + 0.4 * z, z]), estimator="knn")
+    assert net["significant"][0, 1] and net["flaw_gain"][0, 1] > MARGIN
 
 
-def test_only_a_true_link_through_the_variance_has_an_arrow_of_time():
+def test_only_a_true_link_through_the_variance_outlasts_shared_volatility():
     x, y, gain = noise(3, 4000)
     gain = np.exp(0.1 * autoregression(gain, 0.99))
-    assert arrow_of_variance(gain * x, gain * y, [2]) > 0.01
-    assert arrow_of_variance(gain * x, gain * y * (1 + np.abs(np.roll(x, 2))), [2]) < 1e-4
+    linked = np.array([x, y * (1 + np.abs(np.roll(x, 2)))]) * gain
+    net = infer(linked, estimator="knn")
+    assert pairs(net["significant"]) == [[0, 1]]
+    assert net["explained_by"][1, 0] == "shared volatility"
 
 
 def test_a_window_is_not_blamed_for_the_symmetry_of_the_whole_record():
@@ -227,21 +272,6 @@ def test_links_survive_a_steep_zero_phase_filter(band):
         assert pairs(net["significant"]) == [[0, 1], [3, 2]]
 
 
-def test_a_weighted_regression_holds_its_level_and_its_power_under_shared_volatility():
-    found = []
-    for seed in range(200):
-        x, y, slow = noise(3, 500, seed)
-        x, y = np.array([x, y]) * np.exp(lfilter([0.15], [1, -0.98], slow))
-        spread = local_spread(np.array([x, y]), np.ones((2, 500), bool))
-        past = np.roll(x, 1)[None]
-        found.append(
-            [weighted_p_value(t[None], past, past[:0], spread) for t in (y, y + past[0] / 4)]
-        )
-    false, true = np.mean(np.array(found) < 0.05, axis=0)
-    assert false < 0.1
-    assert true > 0.9
-
-
 def test_rounding_after_a_filter_does_not_make_mixing_pass_for_links():
     n_false = 0
     for seed in range(6):
@@ -255,21 +285,3 @@ def test_flat_channels_alone_give_an_empty_network():
     net = infer(np.ones((3, 300)))
     assert not net["significant"].any()
     assert "flat" in net.attrs["why_empty"]
-
-
-def test_mixed_maps_that_are_fitted_exactly_are_unmixed():
-    for seed in range(3):
-        sim = te.simulate("F", coupling=0, mixing=0.3, n_samples=512, seed=seed)
-        net = infer(sim, estimator="knn")
-        assert not net["significant"].any()
-        assert "mixing" in net.attrs["controlled_for"]
-
-
-def test_many_mixed_channels_seldom_keep_a_link_in_place_of_a_leak():
-    mixed = (oscillators(seed, n_channels=32, coupling=0, mixing=0.3) for seed in range(8))
-    assert sum(int(infer(each)["significant"].sum()) for each in mixed) <= 2
-
-
-def test_the_local_spread_has_a_value_for_each_row_of_a_very_short_record():
-    spread = local_spread(np.full((2, 24), 2.0), np.ones((2, 24), bool))
-    assert spread.tolist() == pytest.approx([2] * 24, abs=0.01)

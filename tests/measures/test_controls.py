@@ -41,15 +41,16 @@ def test_a_season_explains_what_it_made():
     assert scan["explained_by"].values.tolist() == ["season", "", ""] and scan["delay"].isnull()
 
 
-def test_mixing_explains_what_it_made():
+def test_mixing_explains_what_it_made_unless_feedback_fits_as_well():
     e = np.random.default_rng(0).normal(size=(2, 3000))
-    a, b = lfilter([1], [1, -0.9], e[0]), lfilter([1], [1, 0.5], e[1])
-    test = te.transfer_entropy_test({"x": a + 0.3 * b, "y": b + 0.3 * a}, **XY, **QUICK)
-    assert (
-        test["p_value"] < 0.05
-        and not test["significant"]
-        and "mixing" in test["explained_by"].item()
-    )
+    for memory, variable, text in (
+        ([1, -1.4, 0.7], "explained_by", "mixing"),
+        ([1, -0.9], "doubt", "could be mixing"),
+    ):
+        a, b = lfilter([1], memory, e[0]), lfilter([1], [1, -0.2], e[1])
+        test = te.transfer_entropy_test({"x": a + 0.3 * b, "y": b + 0.3 * a}, **XY, **QUICK)
+        assert test["p_value"] < 0.05 and test[variable] == text
+        assert test["significant"] == (variable == "doubt")
 
 
 def test_a_repeated_stimulus_is_measured_as_given_and_explained_by_the_test():

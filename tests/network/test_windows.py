@@ -81,6 +81,6 @@ def test_a_link_that_reverses_is_not_taken_for_mixing_and_mixing_makes_no_link()
     counts = result["significant"].sum("time").values
     assert min(counts[0, 1], counts[1, 0]) >= 3 and (result["explained_by"] == "").all()
     slow, fast = np.random.default_rng(4).normal(size=(2, 2400))
-    mixed = [[1, 0.4], [0.4, 1]] @ np.array([lfilter([1], [1, -0.9], slow), fast])
+    mixed = [[1, 0.4], [0.4, 1]] @ np.array([lfilter([1], [1, -1.4, 0.7], slow), fast])
     result = te.windowed_network(mixed, **options | {"window": 400, "step": 400})
     assert not result["significant"].any() and (result["explained_by"] != "").any()

@@ -41,7 +41,17 @@ def fit_models(model: Model, selected: np.ndarray, flaws: Container[str]) -> tup
         )
         start = filtered if filtered.cost + price < start.cost else start
     allowed = sum((each for name, each in FLAWS.items() if name in flaws), _PLAIN)
-    return plain, min(_fits_with_factors(start, allowed), key=lambda fit: fit.cost)
+    fits = _fits_with_factors(start, allowed)
+    if not fits[0].model.n_factors:  # else the plain model's links stand in for those factors
+        fits.append(_improved(_from_plain(plain, start.model), allowed, _FINE))
+    return plain, min(fits, key=lambda fit: fit.cost)
+
+
+def _from_plain(plain: Fit, model: Model) -> Fit:
+    """The plain model's dynamics, with independent innovations."""
+    values = plain.values.copy()
+    values[model.table.kind == kinds.VARIANCE] = plain.covariance.diagonal()
+    return Fit(model, values)
 
 
 def _fits_with_factors(start: Fit, allowed: tuple[int, ...]) -> list[Fit]:
@@ -136,8 +146,4 @@ def _candidates(fit: Fit, allowed: tuple[int, ...]) -> np.ndarray:
             first = np.unique(table.u[absent] * 2 * n + table.v[absent], return_index=True)[1]
             absent = absent[np.sort(first)]
         chosen.append(absent[: 16 + n])
-    # The whole delays around a fractional one have small scores, since it stands in for them.
-    for link in fit.present[table.kind[fit.present] == kinds.FRACTION]:
-        around = (table.u == table.u[link]) & (table.v == table.v[link])
-        chosen.append(np.flatnonzero(around & (np.abs(table.curve - table.curve[link]) < STEPS)))
     return np.unique(np.concatenate(chosen))

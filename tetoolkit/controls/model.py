@@ -95,7 +95,8 @@ class Model:
 
         each, (i, j) = np.arange(n), np.nonzero(1 - np.eye(n))
         whole, flat = np.arange(n_delays) % STEPS == 0, np.array([0])
-        sparse = bic + math.log(n * self.max_lag)
+        # A model with flaws is only an approximation, so its links pay for the choice twice.
+        sparse = bic + math.log(n * self.max_lag) * (1 if self.is_plain else 2)
         add(VARIANCE, each, each, flat + n_delays, 0.0)
         add(OWN, each, n + each, np.flatnonzero(whole)[1:], bic)
         add(LINK, i, n + j, np.flatnonzero(whole)[1:], sparse)
