@@ -5,18 +5,31 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from scipy.signal import butter, filtfilt
+from scipy.signal import lfilter
 
 from benchmarks.ablation import ARENA
-from benchmarks.flaws import draw, typical
+from benchmarks.flaws import draw, resampled_pair, typical
 from tetoolkit.controls import fitting, network, spectra, verdicts
 from tetoolkit.controls.innovations import Innovations
 
+_ONE_WAY = np.array([[False, True], [False, False]])
 
-def rounded(seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Mixed oscillators after a steep band-pass, stored with one decimal."""
-    signal, truth = draw("oscillators", seed, mixing=0.3)
-    return filtfilt(*butter(4, (0.02, 0.4), "bandpass"), signal / signal.std()).round(1), truth
+
+def narrow_band(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Mixed oscillators, sampled four times as fast as needed and stored with two decimals."""
+    signal, truth = draw("oscillators", seed, n_samples=4000, mixing=0.3, oversampling=3)
+    return (signal / signal.std()).round(2), truth
+
+
+def resampled(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    return resampled_pair(seed, 4, 1 + seed % 6), _ONE_WAY
+
+
+def noisy_pair(seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """A rhythm drives another channel, and is recorded with noise."""
+    x, y, noise = np.random.default_rng(seed).normal(size=(3, 4000))
+    x = lfilter([1], [1, -1.4, 0.7], x)
+    return np.array([x + 0.7 * noise, lfilter([1], [1, -0.3], np.roll(x, 1) + y)]), _ONE_WAY
 
 
 def _without(flaw: str) -> Any:
@@ -27,10 +40,12 @@ CASES = {
     **{name: ARENA[name] for name in ("sensors", "economy", "diffusion")},
     **{
         flaw.replace("_", " "): partial(draw, "oscillators", **typical(flaw))
-        for flaw in ("average_reference", "volatility", "blinks", "undersampling")
+        for flaw in ("average_reference", "volatility")
     },
     "mixed synergy": partial(draw, "synergy", n_samples=1000, mixing=0.3),
-    "rounded": rounded,
+    "narrow band": narrow_band,
+    "resampled pair": resampled,
+    "noisy pair": noisy_pair,
 }
 
 STAGES = {
@@ -45,10 +60,6 @@ STAGES = {
         fitting, "_from_plain", lambda _, model: fitting._without_links(model)
     ),
     "The average reference": lambda: patch.object(verdicts, "_average_reference", lambda _: None),
-    "Leaving out extreme rows": lambda: patch.object(verdicts, "_EXTREME", np.inf),
-    "Fewer rows for volatility": lambda: patch.object(
-        Innovations, "dispersion", property(lambda self: np.ones_like(self.counts))
-    ),
     "The passband": lambda: patch.object(spectra, "_ABOVE_FLOOR", np.inf),
     "The sign of dependence": lambda: patch.object(
         Innovations, "are_dependent", property(lambda self: np.ones(len(self.values), bool))

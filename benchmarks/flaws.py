@@ -230,17 +230,21 @@ def kept() -> None:
     print_table("True links found", ["System", *names, "Of", "False links of the two"], rows())
 
 
+def resampled_pair(seed: int, factor: int, delay: int) -> np.ndarray:
+    """One channel drives another after ``delay`` samples, and both are then resampled."""
+    x, noise = np.random.default_rng(seed).normal(size=(2, 2000 * factor))
+    x = lfilter([1], [1, -1.2, 0.5], x)
+    y = lfilter([1], [1, -0.5], 0.5 * np.roll(x, delay) + noise)
+    return te.resample(np.array([x, y]), 100, sampling_rate=100 * factor).values
+
+
 def resampled() -> None:
     def rows() -> Iterator[list[Any]]:
         for factor, delay in ((2, 1), (2, 3), (4, 2), (4, 5)):
             counts = np.zeros((2, 2), int)
             for seed in seeds(10, 10 * factor + delay):
-                x, noise = np.random.default_rng(seed).normal(size=(2, 2000 * factor))
-                x = lfilter([1], [1, -1.2, 0.5], x)
-                y = lfilter([1], [1, -0.5], 0.5 * np.roll(x, delay) + noise)
-                slow = te.resample(np.array([x, y]), 100, sampling_rate=100 * factor)
                 for row, name in zip(counts, ("Default", "No controls"), strict=True):
-                    row += off_diagonal(METHODS[name](slow))
+                    row += off_diagonal(METHODS[name](resampled_pair(seed, factor, delay)))
             yield [factor, delay, *counts.ravel().tolist()]
 
     header = [

@@ -143,7 +143,7 @@ def method_claims(result: xr.Dataset) -> Iterator[tuple[str, object]]:
     )
     if "explained_by" in result:
         for title, pairs in (
-            ("Links that look the same backwards", result["explained_by"] == "mixing or feedback"),
+            ("Pairs that a flaw explains", result["explained_by"] != ""),
             ("Ordered pairs within one sample", result["simultaneous"]),
         ):
             counts, share = (

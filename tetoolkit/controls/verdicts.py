@@ -17,7 +17,6 @@ MARGIN = 15.0
 _LAGS = 6, 24  # the least and the largest range of the models' delays
 _NEIGHBOURS = 12  # the most channels in a link's neighbourhood
 _BLOCK = 32  # the most channels in one fit
-_EXTREME = 5.0  # standard deviations of an innovation
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Verdicts:
     def named(self, is_exempt: np.ndarray | bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The flaw that explains each link, and the doubt on each that stands."""
         is_explained = (self.gain > self.margin) & np.logical_not(is_exempt)
-        is_doubted = (self.gain > 0) & ~is_explained & (self.flaw != "")
+        is_doubted = (self.gain > -MARGIN) & ~is_explained & (self.flaw != "")
         doubt = np.strings.add("could be ", self.flaw)
         return np.where(is_explained, self.flaw, ""), np.where(is_doubted, doubt, "")
 
@@ -64,7 +63,10 @@ def judge(
     lags = np.flatnonzero(selected.any(axis=(0, 1))) + 1
     max_lag = max(int(lags[lags < _LAGS[1]].max(initial=0)) + 1, _LAGS[0])
     pairs = np.argwhere(judged & ~selected[..., max_lag:].any(axis=2))
-    if not len(pairs) or (spectra := _spectra(rows, innovations, max_lag)) is None:
+    if not len(pairs):
+        return verdicts
+    spectra = Spectra.of(rows.series, max(32, 4 * max_lag), rows.where)
+    if spectra.count < 1 or not spectra.matrices.diagonal(0, 1, 2).all():  # too few rows
         return verdicts
     selected = np.pad(selected, [(0, 0), (0, 0), (0, max_lag)])
     reference = _average_reference(spectra) if COMMON in controls else None
@@ -85,20 +87,6 @@ def judge(
             verdicts.gain[source, target] = gain
             verdicts.flaw[source, target] = flaws[place[source], place[target]]
     return verdicts
-
-
-def _spectra(rows: LagRows, innovations: Innovations, max_lag: int) -> Spectra | None:
-    """The spectra of the ordinary rows, or None if these are too few for one value in each band."""
-    where = None
-    is_extreme = (np.abs(innovations.values) > _EXTREME).sum(axis=0) > 1
-    if rows.where is not None or is_extreme.any():
-        where = np.ones(rows.series.shape[1:], bool) if rows.where is None else rows.where.copy()
-        where[np.divmod(rows.times[is_extreme], 1 << 32)] = False
-        innovations = Innovations.of(np.where(is_extreme, np.nan, innovations.values))
-    spectra = Spectra.of(rows.series, max(32, 4 * max_lag), where)
-    dispersion = np.median(innovations.dispersion[np.triu_indices(rows.n_channels, 1)])
-    spectra = replace(spectra, count=spectra.count / dispersion)
-    return spectra if spectra.count >= 1 and spectra.matrices.diagonal(0, 1, 2).all() else None
 
 
 def _average_reference(spectra: Spectra) -> np.ndarray | None:
