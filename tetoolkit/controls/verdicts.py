@@ -30,7 +30,7 @@ class Verdicts:
     def named(self, is_exempt: np.ndarray | bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The flaw that explains each link, and the doubt on each that stands."""
         is_explained = (self.gain > self.margin) & np.logical_not(is_exempt)
-        is_doubted = (self.gain > -MARGIN) & ~is_explained & (self.flaw != "")
+        is_doubted = (self.gain > 0) & ~is_explained & (self.flaw != "")
         doubt = np.strings.add("could be ", self.flaw)
         return np.where(is_explained, self.flaw, ""), np.where(is_doubted, doubt, "")
 

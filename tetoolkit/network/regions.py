@@ -166,12 +166,15 @@ class Regions:
         n_bytes = 40 * len(rows.lag) * (len(rows.times) + len(rows.lag))
         check_memory(n_bytes, "Pooling the regions", "Use a smaller max_lag or a shorter stretch.")
         tests = PooledTests(rows, plan.sources.tolist(), plan.lags.tolist(), links.selections)
+        may_mix = isinstance(plan, ControlledPlan) and "mixing" in plan.controls
         found = np.ones((3, *n_tested.shape))
         for node, members in enumerate(self.members):
             if len(others := np.flatnonzero(n_tested[node] > 1)):
                 source = [c for c in members if c in plan.sources]
                 targets = [[c for c in self.members[i] if c in plan.targets] for i in others]
-                for other, test in zip(others, tests.from_region(source, targets), strict=True):
+                for other, test in zip(
+                    others, tests.from_region(source, targets, may_mix), strict=True
+                ):
                     found[:, node, other] = list(vars(test).values())
         return found
 

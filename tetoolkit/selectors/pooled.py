@@ -13,7 +13,7 @@ from scipy import special
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.estimators.base import standardise
 from tetoolkit.regression.lags import LagRows, complete_rows
-from tetoolkit.regression.least_squares import solve
+from tetoolkit.regression.least_squares import regress, solve
 from tetoolkit.selectors.base import Selection
 
 _ROWS_PER_TERM = 4
@@ -63,8 +63,14 @@ class PooledTests:
         is_curved = np.vecdot(*map(standardise, left)) < _SAME_FIT * complete.sum()
         self._unexplained = np.where(is_curved[:, None], residual, raw)
 
-    def from_region(self, source: list[int], targets: Sequence[list[int]]) -> list[Pooled]:
-        """Test the channels ``source`` against each region of ``targets``."""
+    def from_region(
+        self, source: list[int], targets: Sequence[list[int]], may_mix: bool
+    ) -> list[Pooled]:
+        """Test the channels ``source`` against each region of ``targets``.
+
+        A source seems to drive every region that its true target leaks into. So if regions
+        ``may_mix``, the test must also pass given the present of the third regions.
+        """
         checkpoint()
         is_source = np.isin(self._channel, source)
         conditions = np.flatnonzero(self._is_condition & ~is_source)
@@ -76,8 +82,13 @@ class PooledTests:
         views, found = _views(causes, n_lags), []
         share = np.tile(np.append(np.full(n_lags, 1 / n_lags), 1), 2) / 4
         for target in targets:
-            squares, df = _scores(views, effects[np.searchsorted(self._channels, target)], dof)
+            own = effects[np.searchsorted(self._channels, target)]
+            squares, df = _scores(views, own, dof)
             p_value = special.chdtrc(df, squares)
+            if may_mix and len(third := effects[~np.isin(self._channels, [*source, *target])]):
+                x, y = (regress(each, third).residual for each in (causes, own))
+                given, df_given = _scores(_views(x, n_lags), y, max(dof - len(third), 0))
+                p_value = np.maximum(p_value, special.chdtrc(df_given, given))
             best = np.argmin(p_value / share)
             lag = self._lags[p_value.reshape(2, -1)[:, :-1].min(axis=0).argmin()]
             te = max(0.0, (squares[best] - df[best]) / (2 * dof))
