@@ -133,6 +133,7 @@ STAGES = {
     "The calendar's periods": _off("data.recording._calendar_periods", _nothing),
     "Modulated cycles": _off("controls.term_scans.Scan.modulation", _nothing),
     "Steps": _off("controls.term_scans.Scan._step", _nothing),
+    "A step must last": _off("controls.deterministic_terms._is_brief", _nothing),
     "A chaotic rhythm stays": _off("controls.deterministic_terms._is_dynamics", _nothing),
     "Spikes stay": _off("controls.adjustment._is_graded", lambda values: True),
     "Evoked responses": _off("controls.adjustment.without_evoked", _nothing),

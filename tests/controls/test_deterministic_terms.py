@@ -146,6 +146,11 @@ def test_hum_on_both_sides_of_a_long_pause():
     assert links == [] and "line" in text
 
 
+def test_a_flood_is_no_step():
+    flood = lfilter([40], [1, -0.99], TIME == 1150) * (TIME < 1160)
+    assert "step" not in outcome(noise(2, 1200, memory=0.99) + flood)[1]
+
+
 def test_spikes_are_left_as_they_are():
     spikes = np.random.default_rng(0).random((3, 1200)) < 0.1 * SHAPES["season"]
     assert "season" not in outcome(spikes)[1]

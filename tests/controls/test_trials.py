@@ -75,6 +75,11 @@ def test_each_condition_has_its_own_evoked_response():
     assert (links(net), net.attrs["controlled_for"]) == ({("x", "y")}, "evoked response")
 
 
+def test_two_trials_do_not_count_twice_without_their_mean():
+    nets = [te.infer_network(evoked(trials(2, 400, 0.5, seed))) for seed in range(8)]
+    assert sum(links(net) != {("x", "y")} for net in nets) <= 1
+
+
 def test_an_evoked_response_in_spike_counts():
     rng, time = np.random.default_rng(0), np.arange(100) - 2 * np.arange(3)[:, None, None]
     counts = rng.poisson(0.02 + 0.3 * np.exp(-((time - 40) ** 2) / 16) + np.zeros((40, 1)))

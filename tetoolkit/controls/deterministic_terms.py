@@ -78,9 +78,16 @@ def _gain(terms: list[Term], values: np.ndarray, order: int) -> tuple[float, np.
     (before, n_rows), (after, _) = _filter(values, order), _filter(residual, order)
     dof = term.size * len(values)
     gain = 2 * (n_rows - dof / 2 - order) * np.log(after[-1] / before[-1])
-    if n_rows < 3 * (dof + order) or gain < chdtri(dof, LEVEL):
+    if n_rows < 3 * (dof + order) or gain < (enough := chdtri(dof, LEVEL)):
+        return 0.0, values
+    if term.time and _is_brief(values, residual, enough / n_rows):
         return 0.0, values
     return (0.0 if not term.is_known and _is_dynamics(values, residual, order) else gain), residual
+
+
+def _is_brief(values: np.ndarray, residual: np.ndarray, share: float) -> bool:
+    """Whether a step explains under a ``share`` of the variance, as the onset of a flood does."""
+    return bool(np.nanvar(residual) > (1 - share) * np.nanvar(values))
 
 
 def _is_dynamics(values: np.ndarray, residual: np.ndarray, order: int) -> bool:
