@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from benchmarks.ablation import ARENA
 from benchmarks.flaws import draw, resampled_pair, typical
-from tetoolkit.controls import fitting, network, spectra, verdicts
+from tetoolkit.controls import fitting, model, network, spectra, verdicts
 from tetoolkit.controls.innovations import Innovations
 
 _ONE_WAY = np.array([[False, True], [False, False]])
@@ -57,9 +57,11 @@ STAGES = {
     "Delays between samples": partial(_without, fitting.FILTERING),
     "The filter": lambda: patch.object(fitting, "_FILTER_PRICE", (np.inf, 0)),
     "The start from the plain model": lambda: patch.object(
-        fitting, "_from_plain", lambda _, model: fitting._without_links(model)
+        fitting, "_from_plain", lambda _, each: fitting._without_links(each)
     ),
     "The average reference": lambda: patch.object(verdicts, "_average_reference", lambda _: None),
+    "The surcharge on links": lambda: patch.object(model.Model, "surcharge", 0.0),
+    "No margin for faint links": lambda: patch.object(verdicts, "_FAINT", 0.0),
     "The passband": lambda: patch.object(spectra, "_ABOVE_FLOOR", np.inf),
     "The sign of dependence": lambda: patch.object(
         Innovations, "are_dependent", property(lambda self: np.ones(len(self.values), bool))

@@ -23,7 +23,7 @@ from tetoolkit.regression.stepwise import stepwise
 def full_fit(filtered):
     """A fit with a few parameters of every kind."""
     signal = te.simulate("oscillators", n_channels=3, n_samples=1000)["signal"].values
-    spectra = Spectra.of(standardise(signal[:, None]), 16)
+    spectra = Spectra.of(standardise(signal[:, None]), 16, np.ones((1, 1000), bool))
     model = Model(spectra, 2, np.ones(3, bool), filtered=filtered, n_factors=1)
     rng, kind = np.random.default_rng(0), model.table.kind
     values = np.zeros(len(kind))
@@ -61,7 +61,7 @@ def test_the_information_is_that_of_a_complex_wishart_matrix():
 def test_spectra_match_the_closed_form_of_an_autoregression_with_gaps():
     x = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=(1, 2, 40_000)))
     x[..., 5000:6000] = np.nan
-    spectra = Spectra.of(x, 32)
+    spectra = Spectra.of(x, 32, np.ones(x.shape[1:], bool))
     expected = 1 / np.abs(1 - 0.8 * np.exp(-1j * spectra.frequencies)) ** 2
     np.testing.assert_allclose(spectra.matrices[:, 0, 0].real, expected, rtol=0.1)
 
@@ -72,7 +72,8 @@ def test_the_fit_recovers_a_link_a_leak_and_noise():
     y = lfilter([1], [1, -0.5], 0.4 * np.roll(x, 3) + e[1])
     z = lfilter([1], [1, 0.6], e[2])
     signal = np.array([x + 0.8 * e[3], y, z + 0.3 * y])
-    model = Model(Spectra.of(standardise(signal[:, None]), 32), 6, np.ones(3, bool))
+    spectra = Spectra.of(standardise(signal[:, None]), 32, np.ones((1, 20_000), bool))
+    model = Model(spectra, 6, np.ones(3, bool))
     plain, fit = fit_models(model, np.zeros((3, 3, 6), bool), FLAWS)
     ratio = signal.std(axis=1)[:, None] / signal.std(axis=1)
     assert np.argwhere(fit.array(LINK).any(axis=0)).tolist() == [[1, 0]]
@@ -80,7 +81,7 @@ def test_the_fit_recovers_a_link_a_leak_and_noise():
     assert fit.array(OWN)[STEPS, 0, 0] == pytest.approx(1.2, abs=0.05)
     assert (fit.leaks * ratio)[2, 1] == pytest.approx(0.3, abs=0.03)
     assert fit.array(NOISE)[0, 0, 0] * signal[0].var() == pytest.approx(0.64, abs=0.1)
-    assert fit.cost_among(model.may_mix) == pytest.approx(fit.cost)
+    assert fit.cost_among(model.may_mix) == pytest.approx(fit.cost - model.surcharge)
     assert plain.cost > fit.cost + 15
 
 

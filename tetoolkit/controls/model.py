@@ -53,6 +53,11 @@ class Model:
         """The number of channels."""
         return len(self.may_mix)
 
+    @property
+    def surcharge(self) -> float:
+        """What a link pays more while flaws are fitted, so that none merely mends their misfit."""
+        return 0.0 if self.is_plain else math.log(self.n * self.max_lag)
+
     def contrasts(self, channels: np.ndarray) -> np.ndarray:
         """Rows that pick a mask of channels or, under an average reference, their differences."""
         picks = np.eye(self.n)[channels]
@@ -95,8 +100,7 @@ class Model:
 
         each, (i, j) = np.arange(n), np.nonzero(1 - np.eye(n))
         whole, flat = np.arange(n_delays) % STEPS == 0, np.array([0])
-        # A model with flaws is only an approximation, so its links pay for the choice twice.
-        sparse = bic + math.log(n * self.max_lag) * (1 if self.is_plain else 2)
+        sparse = bic + math.log(n * self.max_lag) + self.surcharge
         add(VARIANCE, each, each, flat + n_delays, 0.0)
         add(OWN, each, n + each, np.flatnonzero(whole)[1:], bic)
         add(LINK, i, n + j, np.flatnonzero(whole)[1:], sparse)
@@ -165,7 +169,7 @@ class Fit:
         return precision, gain, self.model.spectra.count * misfit
 
     def cost_among(self, channels: np.ndarray) -> float:
-        """The `cost` of a mask of channels, with the penalties of the parameters among them."""
+        """The `cost` of a mask of channels and of the parameters among them, without surcharges."""
         model, table = self.model, self.model.table
         contrasts = model.contrasts(channels)
         misfit = self._whittle(contrasts, contrasts @ model.spectra.matrices @ contrasts.T)[2]
@@ -175,7 +179,8 @@ class Fit:
         # A covariance pays as a pair's two leaks do, or what it gains if that is less.
         covariance, size = self.covariance[np.ix_(channels, channels)], model.spectra.n_values
         gains = size / 2 * np.triu(to_correlation(covariance), 1) ** 2
-        return misfit + prior + table.penalty[at].sum() + gains.clip(max=math.log(size) / 4).sum()
+        penalty = table.penalty[at] - model.surcharge * np.isin(table.kind[at], (LINK, FRACTION))
+        return misfit + prior + penalty.sum() + gains.clip(max=math.log(size) / 4).sum()
 
     def array(self, *kinds: int) -> np.ndarray:
         """The values of some kinds, over (curve, to, from)."""

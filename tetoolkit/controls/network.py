@@ -114,7 +114,7 @@ def _controlled(
     if judged.any() and any(name in controls for name in FLAWS):
         is_curved = not isinstance(plan.estimator, Linear)
         scaled = standardise(np.array([scale(each, is_curved).values for each in series]))
-        verdicts = judge(replace(rows, series=scaled), terms, judged, innovations, controls)
+        verdicts = judge(replace(rows, series=scaled), terms, found, judged, innovations, controls)
         is_exempt = is_link & (verdicts.flaw != "") & is_curved
         curved = np.where(links.found_by == "linear", 0, links.evidence)[among]
         for pair in map(tuple, np.argwhere(is_exempt)):

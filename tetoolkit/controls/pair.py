@@ -49,6 +49,6 @@ def explain_pair(
     judged = selected.any(axis=2) & suspects(te, innovations)
     judged[2:] = False
     explained, doubt = judge(
-        rows, selected, judged, innovations, replace(controls, inputs=())
+        rows, selected, te, judged, innovations, replace(controls, inputs=())
     ).named()
     return str(explained[0, 1]), str(doubt[0, 1])

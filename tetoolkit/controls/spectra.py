@@ -25,45 +25,43 @@ class Spectra:
     count: float  # the independent Fourier coefficients in each band
 
     @property
+    def power(self) -> np.ndarray:
+        """The sum over the channels, in each band."""
+        return np.trace(self.matrices, axis1=1, axis2=2).real
+
+    @property
     def n_values(self) -> float:
         """How many independent values of each channel the bands hold."""
         return 2 * self.count * len(self.frequencies)
 
     @classmethod
-    def of(cls, series: np.ndarray, n_bands: int, where: np.ndarray | None = None) -> "Spectra":
+    def of(cls, series: np.ndarray, n_bands: int, where: np.ndarray) -> "Spectra":
         """The spectra of a standardised ``(channel, trial, time)`` array, at the points ``where``.
 
         Beyond a filter's edge lies only what was added after it, such as rounding. So where the
-        power falls steeply, the bands divide the passband alone.
+        power falls from a plateau to a floor, the bands divide the passband alone.
         """
-        if where is not None:  # a window needs only its own stretch of the recording
-            times = np.flatnonzero(where.any(axis=0))
-            stretch = slice(max(times[0] - _WHITENING_ORDER, 0), times[-1] + 1)
-            series, where = series[..., stretch], where[:, stretch]
+        times = np.flatnonzero(where.any(axis=0))  # a window needs only its own stretch
+        stretch = slice(max(times[0] - _WHITENING_ORDER, 0), times[-1] + 1)
+        series, where = series[..., stretch], where[:, stretch]
         if has_missing(series):  # a gap is bridged unless all channels have it
             series = np.where(np.isnan(series).all(axis=0), np.nan, interpolated(series))
-        whole = cls._banded(series, n_bands, _TOP, where)
-        power = np.trace(whole.matrices, axis1=1, axis2=2).real
+        found = cls._banded(series, n_bands, _TOP, where)
+        power, kept = found.power, np.arange(len(found.frequencies))
         least = max(_ABOVE_FLOOR * power[-3:].mean(), _DEEPEST * power.max())
-        if not (power > least).any():
-            return whole
-        # A rhythm's peak is steep too, but the power does not fall from a plateau to a floor.
-        edge = np.flatnonzero(power > least)[-1]
+        edge = kept[power > least].max(initial=0)
         is_cliff = power[edge : edge + 1 + n_bands // 8].min() < least / 10
-        if not is_cliff or np.median(power[: edge + 1]) < 10 * least:
-            return whole
-        top = (edge + 1) / n_bands
-        finer = min(_TOP / top, max(whole.count / _FEWEST_PER_BAND, 1))
-        part = cls._banded(series, int(n_bands * finer), top, where)
-        is_passed = np.trace(part.matrices, axis1=1, axis2=2).real > least
-        if is_passed.sum() < n_bands // 4:
-            return whole
-        return cls(part.matrices[is_passed], part.frequencies[is_passed], part.count)
+        if is_cliff and np.median(power[: edge + 1]) > 10 * least:
+            top = (edge + 1) / n_bands
+            finer = min(_TOP / top, max(found.count / _FEWEST_PER_BAND, 1))
+            part = cls._banded(series, int(n_bands * finer), top, where)
+            if len(passed := np.flatnonzero(part.power > least)) >= n_bands // 4:
+                found, kept = part, passed
+        # The lowest band is left out, since drifts and high-pass filters change too fast in it.
+        return cls(found.matrices[kept[1:]], found.frequencies[kept[1:]], found.count)
 
     @classmethod
-    def _banded(
-        cls, series: np.ndarray, n_bands: int, top: float, where: np.ndarray | None
-    ) -> "Spectra":
+    def _banded(cls, series: np.ndarray, n_bands: int, top: float, where: np.ndarray) -> "Spectra":
         """The bands up to a share ``top`` of the Nyquist frequency.
 
         One filter flattens the mean spectrum first, so that strong bands do not leak into weak
@@ -71,8 +69,7 @@ class Spectra:
         """
         n, _, n_times = series.shape
         # The filter may cost a quarter of the points.
-        times = np.arange(n_times) if where is None else np.nonzero(where)[1]
-        order = min(_WHITENING_ORDER, int(np.quantile(times, 0.25)))
+        order = min(_WHITENING_ORDER, int(np.quantile(np.nonzero(where)[1], 0.25)))
         pooled = beginning(series, _STRETCH // 4)
         fit = autoregression(pooled.reshape(1, -1, pooled.shape[-1]), order)
         whitening = np.append(-fit.coefficients[0, ::-1], 1.0)
@@ -83,8 +80,7 @@ class Spectra:
             checkpoint()
             stretch = series[..., start - order : start + length]
             white = np.lib.stride_tricks.sliding_window_view(stretch, order + 1, -1) @ whitening
-            if where is not None:
-                white[:, ~where[:, start : start + length]] = np.nan
+            white[:, ~where[:, start : start + length]] = np.nan
             n_rows += int(np.isfinite(white[0]).sum())
             fourier = np.fft.rfft(np.nan_to_num(white), length)[..., 1 : 1 + kept * per_band]
             bands = (

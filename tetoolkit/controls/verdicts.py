@@ -14,6 +14,7 @@ from tetoolkit.regression.lags import LagRows
 
 #: The nats by which the model with flaws must beat the plain model to remove a link.
 MARGIN = 15.0
+_FAINT = 0.1  # times the transfer entropy of the opposite link
 _LAGS = 6, 24  # the least and the largest range of the models' delays
 _NEIGHBOURS = 12  # the most channels in a link's neighbourhood
 _BLOCK = 32  # the most channels in one fit
@@ -25,7 +26,7 @@ class Verdicts:
 
     gain: np.ndarray  # of the model with flaws in the link's neighbourhood; NaN if not fitted
     flaw: np.ndarray  # what stands in for a link that this model lacks; else ""
-    margin: float
+    margin: np.ndarray
 
     def named(self, is_exempt: np.ndarray | bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The flaw that explains each link, and the doubt on each that stands."""
@@ -39,9 +40,9 @@ def suspects(te: np.ndarray, innovations: Innovations) -> np.ndarray:
     """The pairs in which a channel shows a sign of a flaw, given the ``te`` of all links.
 
     Mixing and common signals make innovations dependent. Sensor noise and filters need not, but
-    they put a weak link against a strong one.
+    they put a faint link against a strong one.
     """
-    is_opposed = (te > 0) & (2 * te < te.T)
+    is_opposed = (te > 0) & (te < _FAINT * te.T)
     has_sign = innovations.are_dependent | (is_opposed | is_opposed.T).any(axis=0)
     return has_sign[:, None] | has_sign
 
@@ -49,6 +50,7 @@ def suspects(te: np.ndarray, innovations: Innovations) -> np.ndarray:
 def judge(
     rows: LagRows,
     selected: np.ndarray,
+    te: np.ndarray,
     judged: np.ndarray,
     innovations: Innovations,
     controls: Controls,
@@ -57,7 +59,8 @@ def judge(
 
     ``selected`` holds the (source, target, lag) terms of all links, from lag 1 on.
     """
-    margin = 0.0 if controls.known_to_mix else MARGIN
+    # Flaws need no proof in electrodes, nor where the least noise would make such a link.
+    margin = np.where((te < _FAINT * te.T) | controls.known_to_mix, 0.0, MARGIN)
     verdicts = Verdicts(np.full(judged.shape, np.nan), np.full(judged.shape, "", "U13"), margin)
     selected = selected & ~np.eye(len(judged), dtype=bool)[..., None]
     lags = np.flatnonzero(selected.any(axis=(0, 1))) + 1
@@ -65,7 +68,8 @@ def judge(
     pairs = np.argwhere(judged & ~selected[..., max_lag:].any(axis=2))
     if not len(pairs):
         return verdicts
-    spectra = Spectra.of(rows.series, max(32, 4 * max_lag), rows.where)
+    where = np.ones(rows.series.shape[1:], bool) if rows.where is None else rows.where
+    spectra = Spectra.of(rows.series, max(32, 4 * max_lag), where)
     if spectra.count < 1 or not spectra.matrices.diagonal(0, 1, 2).all():  # too few rows
         return verdicts
     selected = np.pad(selected, [(0, 0), (0, 0), (0, max_lag)])
@@ -91,8 +95,7 @@ def judge(
 
 def _average_reference(spectra: Spectra) -> np.ndarray | None:
     """The reference's loadings, if one weighted sum of all the channels is nearly 0."""
-    total = np.trace(spectra.matrices, axis1=1, axis2=2).real
-    sizes, vectors = np.linalg.eigh((spectra.matrices.real / total[:, None, None]).sum(axis=0))
+    sizes, vectors = np.linalg.eigh(np.tensordot(1 / spectra.power, spectra.matrices.real, 1))
     weights = np.abs(vectors[:, 0])
     is_null = len(sizes) > 2 and 20 * sizes[0] < sizes[1] and 10 * weights.min() > weights.max()
     return 1 / vectors[:, 0] if is_null else None
