@@ -57,8 +57,7 @@ class Spectra:
             part = cls._banded(series, int(n_bands * finer), top, where)
             if len(passed := np.flatnonzero(part.power > least)) >= n_bands // 4:
                 found, kept = part, passed
-        # The lowest band is left out, since drifts and high-pass filters change too fast in it.
-        return cls(found.matrices[kept[1:]], found.frequencies[kept[1:]], found.count)
+        return cls(found.matrices[kept], found.frequencies[kept], found.count)
 
     @classmethod
     def _banded(cls, series: np.ndarray, n_bands: int, top: float, where: np.ndarray) -> "Spectra":
@@ -87,10 +86,10 @@ class Spectra:
                 fourier.reshape(n, -1, kept, per_band).transpose(2, 0, 1, 3).reshape(kept, n, -1)
             )
             products += bands @ bands.conj().mT
-        frequencies = 2 * np.pi / length * (per_band * np.arange(kept) + (per_band + 1) / 2)
-        # The filter's gain is averaged over each band, since it can change fast within one.
-        gain = np.abs(np.fft.rfft(whitening, length)[1 : 1 + kept * per_band]) ** 2
-        gain = np.exp(np.log(gain + 1e-30).reshape(kept, per_band).mean(axis=1))
+        # Geometric means over each band stand for it, which is exact for a power law.
+        each = np.arange(1, 1 + kept * per_band).reshape(kept, per_band)
+        gain = np.abs(np.fft.rfft(whitening, length)[each]) ** 2 + 1e-30
+        frequencies, gain = np.exp(np.log([2 * np.pi / length * each, gain]).mean(axis=2))
         matrices = products / (per_band * max(n_rows, 1) * gain[:, None, None])
         # A trace of noise keeps the likelihood finite where a channel is a sum of others.
         matrices += 1e-4 * matrices * np.eye(n)
