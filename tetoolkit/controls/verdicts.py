@@ -15,8 +15,8 @@ from tetoolkit.regression.lags import LagRows
 #: The nats by which the model with flaws must beat the plain model to remove a link.
 MARGIN = 15.0
 _FAINT = 0.1  # times the transfer entropy of the opposite link
-_LAGS = 6, 24  # the least and the largest range of the models' delays
-_NEIGHBOURS = 12  # the most channels in a link's neighbourhood
+_LAGS = 6, 64  # the least and the largest range of the models' delays
+_NEIGHBOURS = 8  # the most channels in a link's neighbourhood
 _BLOCK = 32  # the most channels in one fit
 
 
@@ -64,7 +64,8 @@ def judge(
     verdicts = Verdicts(np.full(judged.shape, np.nan), np.full(judged.shape, "", "U13"), margin)
     selected = selected & ~np.eye(len(judged), dtype=bool)[..., None]
     lags = np.flatnonzero(selected.any(axis=(0, 1))) + 1
-    max_lag = max(int(lags[lags < _LAGS[1]].max(initial=0)) + 1, _LAGS[0])
+    longest = min(_LAGS[1], innovations.counts.max() / 16)
+    max_lag = max(int(lags[lags < longest].max(initial=0)) + 1, _LAGS[0])
     pairs = np.argwhere(judged & ~selected[..., max_lag:].any(axis=2))
     if not len(pairs):
         return verdicts
