@@ -43,6 +43,7 @@ from .network.compare import compare_networks as compare_networks
 from .network.cross_mapping import cross_map as cross_map
 from .network.drivers import rank_drivers as rank_drivers
 from .network.effects import network_effects as network_effects
+from .network.explain import explain as explain
 from .network.graphs import centrality as centrality
 from .network.graphs import link_table as link_table
 from .network.graphs import to_networkx as to_networkx

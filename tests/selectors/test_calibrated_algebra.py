@@ -42,15 +42,15 @@ def test_a_model_is_least_squares_on_its_complete_rows(seed, missing, has_where)
     for each in (model, model.without(lambda block: 4 in block.terms)):
         expected = residual_by_rows(each, each.blocks)
         np.testing.assert_allclose(each.residual[each.sample.mask], expected, atol=1e-6)
-        assert each.energy == pytest.approx(expected @ expected)
+        assert each.rss == pytest.approx(expected @ expected)
 
 
 def test_removing_a_block_is_fishers_test():
     model = Model.of(design_of(np.random.default_rng(0).normal(size=(2, 1, 200))), 0, BLOCKS)
     for block, log_p in zip(BLOCKS[2:], model.log_p_to_remove(BLOCKS[2:]), strict=True):
         others = residual_by_rows(model, [each for each in model.blocks if each != block])
-        ratio = (others @ others / model.energy - 1) * model.freedom / block.size
-        assert log_p == pytest.approx(stats.f.logsf(ratio, block.size, model.freedom), rel=0.01)
+        ratio = (others @ others / model.rss - 1) * model.dof / block.size
+        assert log_p == pytest.approx(stats.f.logsf(ratio, block.size, model.dof), rel=0.01)
 
 
 @pytest.mark.parametrize("n_features", [1, 2, 7, 48])
@@ -83,5 +83,5 @@ def test_useless_features_gain_nothing_on_rows_left_out():
     design = design_of(np.random.default_rng(0).normal(size=(2, 1, 200)))
     small = Model.of(design, 0, linear([1]))
     large = small.plus([Block("surface", (2, 5), 64)])
-    assert large.energy < 0.8 * small.energy
+    assert large.rss < 0.8 * small.rss
     assert left_out_gain(large, small) < 0

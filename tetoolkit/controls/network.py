@@ -10,7 +10,6 @@ from tetoolkit.controls.adjustment import Adjustment
 from tetoolkit.controls.choice import Controls
 from tetoolkit.controls.fitting import FLAWS
 from tetoolkit.controls.innovations import Innovations
-from tetoolkit.controls.removed import explained_by_clock
 from tetoolkit.controls.simultaneous import within_one_sample
 from tetoolkit.controls.verdicts import MARGIN, judge, suspects
 from tetoolkit.controls.volatility import VOLATILITY, is_shared_volatility
@@ -40,7 +39,6 @@ class ControlledLinks(Links):
     """Links that have passed the controls, and what the controls found."""
 
     explained_by: np.ndarray
-    doubt: np.ndarray
     flaw_gain: np.ndarray  # in nats, over the plain model; NaN where no model was fitted
     lagged_evidence: np.ndarray  # -ln p of the search
     simultaneous: np.ndarray
@@ -54,7 +52,7 @@ def search_targets(plan: Plan) -> Links:
     return plan.gather({target: plan.search(target) for target in plan.targets})
 
 
-def run_network(plan: Plan, search: Search = search_targets, is_window: bool = False) -> Links:
+def run_network(plan: Plan, search: Search = search_targets) -> Links:
     """Run ``search`` on ``plan`` and, if that is a `ControlledPlan`, apply the controls."""
     links = search(plan)
     if not isinstance(plan, ControlledPlan):
@@ -75,13 +73,12 @@ def run_network(plan: Plan, search: Search = search_targets, is_window: bool = F
 
     explained = np.where(links.significant | links.contested, results["explained_by"], "")
     is_gone = explained != ""
-    if plan.adjustment and not is_window:
-        by_clock = explained_by_clock(replace(plan.rows, series=plan.given), plan.adjustment)[0]
-        explained = np.where(~is_gone & plan.may_link & ~links.significant, by_clock, explained)
     same_sample = -np.log(np.fmin(results["simultaneous_p_value"], 1).clip(1e-300))
     results |= {
         "explained_by": explained,
-        "doubt": np.where(links.significant & ~is_gone, results["doubt"], ""),
+        "doubt": np.where(
+            links.significant & (results["doubt"] != ""), results["doubt"], links.doubt
+        ),
         "lagged_evidence": links.evidence,
         "evidence": links.evidence * ~is_gone + np.log1p(same_sample),
         "found_by": np.where(is_gone, "", links.found_by),
@@ -122,7 +119,7 @@ def _controlled(
                 replace(rows, series=scaled), terms, pair, curved[pair], found[pair]
             )
         gain, (explained[:], doubt) = verdicts.gain, verdicts.named(is_exempt)
-    is_of_variance = np.isin(links.found_by[among], ("variance", "model-free"))
+    is_of_variance = np.isin(links.found_by[among], ("variance", "shape"))
     for source, target in np.argwhere(is_of_variance & (VOLATILITY in controls)):
         values, pair = rows.pick([rows.term(source, 0)])[0], innovations.values[[source, target]]
         lags = (np.flatnonzero(terms[source, target]) + 1).tolist()

@@ -12,9 +12,8 @@ from tetoolkit.data.messages import listed, subject
 from tetoolkit.estimators import Estimator
 from tetoolkit.regression.lags import has_missing
 from tetoolkit.selectors.base import Selector, Testing
+from tetoolkit.selectors.lag_range import longest_lag
 from tetoolkit.selectors.plan import Links, Plan
-
-_LONGEST_AUTO = 30
 
 
 def require_pair(recording: Recording, sources: list[int], targets: list[int]) -> None:
@@ -109,7 +108,7 @@ def review(network: xr.Dataset, links: Links, plan: Plan, is_range_chosen: bool)
         _warn_of_contests(links, names)
     # The automatic choice has already looked beyond its range, unless that is its longest.
     if len(plan.lags) == rows.max_lag > 1 and (
-        not is_range_chosen or rows.max_lag >= _LONGEST_AUTO
+        not is_range_chosen or rows.max_lag >= longest_lag(rows.n_channels)
     ):
         _hint_at_limit(network, links, names)
 

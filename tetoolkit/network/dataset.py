@@ -17,7 +17,6 @@ _PAIR = ("source", "target")
 _STEP = ("target", "step")
 _OF_CONTROLS = (
     "explained_by",
-    "doubt",
     "flaw_gain",
     "lagged_evidence",
     "simultaneous",
@@ -64,6 +63,11 @@ def network_dataset(
         **({"same_time": (_PAIR, terms[..., 0])} if attrs.get("same_time") else {}),
         **_step_variables(links, rows, labels),
     }
+    if any(selection.tests for selection in links.selections.values()):
+        variables |= {"doubt": (_PAIR, links.doubt), "scale": ("source", _scales(links))}
+    for target, selection in links.selections.items():
+        for name, values in selection.statistics.items():
+            variables.setdefault(name, (_PAIR, np.full(sign.shape, np.nan)))[1][:, target] = values
     if isinstance(links, ControlledLinks):
         variables |= {name: (_PAIR, getattr(links, name)) for name in _OF_CONTROLS}
     if truth is not None and truth.dims == _PAIR:
@@ -73,6 +77,13 @@ def network_dataset(
     coords = _coordinates(rows.max_lag, attrs.get("sampling_rate"), *labels.tolist())
     fewest = min(usable_rows[list(links.selections)], default=0)
     return xr.Dataset(variables, coords, {**attrs, "n_rows": int(fewest)})
+
+
+def _scales(links: Links) -> np.ndarray:
+    """How the search rescaled each channel. Its own search knows most about it."""
+    searches = links.selections
+    other = next(iter(searches.values()))
+    return np.array([searches.get(c, other).scales.get(c, "") for c in range(len(links.te))], "U24")
 
 
 @lru_cache(maxsize=8, typed=True)  # building the indexes costs as much as a small linear network
@@ -97,7 +108,7 @@ def _step_variables(links: Links, rows: LagRows, labels: np.ndarray) -> dict[str
         return {}
     n = rows.n_channels
     shape = (n, 1 + max(number for _, number in steps))
-    action = np.full(shape, "", dtype="U4")
+    action, test = np.full(shape, "", dtype="U4"), np.full(shape, "", dtype="U9")
     source = np.full(shape, "", dtype=labels.astype(str).dtype)
     lag, statistic, threshold, p_value = np.full((4, *shape), np.nan)
     null = np.full((*shape, max(1, *(len(step.null) for step in steps.values()))), np.nan)
@@ -105,13 +116,14 @@ def _step_variables(links: Links, rows: LagRows, labels: np.ndarray) -> dict[str
     scores = {name: np.full((*shape, n, rows.max_lag), np.nan, np.float32) for name in names}
     for at, step in steps.items():
         action[at], source[at] = step.action, labels[rows.channel[step.term]]
-        lag[at], statistic[at] = rows.lag[step.term], step.statistic
+        lag[at], statistic[at], test[at] = rows.lag[step.term], step.statistic, step.test
         threshold[at], p_value[at] = step.threshold, step.p_value
         null[at][: len(step.null)] = step.null
         for name, by_term in {"score": step.score, **step.parts}.items():
             scores[name][at] = by_term.reshape(n, -1)[:, 1:]
     return {
         "step_action": (_STEP, action),
+        **({"step_test": (_STEP, test)} if (test != "").any() else {}),
         "step_source": (_STEP, source),
         "step_lag": (_STEP, lag),
         "step_statistic": (_STEP, statistic),

@@ -16,14 +16,16 @@ from tetoolkit.controls.network import ControlledPlan, run_network
 from tetoolkit.data import Recording, as_lags, as_list, as_recording, require_rows, screen_channels
 from tetoolkit.data.masks import as_allowed, as_where
 from tetoolkit.data.recording import take
-from tetoolkit.estimators import Estimator, as_estimator
+from tetoolkit.estimators import Estimator, Linear, as_estimator
 from tetoolkit.network import checks
 from tetoolkit.network.dataset import network_dataset
-from tetoolkit.network.explanations import controlled_for, why_empty
+from tetoolkit.network.doubts import with_doubts
 from tetoolkit.network.progress import report_target
 from tetoolkit.network.regions import Regions
+from tetoolkit.network.summaries import controlled_for, why_empty
 from tetoolkit.selectors import Selector, as_selector
 from tetoolkit.selectors.base import Testing
+from tetoolkit.selectors.granger import granger_order
 from tetoolkit.selectors.lag_range import choose_max_lag
 from tetoolkit.selectors.plan import Links, Plan
 from tetoolkit.significance.corrections import CORRECTIONS
@@ -62,12 +64,13 @@ def infer_network(
         The recording. It may have missing or masked values, and trials: a ``trial`` dimension or
         column, or a list of recordings of any lengths.
     max_lag : int or "auto"
-        The longest lag searched, in samples. "auto" is 5, or up to 30 if a source acts later.
+        The longest lag searched, in samples. "auto" is 5, or up to 60 if a source acts later.
+        For "granger" it is the order from 1 to 5 that Akaike's criterion chooses.
     selector : str or Criterion
         "calibrated" keeps the chance of any false link in the network at ``alpha``. "cmi", "la1"
         and "la2" are the methods of Zhang 2018, and "mifs", "jmi", "cmim", "mrmr", "cife", "disr",
-        "relaxmrmr1" and "relaxmrmr2" the other criteria that it lists. "uniform" and "pairwise"
-        are textbook baselines.
+        "relaxmrmr1" and "relaxmrmr2" the other criteria that it lists. "granger" is the textbook
+        F-test, of order ``max_lag``. "uniform" and "pairwise" are the textbook's TE.
     estimator : str or estimator
         "knn", "linear", "binning", "discrete", or one with options, such as ``te.Knn(k=4)``.
     alpha : float
@@ -114,7 +117,12 @@ def infer_network(
         Rows cause columns. Over (source, target):
 
         - ``significant``, ``te`` (nats, 0 without a link), ``p_value``, and ``found_by``, the test
-          behind each link. ``evidence`` ranks all pairs, linked or not.
+          behind each link. The p-value is corrected for all pairs. ``evidence`` ranks all pairs,
+          linked or not.
+        - ``doubt``: "", or why the data leave a pair open, whether it is a link or not.
+          `explain` gives a pair's result after each step.
+        - With "granger", ``f_statistic`` and its degrees of freedom, ``df_source`` and
+          ``df_residual``.
         - ``sign``: +1 where the source raises the target, -1 where it lowers it, and 0 where the
           effect turns, is unclear, or is on the spread alone. See `network_effects`.
         - ``contested``: sources of which one drives the target, but the data cannot tell which.
@@ -128,6 +136,7 @@ def infer_network(
         ``conditioned``, every term of the target's model, link or not; and ``te_lag``, which sums
         to ``te``. With a sampling rate, ``lag_seconds`` gives the lags in time.
 
+        ``scale`` names any logarithm or unwrapping that the search applied to a channel.
         ``target_rows`` counts the complete rows behind each target's values, and the variables
         ``step_*`` record each search. ``left_out`` marks the samples of any artefacts, trial
         after trial. The attribute ``controlled_for`` names the flaws that were
@@ -187,7 +196,7 @@ def infer_network(
             report_target(plan, results)
         return plan.gather(results)
 
-    links = run_network(plan, search)
+    links = with_doubts(plan, run_network(plan, search))
     attrs = network_attrs(
         plan,
         recording,
@@ -232,7 +241,7 @@ def network_attrs(plan: Plan, recording: Recording, **more: Any) -> dict[str, An
         "same_time": plan.same_time,
         "seed": plan.seed,
     }
-    if plan.selector.name == "calibrated":
+    if plan.selector.name in ("calibrated", "granger"):
         settings["correction"] = plan.testing.correction or "fwer"
     return provenance(**settings | more, **recording.provenance(plan.estimator))
 
@@ -266,12 +275,14 @@ def plan_network(
     checks.require_trials(recording, testing)
     where, allowed = as_where(recording, where), as_allowed(recording, allowed)
     lags = None if lags is None else as_lags("lags", lags)
+    estimator = Linear() if selector.name == "granger" else estimator
     series = recording.series_for(estimator)
     is_controlled = controls and selector.name == "calibrated" and estimator.name != "discrete"
     given, adjustment = series, recording.adjusted(controls, used) if is_controlled else None
     series = given if adjustment is None else adjustment.cleaned
     if isinstance(max_lag, str) and max_lag == "auto":
-        max_lag = choose_max_lag(take(series, used))
+        choose = granger_order if selector.name == "granger" else choose_max_lag
+        max_lag = choose(take(series, used), where)
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
     needed = selector.min_rows(estimator, len(chosen_sources), max_lag)
     if where is not None:

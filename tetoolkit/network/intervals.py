@@ -168,4 +168,4 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
 
 
 def _found(plan: Plan, where: np.ndarray) -> np.ndarray:
-    return run_network(plan.within(where), is_window=True).significant
+    return run_network(plan.within(where)).significant

@@ -18,9 +18,9 @@ from tetoolkit.data import Recording, as_recording, require_rows
 from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.measures.windows import default_window
 from tetoolkit.network.dataset import network_dataset
-from tetoolkit.network.explanations import controlled_for
 from tetoolkit.network.inference import as_testing, network_attrs, plan_network, with_notes
 from tetoolkit.network.regions import Regions
+from tetoolkit.network.summaries import controlled_for
 from tetoolkit.selectors import as_selector
 from tetoolkit.selectors.plan import Plan
 
@@ -210,7 +210,7 @@ def _window_network(
     start: int,
 ) -> xr.Dataset:
     plan = _without_repeats(_in_window(plan, start, window), recording)
-    links = run_network(plan, is_window=True)
+    links = run_network(plan)
     unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
     network = network_dataset(links, plan.rows, recording.channels, attrs, None, unordered)
     if regions is not None:

@@ -8,12 +8,12 @@ from tetoolkit._runtime.compilation import kernel
 
 
 @kernel
-def log_p_of_gain(share: float, n_features: int, freedom: float) -> float:
-    """The log p-value of features that explain ``share`` of a residual with this freedom.
+def log_p_of_gain(share: float, n_features: int, dof: float) -> float:
+    """The log p-value of features that explain ``share`` of a residual with this dof.
 
     It is the likelihood ratio with Bartlett's correction, and keeps falling where p underflows.
     """
-    half = -max(freedom - n_features / 2 - 1, 0.0) * math.log(max(1 - share, 1e-12)) / 2
+    half = -max(dof - n_features / 2 - 1, 0.0) * math.log(max(1 - share, 1e-12)) / 2
     if not half > 0 or n_features < 1:
         return 0.0
     if n_features % 2 == 0:
@@ -30,11 +30,11 @@ def log_p_of_gain(share: float, n_features: int, freedom: float) -> float:
 
 @kernel
 def log_p_of_gains(
-    shares: np.ndarray, n_features: np.ndarray, freedom: float, log_p: np.ndarray
+    shares: np.ndarray, n_features: np.ndarray, dof: float, log_p: np.ndarray
 ) -> None:
     """Fill ``log_p`` with `log_p_of_gain` of each entry."""
     for i in range(len(shares)):
-        log_p[i] = log_p_of_gain(shares[i], n_features[i], freedom)
+        log_p[i] = log_p_of_gain(shares[i], n_features[i], dof)
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tetoolkit.regression.lags import LagRows, lagged
-from tetoolkit.regression.least_squares import Fit, regress
+from tetoolkit.regression.lags import LagRows, by_lag, has_missing, lagged, term_products
+from tetoolkit.regression.least_squares import Fit, regress, whitening
 
 #: Autocorrelations are estimated on at most this many values.
 MOST_ROWS = 20_000
@@ -24,15 +24,29 @@ def autoregression(
     return regress(present, values[1:].reshape(order * len(series), present.shape[-1]))
 
 
+def lag_gram(series: np.ndarray, order: int, where: np.ndarray | None) -> tuple[np.ndarray, int]:
+    """The centred products of all terms, numbered as in `LagRows`, and the number of rows."""
+    flat = np.vstack([series.reshape(len(series), -1), np.ones(series[0].size)])
+    is_row = np.ones(series.shape[1:], dtype=bool) if where is None else where.copy()
+    is_row[:, :order] = False
+    is_row = is_row.ravel()[order:]
+    if has_missing(flat):
+        is_row &= ~by_lag(np.isnan(flat).any(axis=0), order).any(axis=0)
+    gram = term_products(by_lag(flat, order), is_row)
+    n_terms, n_rows = len(series) * (order + 1), int(is_row.sum())
+    sums = gram[-1, :n_terms]
+    return gram[:n_terms, :n_terms] - np.outer(sums, sums) / max(n_rows, 1), n_rows
+
+
 def choose_order(series: np.ndarray, longest: int, where: np.ndarray | None = None) -> int:
     """The order from 1 to ``longest`` that Akaike's criterion prefers, on the same rows for all."""
-
-    def aic(order: int) -> float:
-        left = autoregression(series, order, longest, where).residual
-        left = left[:, ~np.isnan(left[0])]
-        return left.shape[1] * np.linalg.slogdet(left @ left.T)[1] + 2 * order * len(series) ** 2
-
-    return min(range(1, longest + 1), key=aic)
+    gram, n_rows = lag_gram(series, longest, where)
+    n, terms = len(series), np.arange(len(gram)).reshape(len(series), -1).T
+    present, past = terms[0], terms[1:].ravel()
+    scores = (whitening(gram[past][:, past]) @ gram[past][:, present]).reshape(longest, n, n)
+    left = gram[present][:, present] - (scores.mT @ scores).cumsum(axis=0)
+    sizes = np.linalg.slogdet(left + 1e-9 * max(n_rows, 1) * np.eye(n))[1]
+    return 1 + int(np.argmin(n_rows * sizes + 2 * n**2 * np.arange(longest)))
 
 
 def residual(rows: LagRows, target: int, terms: list[int]) -> np.ndarray:

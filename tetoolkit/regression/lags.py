@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_VALUES_PER_CHUNK = 1 << 19
 
 
 def lagged(series: np.ndarray, channel: int, lags: Sequence[int], start: int) -> np.ndarray:
@@ -24,6 +27,29 @@ def lagged(series: np.ndarray, channel: int, lags: Sequence[int], start: int) ->
     if len(shifted) == 1:
         return shifted[0].reshape(1, -1)
     return np.array(shifted, dtype=series.dtype).reshape(len(lags), n_trials * n_kept)
+
+
+def by_lag(values: np.ndarray, max_lag: int) -> np.ndarray:
+    """A ``(..., lag, row)`` view of the last axis, at lags from 0 to ``max_lag``."""
+    return sliding_window_view(values, values.shape[-1] - max_lag, axis=-1)[..., ::-1, :]
+
+
+def term_products(terms: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The (term, term) products of a ``(channel, lag, row)`` view in the rows of a mask."""
+    n_terms = terms.shape[0] * terms.shape[1]
+    gram, size = np.zeros((n_terms, n_terms)), max(_VALUES_PER_CHUNK // n_terms, 1024)
+    for start in range(0, len(mask), size):
+        rows, chunk = mask[start : start + size], terms[..., start : start + size]
+        chunk = (chunk if rows.all() else chunk[..., rows]).reshape(n_terms, -1)
+        gram += chunk @ chunk.T
+    return gram
+
+
+def sums_before(values: np.ndarray, lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    """The sums of the last so many values before each row, as (length, row)."""
+    longest = max(lengths)
+    total = np.concatenate([np.zeros(longest + 1), np.cumsum(values)[:-1]])
+    return np.array([total[longest:] - total[longest - n : -n] for n in lengths])
 
 
 def row_times(series: np.ndarray, start: int) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tetoolkit.regression._kernels import log_p_of_gain
-from tetoolkit.regression.least_squares import regress
+from tetoolkit.regression.least_squares import regress, whitening
 
-__all__ = ["FTest", "f_test", "log_p_of_gain"]
+__all__ = ["FTest", "block_f_tests", "f_test", "log_p_of_gain"]
 
 
 class FTest(NamedTuple):
@@ -51,3 +51,22 @@ def f_test(
     fit = regress(response, np.concatenate([given, tested]), weights)
     n_tested = int(np.count_nonzero(fit.whitening.diagonal()[len(given) :]))
     return FTest.of(float(fit.gains[len(given) :].sum()), float(fit.rss), n_tested, fit.dof)
+
+
+def block_f_tests(
+    gram: np.ndarray, n_rows: int, features: np.ndarray, blocks: np.ndarray, responses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The F-test of each block of features given all the others, from their centred products.
+
+    ``features`` and ``responses`` are positions in ``gram``, and (block, member) ``blocks`` are
+    positions in ``features``. The result is F over (block, response), and its degrees of freedom.
+    """
+    weights = whitening(gram[features][:, features])
+    scores = weights @ gram[features][:, responses]
+    rss = np.maximum(gram[responses, responses] - np.vecdot(scores.T, scores.T), 1e-12 * n_rows)
+    own = weights.T[blocks]
+    white = whitening(own @ own.mT)
+    n_tested = np.count_nonzero(white.diagonal(0, 1, 2), axis=1)[:, None]
+    dof = max(n_rows - 1 - int(np.count_nonzero(weights.diagonal())), 0)
+    gains = ((white @ (own @ scores)) ** 2).sum(axis=1)
+    return gains * dof / np.maximum(n_tested, 1) / (rss + 1e-300), n_tested, dof

@@ -1,9 +1,10 @@
 """What a selector is asked, and what it answers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class Task:
 class Step:
     """One decision of a search, kept for teaching."""
 
-    action: str  # "add", "stop" (the best term failed its test) or "drop"
+    action: str  # "add", "stop" (the best term failed its test), "drop" or "keep"
     term: int
     statistic: float  # what was tested
     threshold: float  # what the statistic had to exceed
@@ -74,6 +75,16 @@ class Step:
     #: Signed parts that add up to the score, each (term,), by the names in STEP_PARTS.
     parts: Mapping[str, np.ndarray] = field(default_factory=dict)
     null: np.ndarray = field(default_factory=lambda: np.empty(0))  # surrogate statistics, if any
+    test: str = ""  # which test it was, where a selector has several
+
+    @classmethod
+    def of(
+        cls, action: str, test: str, term: int, log_p: float, level: float, log_ps: np.ndarray
+    ) -> "Step":
+        """A decision whose statistic, threshold and scores are all -ln p."""
+        score = np.maximum(-log_ps, 0.0)
+        score[term] = statistic = -min(log_p, 0.0)
+        return cls(action, term, statistic, -level, math.exp(-statistic), score, test=test)
 
 
 STEP_PARTS = ("relevance", "redundancy", "conditional_redundancy", "interaction")
@@ -88,6 +99,19 @@ class Contest:
     p_value: float  # of the source given its rivals
 
 
+class SourceTest(NamedTuple):
+    """What the default selector found of one source. No p-value is yet corrected for the pairs."""
+
+    plain_log_p: float  # by the likelihood ratio
+    robust_log_p: float  # and by the robust test
+    log_p: float  # and beyond the margin and the finer models of the other sources
+    nats: float  # what the source gains in the regression
+    lags: tuple[int, ...]
+    found_by: str
+    doubt: str  # if it has failed a test that others pass
+    is_rare: bool  # whether a few rows carry it
+
+
 @dataclass(frozen=True)
 class Selection:
     """A selector's answer for one target."""
@@ -97,10 +121,12 @@ class Selection:
     evidence: np.ndarray  # (channel,): graded and finite for every source, larger is stronger
     steps: list[Step] = field(default_factory=list)
     contests: tuple[Contest, ...] = ()
-    found_by: Mapping[int, str] = field(default_factory=dict)  # by source, its decisive test
+    tests: Mapping[int, SourceTest] = field(default_factory=dict)  # by source
     #: (row,): what a regression on the terms leaves of the standardised target, NaN at unused
     #: rows. Empty if the selector fits none.
     residual: np.ndarray = field(default_factory=lambda: np.empty(0))
+    scales: Mapping[int, str] = field(default_factory=dict)  # of the channels that were rescaled
+    statistics: Mapping[str, np.ndarray] = field(default_factory=dict)  # more (channel,) results
 
 
 class Selector(ABC):

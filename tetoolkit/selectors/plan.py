@@ -22,6 +22,7 @@ class Links:
     significant: np.ndarray
     contested: np.ndarray
     found_by: np.ndarray  # the test behind each link, and "" for other pairs
+    doubt: np.ndarray  # why the data leave a pair open, or ""
     p_value: np.ndarray
     evidence: np.ndarray
     selected: np.ndarray
@@ -151,10 +152,14 @@ class Plan:
             self.shared,
         )
 
+    def select(self, task: Task) -> Selection:
+        """The selector's answer, with the random numbers of the task's target."""
+        return self.selector.select(task, np.random.default_rng([self.seed, 1, task.target]))
+
     def search(self, target: int) -> TargetResult:
         """Select the terms of ``target`` and estimate their TE."""
         task = self.task(target)
-        selection = self.selector.select(task, np.random.default_rng([self.seed, 1, target]))
+        selection = self.select(task)
         te_term = np.zeros(len(self.rows.lag))
         linking = sorted(set(selection.terms).intersection(task.source_terms.tolist()))
         for source, terms in itertools.groupby(linking, self.rows.channel.item):
@@ -193,32 +198,46 @@ class Plan:
         significant = selected.any(axis=2) & (p_value <= self.testing.alpha) & ~is_own
         selected &= (significant | is_own | ~self.may_link)[..., None]
         te_lag[~significant] = 0.0
-        selections = {
-            target: self._without_failed(results[target].selection, selected[:, target])
-            for target in sorted(results)
-        }
-        te = te_lag.sum(axis=2)
         contested &= ~significant
         contested &= contested.sum(axis=0) > 1  # else its rivals are links, which settles it
-        found_by = np.full((n, n), "", dtype="U12")
-        for source, target in np.argwhere(significant).tolist():
-            found_by[source, target] = selections[target].found_by.get(source, "surrogates")
-        return Links(
-            te, significant, contested, found_by, p_value, evidence, selected, te_lag, selections
-        )
+        found_by, doubt = np.full((n, n), "", dtype="U12"), np.full((n, n), "", dtype="U56")
+        selections = {target: results[target].selection for target in sorted(results)}
+        for target, selection in selections.items():
+            found_by[:, target] = "F-test" if selection.statistics else "surrogates"
+            for source, test in selection.tests.items():
+                found_by[source, target], doubt[source, target] = test.found_by, test.doubt
+                if test.is_rare and significant[source, target]:
+                    doubt[source, target] = "rests on a few events"
+            if selection.tests:
+                steps = self._verdicts(target, selection, selected[:, target], p_value[:, target])
+                selections[target] = replace(selection, steps=selection.steps + steps)
+        found_by[~significant], doubt[contested] = "", ""
+        per_pair = te_lag.sum(axis=2), significant, contested, found_by, doubt, p_value, evidence
+        return Links(*per_pair, selected, te_lag, selections)
 
-    def _without_failed(self, selection: Selection, selected: np.ndarray) -> Selection:
-        """Drop the terms of the sources that the correction over the whole network has failed."""
-        channel, lag = self.rows.channel, self.rows.lag
-        failed = [t for t in selection.terms if lag[t] and not selected[channel[t], lag[t] - 1]]
-        if not failed or not selection.steps:
-            return selection
-        no_scores = np.full(len(lag), np.nan)
-        drops = [
-            Step("drop", term, np.nan, np.nan, selection.p_value[channel[term]], no_scores)
-            for term in failed
-        ]
-        return replace(selection, steps=selection.steps + drops)
+    def _verdicts(
+        self, target: int, selection: Selection, selected: np.ndarray, p_value: np.ndarray
+    ) -> list[Step]:
+        """The last steps of the default: from its regression's terms to the network's links."""
+        channel, lag, level = self.rows.channel, self.rows.lag, math.log(self.testing.alpha)
+        held: set[int] = set()
+        for step in selection.steps:
+            (held.add if step.action == "add" else held.discard)(step.term)
+        final = {t for t in selection.terms if not lag[t] or selected[channel[t], lag[t] - 1]}
+        log_ps = np.full(len(lag), np.nan)
+        first = {s: self.rows.term(s, test.lags[0]) for s, test in selection.tests.items()}
+        log_ps[list(first.values())] = np.log(p_value[list(first)].clip(1e-300))
+
+        def step_of(action: str, term: int) -> Step:
+            if (source := channel.item(term)) in first:
+                return Step.of(action, "link", term, log_ps[first[source]], level, log_ps)
+            return Step.of(action, "own past", term, math.nan, math.nan, log_ps)
+
+        steps = [step_of("drop" if t in held else "add", t) for t in sorted(held ^ final)]
+        is_link = selected.any(axis=1)
+        steps += [step_of("keep", term) for source, term in first.items() if is_link[source]]
+        others = [(-selection.evidence[s], term) for s, term in first.items() if not is_link[s]]
+        return steps + [step_of("stop", term) for _, term in sorted(others)[:1]]
 
 
 def _prepared(series: np.ndarray, estimator: Estimator, seed: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from tetoolkit.selectors.base import Selector
 from tetoolkit.selectors.baselines import Pairwise, Uniform
 from tetoolkit.selectors.calibrated import Calibrated
 from tetoolkit.selectors.criteria import Cmim, Criterion, Disr, FullCmi, La2, RelaxMrmrForm1
+from tetoolkit.selectors.granger import Granger
 
 SELECTORS: dict[str, Selector] = {
     selector.name: selector
@@ -22,6 +23,7 @@ SELECTORS: dict[str, Selector] = {
         Disr(),
         RelaxMrmrForm1(name="relaxmrmr1", beta=1, gamma=1, delta=1, average=True),
         Criterion(name="relaxmrmr2", beta=1, gamma=1, delta=1, average=True),
+        Granger(),
         Uniform(),
         Pairwise(),
     )

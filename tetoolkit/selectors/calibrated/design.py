@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from tetoolkit.estimators.base import standardise
-from tetoolkit.regression.lags import LagRows
+from tetoolkit.regression.lags import LagRows, by_lag, term_products
 from tetoolkit.selectors.calibrated import scales
 
 N_BINS = 12
-_VALUES_PER_CHUNK, _VALUES_PER_SCREEN = 1 << 19, 1 << 24
+_VALUES_PER_SCREEN = 1 << 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class Design:
         is_row = is_row.ravel()
         points: slice | np.ndarray = slice(None)
         if rows.where is not None:  # keep only the chosen points and their past
-            is_needed = sliding_window_view(np.pad(is_row, (0, max_lag)), max_lag + 1).any(axis=1)
+            is_needed = by_lag(np.pad(is_row, (0, max_lag)), max_lag).any(axis=0)
             points = np.flatnonzero(is_needed)
         self._is_row = is_row[points][max_lag:]
         trial, time = np.divmod(np.arange(is_row.size)[points][max_lag:], n_times)
@@ -57,6 +56,8 @@ class Design:
         self._values = np.ones((n_channels + 1, len(self._is_row) + max_lag))
         self._unusable: dict[int, np.ndarray] = {}
         self.angles: dict[int, np.ndarray] = {}  # by channel, in radians
+        self.scales: dict[int, str] = {}  # by channel, if it is not that of the data
+        self._as_given: dict[int, np.ndarray] = {}  # the channels that could have a logarithm
         self.n_levels = np.empty(n_channels, dtype=np.intp)
         self.is_repetitive = np.empty(n_channels, dtype=bool)
         for channel, values in enumerate(series):
@@ -66,10 +67,17 @@ class Design:
             if scaled.unusable is not None:
                 self._unusable[channel] = scaled.unusable.ravel()[points]
                 np.nan_to_num(self._values[channel], copy=False)
+            if scaled.name:
+                self.scales[channel] = scaled.name
+            if rescale and scaled.n_levels > scales.MAX_SYMBOLS and scaled.angle is None:
+                given = values if scaled.name else scaled.values
+                self._as_given[channel] = given.ravel()[points]
             if scaled.angle is not None:
                 self.angles[channel] = np.nan_to_num(scaled.angle.ravel()[points])
-        self._lagged = self._by_lag(self._values)
-        self._all = Sample(self._is_row, int(self._is_row.sum()), self._gram(self._is_row))
+        self._lagged = by_lag(self._values, max_lag)
+        self._all = Sample(
+            self._is_row, int(self._is_row.sum()), term_products(self._lagged, self._is_row)
+        )
 
     def values(self, term: int) -> np.ndarray:
         """One term in every row, with the mean in a gap. It is a view."""
@@ -78,6 +86,20 @@ class Design:
     def stack(self, terms: Iterable[int]) -> np.ndarray:
         """Some terms, as (term, row)."""
         return np.array([self.values(term) for term in terms])
+
+    def other_scale(self, channel: int) -> tuple[np.ndarray, float] | None:
+        """Of a channel of one sign, its logarithm; or its values, if its terms are logarithms.
+
+        They are standardised, as (lag, row). The number is the mean logarithm of their slope
+        against the terms, by which a likelihood changes from one scale to the other.
+        """
+        values = self._as_given.get(channel)
+        if values is None or not np.fmin.reduce(values) * np.fmax.reduce(values) > 0:
+            return None
+        logs = np.log(np.abs(values))
+        slope = np.log(np.nanstd(values) / np.nanstd(logs)) - np.nanmean(logs)
+        other, slope = (values, -slope) if channel in self.scales else (logs, slope)
+        return by_lag(np.nan_to_num(standardise(other[None])[0]), self.max_lag), slope
 
     def products(self, features: np.ndarray, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
         """The sums of ``features``, given in some ``rows``, times each term, as (feature, term)."""
@@ -98,8 +120,10 @@ class Design:
         if n_rows == self._all.n_rows:
             return self._all
         if 2 * n_rows < self._all.n_rows:
-            return Sample(mask, n_rows, self._gram(mask))
-        return Sample(mask, n_rows, self._all.gram - self._gram(self._is_row & ~mask))
+            return Sample(mask, n_rows, term_products(self._lagged, mask))
+        return Sample(
+            mask, n_rows, self._all.gram - term_products(self._lagged, self._is_row & ~mask)
+        )
 
     @cached_property
     def bounded(self) -> np.ndarray:
@@ -107,7 +131,7 @@ class Design:
         bounded = np.empty_like(self._values[:-1])
         for channel, values in enumerate(self._values[:-1]):
             bounded[channel] = scales.bounded(values, self.n_levels[channel])
-        return self._by_lag(bounded)
+        return by_lag(bounded, self.max_lag)
 
     @cached_property
     def factors(self) -> np.ndarray:
@@ -128,15 +152,3 @@ class Design:
             edges = ordered[np.arange(1, N_BINS) * len(ordered) // N_BINS]
             bins[channel] = np.searchsorted(edges, values)
         return bins.ravel(), self.channel * self._values.shape[-1] + self.max_lag - self.lag
-
-    def _by_lag(self, values: np.ndarray) -> np.ndarray:
-        return sliding_window_view(values, len(self._is_row), axis=1)[:, ::-1]
-
-    def _gram(self, mask: np.ndarray) -> np.ndarray:
-        n_terms = self.constant + self.max_lag + 1
-        gram, size = np.zeros((n_terms, n_terms)), max(_VALUES_PER_CHUNK // n_terms, 1024)
-        for start in range(0, len(mask), size):
-            rows, chunk = mask[start : start + size], self._lagged[..., start : start + size]
-            chunk = (chunk if rows.all() else chunk[..., rows]).reshape(n_terms, -1)
-            gram += chunk @ chunk.T
-        return gram

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tetoolkit.regression.lags import sums_before
 from tetoolkit.selectors.calibrated.design import Design
 
 #: A channel's state is this many consecutive lags, rotated to their principal axes.
@@ -55,6 +56,8 @@ def sizes(design: Design, kind: str, terms: tuple[int, ...]) -> list[int]:
         return sorted(
             {min(n, design.n_levels[design.channel[terms[0]]]) for n in (1, 5, 12, 30, 62)}
         )
+    if kind == "tail":
+        return [6]
     if kind == "surface":
         return [1, 4, 16, 64]
     if kind == "state":  # up to degree 3, and 4
@@ -86,6 +89,16 @@ def _product(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
     out[0] = design.values(terms[0])
     for term in terms[1:]:
         out[0] *= design.values(term)
+
+
+def _window(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
+    """The sum of a channel's lags from 1 to that of the term."""
+    out[0] = sum(design.values(terms[0] - back) for back in range(design.lag[terms[0]]))
+
+
+def _tail(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
+    """Sums of the 2, 4, 8 and more values before a term, which follow a response that decays."""
+    out[:] = sums_before(design.values(terms[0]), 2 << np.arange(len(out)))
 
 
 def _curve(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
@@ -145,8 +158,8 @@ def _principal_axes(design: Design, terms: tuple[int, ...]) -> np.ndarray:
     """Consecutive lags as their level, slope, curvature and so on, each of variance 1."""
     values, mask = design.stack(terms), design.mask(terms)
     values *= mask
-    energy, axes = np.linalg.eigh(values @ values.T / max(np.count_nonzero(mask), 1))
-    return (axes / np.sqrt(np.maximum(energy, 1e-12))).T[::-1] @ values
+    variance, axes = np.linalg.eigh(values @ values.T / max(np.count_nonzero(mask), 1))
+    return (axes / np.sqrt(np.maximum(variance, 1e-12))).T[::-1] @ values
 
 
 def _monomials(variables: np.ndarray, out: np.ndarray) -> None:
@@ -162,6 +175,8 @@ def _monomials(variables: np.ndarray, out: np.ndarray) -> None:
 
 _KINDS: dict[str, Callable[[Design, tuple[int, ...], np.ndarray], None]] = {
     "term": _product,
+    "window": _window,
+    "tail": _tail,
     "product": _product,
     "curve": _curve,
     "surface": _surface,

@@ -15,8 +15,7 @@ from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
 #: `NEGLIGIBLE` for a nonlinear feature, which is seldom exactly redundant but often nearly.
 NEGLIGIBLE_CURVE = 1e-8
 _RIDGE = 1e-13  # more than the rounding error of the products, which so stay positive definite
-_MIN_FREEDOM = 8
-_ROWS_PER_CHUNK = 60_000
+_MIN_DOF = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,26 +40,20 @@ class Model:
     is_off: np.ndarray | None = None
 
     @classmethod
-    def of(
-        cls,
-        design: Design,
-        present: int,
-        blocks: Sequence[Block],
-        response: np.ndarray | None = None,
-        also_present: Sequence[int] = (),
-    ) -> "Model":
-        """The model of the target, or of another ``response``, on the rows that have its terms."""
-        terms = [term for block in blocks for term in block.terms]
-        sample, one = design.sample(design.mask([present, *also_present, *terms])), design.constant
-        if response is None:
-            response, cross = design.values(present), sample.gram[present]
-            total = cross[present]
-        else:
-            masked = response * sample.mask
-            cross, total = design.products(masked[None])[0], masked @ masked
+    def of(cls, design: Design, present: int, blocks: Sequence[Block]) -> "Model":
+        """The model of the target, on the rows that have its terms."""
+        sample = design.sample(design.mask([present, *(t for b in blocks for t in b.terms)]))
+        one, cross = design.constant, sample.gram[present]
         ones = sample.gram[[one]]
-        start = (None,), (design.values(one),), ones[:, [one]], ones, cross[[one]]
-        return cls(design, present, response, sample, cross, float(total), *start).plus(blocks)
+        constant = (None,), (design.values(one),), ones[:, [one]], ones, cross[[one]]
+        response, total = design.values(present), cross[present]
+        return cls(design, present, response, sample, cross, total, *constant).plus(blocks)
+
+    def for_response(self, response: np.ndarray) -> "Model":
+        """The same features and rows, for other values."""
+        model, masked = self._on(self.sample.mask), self.masked(response)
+        sums = {"response_cross": self.design.products(masked[None])[0], "total": masked @ masked}
+        return replace(model, response=response, score=model.features @ masked, **sums)
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -124,19 +117,13 @@ class Model:
         """All features as (feature, row), those that are switched off included."""
         return np.array(self.columns) if self.whole is None else self.whole.features
 
-    def features_at(self, rows: slice | np.ndarray) -> np.ndarray:
-        """The `features` in some rows. In a long record, that spares stacking them all."""
-        if len(self.response) <= _ROWS_PER_CHUNK:
-            return self.features[:, rows]
-        return np.array([column[rows] for column in self.columns])
-
     @cached_property
     def weights(self) -> np.ndarray:
         """The features' `whitening`: ``weights @ features`` is an orthonormal basis."""
-        gram, energy = self.gram.copy(), self.gram.diagonal()
+        gram, total = self.gram.copy(), self.gram.diagonal()
         gram.flat[:: len(gram) + 1] *= 1 + _RIDGE
         shares = [NEGLIGIBLE_CURVE if b and b.kind != "term" else NEGLIGIBLE for b in self.owners]
-        floor = energy * shares
+        floor = total * shares
         return whitening(gram, floor if self.is_off is None else floor + self.is_off * 1e300)
 
     @cached_property
@@ -150,46 +137,46 @@ class Model:
         return self.weights @ self.cross
 
     @cached_property
-    def freedom(self) -> float:
+    def dof(self) -> float:
         """The degrees of freedom of the residual."""
         return float(self.sample.n_rows - np.count_nonzero(self.weights.diagonal()))
 
     @cached_property
-    def energy(self) -> float:
+    def rss(self) -> float:
         """The residual's sum of squares."""
         return max(self.total - self.fitted @ self.fitted, NEGLIGIBLE * self.total / 2, 1e-100)
 
     @cached_property
     def residual(self) -> np.ndarray:
         """The residual in each row, and 0 outside the model's rows."""
-        coefficients, residual = self.fitted @ self.weights, self.response.copy()
-        for start in range(0, len(residual), _ROWS_PER_CHUNK):
-            rows = slice(start, start + _ROWS_PER_CHUNK)
-            residual[rows] -= coefficients @ self.features_at(rows)
-        return self.masked(residual)
+        return self.masked(self.response) - self.predicted(self.fitted)
+
+    def predicted(self, coordinates: np.ndarray) -> np.ndarray:
+        """The `masked` (..., row) values that have these coordinates in the basis."""
+        return self.masked(coordinates @ self.weights @ self.features)
+
+    @property
+    def likelihood(self) -> float:
+        """The mean log-likelihood of a row but for a constant, less Akaike's penalty."""
+        return -math.log(self.rss / max(self.dof, 1)) / 2 + self.dof / max(
+            2 * self.sample.n_rows, 1
+        )
 
     @property
     def is_exhausted(self) -> bool:
         """Whether nothing is left to explain."""
-        return self.freedom < _MIN_FREEDOM or self.energy <= NEGLIGIBLE * self.total + 1e-100
+        return self.dof < _MIN_DOF or self.rss <= NEGLIGIBLE * self.total + 1e-100
 
     def coordinates(self, features: np.ndarray) -> np.ndarray:
         """`masked` (feature, row) values in the basis, as (feature, basis feature)."""
         return (features @ self.features.T) @ self.weights.T
 
-    def moments(
-        self, features: np.ndarray | list[int]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of (feature, row) values or of terms: their `coordinates`, products, and residual scores.
-
-        Terms cost no pass over the rows.
-        """
-        if isinstance(features, list):
-            known = (self.weights @ self.cross[:, features]).T
-            gram, score = self.sample.gram[features][:, features], self.response_cross[features]
-            return known, gram, score - known @ self.fitted
+    def gains_in_turn(self, features: np.ndarray) -> np.ndarray:
+        """By how much each of some (feature, row) values would lower `rss`, given those before."""
         features = self.masked(features)
-        return self.coordinates(features), features @ features.T, features @ self.residual
+        known, gram = self.coordinates(features), features @ features.T
+        weights = whitening(gram - known @ known.T, NEGLIGIBLE_CURVE * gram.diagonal())
+        return (weights @ (features @ self.residual)) ** 2
 
     def explained(self, term: int) -> float:
         """The share of a term's variance that the features explain."""
@@ -199,15 +186,22 @@ class Model:
 
     def gain_over(self, smaller: "Model") -> float:
         """How far the log of the residual's standard deviation falls from ``smaller``, in nats."""
-        variance = self.energy / max(self.freedom, 1)
-        return max(math.log(smaller.energy / max(smaller.freedom, 1) / variance) / 2, 0.0)
+        variance = self.rss / max(self.dof, 1)
+        return max(math.log(smaller.rss / max(smaller.dof, 1) / variance) / 2, 0.0)
 
-    def log_p(self, gain: np.ndarray, n_features: np.ndarray | int = 1) -> np.ndarray:
-        """The likelihood-ratio tests of features that would lower `energy` by ``gain``."""
+    def log_p_over(self, smaller: "Model") -> float:
+        """The likelihood-ratio test of the features that ``smaller`` lacks."""
+        count = int(smaller.dof - self.dof)
+        return _kernels.log_p_of_gain(1 - self.rss / smaller.rss, count, smaller.dof)
+
+    def log_p(
+        self, gain: np.ndarray, n_features: np.ndarray | int = 1, dof: float = 0
+    ) -> np.ndarray:
+        """The likelihood-ratio tests of features that would lower `rss` by ``gain``."""
         counts, log_p = np.empty(gain.shape, np.intp), np.empty(gain.shape)
         counts[:] = n_features
-        shares = (gain / self.energy).ravel()
-        _kernels.log_p_of_gains(shares, counts.ravel(), self.freedom, log_p.ravel())
+        shares = (gain / self.rss).ravel()
+        _kernels.log_p_of_gains(shares, counts.ravel(), dof or self.dof, log_p.ravel())
         return log_p
 
     def log_p_to_remove(self, blocks: Sequence[Block]) -> list[float]:
@@ -224,8 +218,8 @@ class Model:
                 covariance = self.weights[:, own].T @ self.weights[:, own]
                 white = whitening(covariance, NEGLIGIBLE * variances[own]) @ coefficients[own]
                 gain = white @ white
-            share = gain / (self.energy + gain)
-            log_p.append(_kernels.log_p_of_gain(share, len(own), self.freedom + len(own)))
+            share = gain / (self.rss + gain)
+            log_p.append(_kernels.log_p_of_gain(share, len(own), self.dof + len(own)))
         return log_p
 
     def _on(self, mask: np.ndarray) -> "Model":

@@ -21,6 +21,7 @@ class Scaled(NamedTuple):
     angle: np.ndarray | None  # in radians, if it is one; ``values`` are then its increments
     n_levels: int  # of symbols; more than `MAX_SYMBOLS` for a continuous channel
     repeats: bool  # whether it is made of symbols, or takes one value in over 5% of its points
+    name: str  # of the scale, if it is not that of the data
 
 
 def thinned(values: np.ndarray) -> np.ndarray:
@@ -30,16 +31,16 @@ def thinned(values: np.ndarray) -> np.ndarray:
 
 def scale(values: np.ndarray, rescale: bool) -> Scaled:
     """Clip the artefacts. With ``rescale``, first unwrap angles and take logarithms."""
-    values, angle = np.asarray(values, dtype=np.float64), None
+    values, angle, name = np.asarray(values, dtype=np.float64), None, ""
     some = _present(values)
     n_levels = 1 + int(np.count_nonzero(some[1:] > some[:-1]))
     if n_levels > min(len(some) // 4, MAX_SYMBOLS):
         n_levels = MAX_SYMBOLS + 1
         if rescale and len(some) > 2:
             if (angle := _as_angle(values, some[0], some[-1])) is not None:
-                values = _wrapped(np.diff(angle, prepend=np.nan))
-            elif _is_log_normal(values, some):
-                values = np.log(values)
+                values, name = _wrapped(np.diff(angle, prepend=np.nan)), "steps of an angle"
+            elif _is_log_normal(values * (sign := np.sign(some[0])), np.sort(some * sign)):
+                values, name = sign * np.log(values * sign), "logarithm"
             some = _present(values)
     run = len(some) // 20 + 2
     repeats = n_levels <= MAX_SYMBOLS or bool((some[run:] == some[:-run]).any())
@@ -48,9 +49,9 @@ def scale(values: np.ndarray, rescale: bool) -> Scaled:
     low, median, high = levels[[round(q * (len(levels) - 1)) for q in (0.02, 0.5, 0.98)]]
     reach = _FENCE * (high - low) or np.inf
     if median - reach <= values.min() and values.max() <= median + reach:  # false with NaN
-        return Scaled(values, None, angle, n_levels, repeats)
+        return Scaled(values, None, angle, n_levels, repeats, name)
     clipped = np.clip(values, median - reach, median + reach)
-    return Scaled(clipped, clipped != values, angle, n_levels, repeats)
+    return Scaled(clipped, clipped != values, angle, n_levels, repeats, name)
 
 
 def bounded(values: np.ndarray, n_levels: int) -> np.ndarray:

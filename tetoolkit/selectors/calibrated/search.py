@@ -1,4 +1,4 @@
-"""Step 2: stepwise regression. It decides what is conditioned on, and not yet what is a link."""
+"""Step 3: stepwise regression. It decides what is conditioned on, and not yet what is a link."""
 
 import math
 from collections import Counter
@@ -8,31 +8,28 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint
-from tetoolkit.regression._kernels import log_p_of_gain
+from tetoolkit.regression.least_squares import NEGLIGIBLE
 from tetoolkit.selectors.base import Step
-from tetoolkit.selectors.calibrated import candidates
-from tetoolkit.selectors.calibrated.candidates import Finding, Offer
-from tetoolkit.selectors.calibrated.features import COUPLING_SIZE, Block, evaluate, linear
-from tetoolkit.selectors.calibrated.model import NEGLIGIBLE, Model, whitening
+from tetoolkit.selectors.calibrated import screening
+from tetoolkit.selectors.calibrated.candidates import Finding, block_findings, linear_findings
+from tetoolkit.selectors.calibrated.features import COUPLING_SIZE, Block, linear
+from tetoolkit.selectors.calibrated.memory import COSTLY_ROWS
+from tetoolkit.selectors.calibrated.model import Model
 
-#: A term that would cost more of the rows than this must be far more significant to enter.
-COSTLY_ROWS = 0.3
-LINEAR_SHARES = {"lag": 0.7, "lags": 0.1}
+#: Each family's share of a pair's level, for the linear estimator and for the others.
+LINEAR_SHARES = {"lag": 0.84, "lags": 0.08, "window": 0.08}
+MEAN_SHARES = {"lag": 0.62, "lags": 0.05, "window": 0.04}
+MEAN_SHARES |= {"curve": 0.14, "product": 0.07, "coupling": 0.01}
+_LAG_DECAY = 1.25  # gives lags 1 to 5 about 50, 21, 13, 9 and 7% of a family's share
 _MAX_VALUES = 1 << 26  # of a model's features, on a very long record
 _MAX_ROUNDS = 7
-_SMALLER = 0.8
 
 
-def make_step(action: str, term: int, log_p: float, level: float, log_ps: np.ndarray) -> Step:
-    """A decision on ``term``, with -ln p as its statistic and as the score of every candidate."""
-    score = -log_ps
-    score[term] = -log_p
-    return Step(action, term, -log_p, -level, math.exp(min(log_p, 0.0)), score)
-
-
-def _least_evidence(model: Model) -> float:
-    """The -ln p of a feature that matters. What a model misses biases a test only by its square."""
-    return math.sqrt(model.sample.n_rows) / 5
+def lag_prior(lag: np.ndarray, is_open: np.ndarray) -> np.ndarray:
+    """Each term's share of its channel's level. Short lags are the likelier, and get more."""
+    prior = np.maximum(lag, 1.0).reshape(-1, lag.max() + 1) ** -_LAG_DECAY
+    total = (prior * is_open.reshape(prior.shape)).sum(axis=1, keepdims=True)
+    return (prior / np.where(total > 0, total, 1)).ravel()
 
 
 @dataclass
@@ -40,16 +37,14 @@ class Stepwise:
     """Grows a model by the features that help, and drops those that have stopped helping."""
 
     shares: Mapping[str, float]  # of a source's level, for each family of tests that is tried
+    prior: np.ndarray  # (term,): from `lag_prior`
     is_open: np.ndarray  # (term,): the terms that may enter
     is_forced: np.ndarray  # (term,): the terms that never leave
     entry: float  # the log p-value, corrected within its source, at which a new source enters
-    refinement: float  # the same for a further feature of the sources that are held
+    refinement: float  # the same for a further feature of the channels that are held
     max_terms: int
     max_features: int
     steps: list[Step] = field(default_factory=list, init=False)
-    #: The offers that were far from significant, with the residual's energy at the time.
-    _failed: dict[Offer, tuple[float, Finding]] = field(default_factory=dict, init=False)
-    _paired: float = field(default=math.inf, init=False)  # the energy when pairs last were tried
     _last: tuple[Model, list[Finding]] | None = field(default=None, init=False)
 
     def run(self, model: Model, n_rounds: int = _MAX_ROUNDS) -> Model:
@@ -62,12 +57,12 @@ class Stepwise:
                 return model
             findings = self.findings(model, self._absent(model))
             grown = self._add(model, findings + self._refinements(model))
-            if grown is model and self._may_try_pairs(model):
+            if grown is model and "product" in self.shares:
                 # Two sources may act together although neither has an effect alone.
                 terms = np.flatnonzero(self._absent(model))
-                findings += self.tested(model, candidates.product_offers(model, terms, terms))
+                pairs = screening.products(model, terms, terms, self.prior * self.shares["product"])
+                findings += block_findings(model, pairs)
                 grown = self._add(model, findings)
-                self._paired = model.energy if grown is model else math.inf
             self._last = model, findings
             if grown is model or (state := frozenset(grown.blocks)) in seen:
                 return model
@@ -84,27 +79,26 @@ class Stepwise:
         return model
 
     def findings(self, model: Model, is_open: np.ndarray) -> list[Finding]:
-        """All tests of those sources, each corrected for its family's share of the level."""
-        found, channel_of = (
-            candidates.linear_findings(model, is_open, self.shares),
-            model.design.channel,
-        )
-        if "curve" not in self.shares or not found:
+        """All tests of the channels with an open term, each corrected for its share."""
+        shares, channel = self.shares, model.design.channel
+        found = linear_findings(model, is_open, self.prior, shares)
+        if "curve" not in shares or not found:
             return found
         terms = np.flatnonzero(is_open)
-        offers = candidates.curve_offers(model, terms)
-        if "product" in self.shares:
-            is_alone = channel_of[terms[0]] == channel_of[terms[-1]]
+        candidates = screening.curves(model, terms, self.prior * shares["curve"])
+        if "product" in shares:
+            is_alone = channel[terms[0]] == channel[terms[-1]]
             partners = np.array(model.terms + terms.tolist() * int(is_alone), dtype=np.intp)
-            offers += candidates.product_offers(model, terms, partners)
+            candidates += screening.products(model, terms, partners, self.prior * shares["product"])
             # Couplings are large: they are tried for two sources that are held, and two others.
-            coupled = {channel_of[b.terms[-1]] for b in model.blocks if b.kind == "coupling"}
-            held = {channel_of[t]: t for t in reversed(model.terms) if self.is_open[t]}
-            promising = [term for source, term in held.items() if source not in coupled][-2:]
-            others = [f.term for f in sorted(found) if channel_of[f.term] not in held]
+            done = {channel[b.terms[-1]] for b in model.blocks if b.kind == "coupling"}
+            done.add(channel[model.present])
+            held = {channel[t]: t for t in reversed(model.terms) if self.is_open[t]}
+            promising = [term for source, term in held.items() if source not in done][-2:]
+            others = [f.term for f in sorted(found) if channel[f.term] not in {*held, *done}]
             promising += list(dict.fromkeys(others))[:2]
-            offers += candidates.coupling_offers(model, promising, self.is_open)
-        return found + self.tested(model, offers)
+            candidates += screening.couplings(model, promising, self.is_open, shares["coupling"])
+        return found + block_findings(model, candidates)
 
     def last_findings(self, model: Model) -> list[Finding]:
         """The `findings` of all past terms that ``model`` lacks. A search ends with them."""
@@ -113,109 +107,78 @@ class Stepwise:
             return self.findings(model, self._absent(model) & ~is_same_time)
         return self._last[1]
 
-    def tested(self, model: Model, offers: list[Offer]) -> list[Finding]:
-        """The findings of ``offers`` that a source makes."""
-        return [f.at_share(self.shares[f.family]) for f in self._block_findings(model, offers)]
-
-    def _block_findings(self, model: Model, offers: list[Offer]) -> list[Finding]:
-        """An offer that has failed is tested again only once the residual is clearly smaller."""
-        failed = {
-            offer: finding
-            for offer, (energy, finding) in self._failed.items()
-            if model.energy > _SMALLER * energy
-        }
-        fresh = candidates.block_findings(model, [offer for offer in offers if offer not in failed])
-        for offer, finding in fresh.items():
-            if finding.log_p > -1:
-                self._failed[offer] = model.energy, finding
-        return [*fresh.values(), *(failed[offer] for offer in offers if offer in failed)]
-
     def _refinements(self, model: Model) -> list[Finding]:
-        """The finer features that matter."""
-        room, least = self._room(model), _least_evidence(model)
+        """The finer features that matter. What a model misses biases a test only by its square."""
+        room, least = self._room(model), math.sqrt(model.sample.n_rows) / 5
         kinds = {block.kind for block in model.blocks}
         if "state" in kinds and "coupling" not in kinds:  # keep room for a flow's driver
             room -= COUPLING_SIZE
-        offers = candidates.refinement_offers(model, self.shares) if room > 0 else []
-        findings = self._block_findings(model, [o for o in offers if o.block.size <= room])
+        candidates = screening.refinements(model, self.shares) if room > 0 else []
+        findings = block_findings(model, [each for each in candidates if each.block.size <= room])
         return [f for f in findings if f.log_p + f.blocks[0].size / 2 - f.correction < -least]
 
     def _add(self, model: Model, findings: list[Finding]) -> Model:
         """Add the significant findings, best first, each tested again given those before."""
-        held = {model.design.channel[term] for term in model.terms}
-        room = self._room(model)
-        passing: list[tuple[Finding, float, int]] = []
+        start, best = model, 0.0
         for finding in sorted(f for f in findings if f.log_p < max(self.entry, self.refinement)):
-            level = self._level(model, finding.blocks, held)
-            size = sum(block.size for block in finding.blocks)
-            if (
-                finding.log_p < min(level, passing[0][0].log_p / 4 if passing else 0)
-                and size <= room
-            ):
-                passing.append((finding, level, size))
-                room -= size
-        chosen = self._still_significant(model, passing) if len(passing) > 1 else passing
-        blocks: list[Block] = []
-        terms = set(model.terms)
-        scores = self._scores(findings if chosen else [])
-        for finding, level, _ in chosen:
-            new = {term for block in finding.blocks for term in block.terms} - terms
-            if len(terms) + len(new) <= self.max_terms:
-                blocks += finding.blocks
-                terms |= new
-                self.steps += [
-                    make_step("add", t, finding.log_p, level, scores) for t in sorted(new)
-                ]
-        return model.plus(blocks) if blocks else model
+            level = self._level(model, finding.blocks)
+            new = sorted({t for block in finding.blocks for t in block.terms} - {*model.terms})
+            fits = sum(block.size for block in finding.blocks) <= self._room(model)
+            fits &= len(model.terms) + len(new) <= self.max_terms
+            # A finding far weaker than the best waits for the next round, as do all once the
+            # residual has halved, since better ones may then show.
+            if not fits or finding.log_p >= min(level, best / 4) or model.rss < start.rss / 2:
+                continue
+            grown = model.plus(finding.blocks)
+            if model is not start:
+                before = grown.without(lambda block, old=model.blocks: block not in old)  # type: ignore[misc]
+                if grown.log_p_over(before) + finding.correction >= min(level, finding.log_p / 2):
+                    continue
+            model, best = grown, min(best, finding.log_p)
+            scores = self._scores([f for f in findings if f >= finding])
+            self.steps += [
+                Step.of("add", finding.family, t, finding.log_p, level, scores) for t in new
+            ]
+        return model
 
     def add_terms(self, model: Model) -> Model:
-        """Forward selection of linear terms, by sweeping the matrix of their products."""
-        design, gram, known = model.design, model.sample.gram, model.known
-        energy = gram.diagonal() - np.vecdot(known.T, known.T)
-        score = model.response_cross - model.fitted @ known
-        left, freedom = model.energy, model.freedom
-        added: list[int] = []
-        is_open = np.append(self.is_open, np.zeros(design.max_lag + 1, bool))
-        held = {design.channel[term] for term in model.terms}
+        """Forward selection of linear terms, which needs only the matrix of their products."""
+        is_open, correction = self._absent(model), -np.log(self.prior * self.shares["lag"])
+        n_terms, known, pending = len(is_open), model.known[:, : len(is_open)], list[int]()
+        gram, rss, dof = model.sample.gram[:n_terms, :n_terms], model.rss, model.dof
+        variance = gram.diagonal() - np.vecdot(known.T, known.T)
+        score = model.response_cross[:n_terms] - model.fitted @ known
         room = min(self.max_terms - len(model.terms), self._room(model))
-        while len(added) < room and left > NEGLIGIBLE * model.total and is_open.any():
-            is_open &= energy > NEGLIGIBLE * model.sample.n_rows
-            gains = np.where(is_open, score**2 / np.maximum(energy, 1e-100), 0.0)
-            term, correction = int(gains.argmax()), math.log(design.max_lag / self.shares["lag"])
-            log_p = log_p_of_gain(gains[term] / left, 1, freedom) + correction
-            if log_p >= max(self.entry, self.refinement):
+        while len(pending) < room and rss > NEGLIGIBLE * model.total:
+            is_open &= variance > NEGLIGIBLE * model.sample.n_rows
+            gains = score**2 / np.where(is_open, variance, np.inf)
+            log_ps = model.log_p(gains * (model.rss / rss), dof=dof) + correction
+            term = int(log_ps.argmin())
+            if log_ps[term] >= max(self.entry, self.refinement):
                 break
-            level = self._level(model, linear([term]), held, added)
-            if log_p < level:
-                log_ps = np.where(is_open, model.log_p(gains * (model.energy / left)), np.nan)
-                scores = log_ps[: design.constant] + correction
-                self.steps.append(make_step("add", term, log_p, level, scores))
-                new = (gram[term] - known[:, term] @ known) / math.sqrt(energy[term])
-                score = score - new * (score[term] / math.sqrt(energy[term]))
-                known, energy = np.vstack([known, new]), energy - new**2
-                left, freedom = max(left - gains[term], 1e-100), freedom - 1
-                added.append(term)
-                held.add(design.channel[term])
+            if log_ps[term] < (level := self._level(model, linear([term]), pending)):
+                scores = np.where(is_open, log_ps, np.nan)
+                self.steps.append(Step.of("add", "lag", term, log_ps[term], level, scores))
+                new = (gram[term] - known[:, term] @ known) / math.sqrt(variance[term])
+                score = score - new * (score[term] / math.sqrt(variance[term]))
+                known, variance = np.vstack([known, new]), variance - new**2
+                rss, dof = max(rss - gains[term], 1e-100), dof - 1
+                pending.append(term)
             is_open[term] = False
-        return model.plus(linear(added)) if added else model
+        return model.plus(linear(pending)) if pending else model
 
     def _drop(self, model: Model) -> Model:
         """Backward elimination of blocks. A term stays while a block is made of it."""
-        before = model
+        before, channel = model, model.design.channel
         while True:
             used = {term for block in model.blocks if block.kind != "term" for term in block.terms}
-            blocks = [
-                block
-                for block in model.blocks
-                if block.kind != "term"
-                or not (block.terms[0] in used or self.is_forced[block.terms[0]])
-            ]
+            kept = {term for term in model.terms if term in used or self.is_forced[term]}
+            blocks = [b for b in model.blocks if b.kind != "term" or b.terms[0] not in kept]
             # A source's only term stays at about the level at which it entered.
-            n_terms = Counter(map(model.design.channel.item, model.terms))
-            alone = min(self.refinement, self.entry - math.log(model.design.max_lag))
+            n_terms = Counter(map(channel.item, model.terms))
             levels = [
-                alone
-                if b.kind == "term" and n_terms[model.design.channel[b.terms[0]]] == 1
+                min(self.refinement, self.entry + math.log(self.prior[b.terms[0]]))
+                if b.kind == "term" and n_terms[channel[b.terms[0]]] == 1
                 else self.refinement
                 for b in blocks
             ]
@@ -225,44 +188,13 @@ class Stepwise:
             log_p, level, weakest = max(failing)
             model = model.without(weakest.__eq__)
             if weakest.kind == "term":
-                step = make_step("drop", weakest.terms[0], log_p, level, self._scores([]))
-                self.steps.append(step)
+                term, scores = weakest.terms[0], self._scores([])
+                self.steps.append(Step.of("drop", "redundant", term, log_p, level, scores))
 
-    def _still_significant(
-        self, model: Model, passing: list[tuple[Finding, float, int]]
-    ) -> list[tuple[Finding, float, int]]:
-        blocks = [block for finding, _, _ in passing for block in finding.blocks]
-        terms = [block.terms[0] for block in blocks if block.kind == "term"]
-        is_linear = len(terms) == len(blocks)
-        known, gram, score = model.moments(terms if is_linear else evaluate(model.design, blocks))
-        floor, gram = NEGLIGIBLE * gram.diagonal(), gram - known @ known.T
-        chosen: list[tuple[Finding, float, int]] = []
-        left, stop = model.energy, 0
-        for finding, level, size in passing:
-            own = slice(stop, stop := stop + size)
-            weights = whitening(gram[own, own], floor[own])
-            fitted = weights @ score[own]
-            count = int(np.count_nonzero(weights.diagonal()))
-            log_p = log_p_of_gain(fitted @ fitted / left, count, model.freedom) + finding.correction
-            # One that has lost half of its evidence waits, since a better one may now show.
-            if not chosen or log_p < min(level, finding.log_p / 2):
-                chosen.append((finding, level, size))
-                new = weights @ gram[own]
-                gram, score = gram - new.T @ new, score - fitted @ new
-                left -= fitted @ fitted
-            if left < model.energy / 2:  # the others compete again for the little that is left
-                break
-        return chosen
-
-    def _level(
-        self,
-        model: Model,
-        blocks: Sequence[Block],
-        held: set[int],
-        pending: Sequence[int] = (),
-    ) -> float:
-        """The log p-value at which ``blocks`` may enter a model of the ``held`` channels."""
+    def _level(self, model: Model, blocks: Sequence[Block], pending: Sequence[int] = ()) -> float:
+        """The log p-value at which ``blocks`` may enter the model, with its ``pending`` terms."""
         design, terms = model.design, [term for block in blocks for term in block.terms]
+        held = {design.channel[term] for term in (model.present, *model.terms, *pending)}
         level = self.refinement if held.issuperset(design.channel[terms]) else self.entry
         if (mask := design.mask(terms)) is not design.mask(()):
             before = model.sample.mask & design.mask(pending)
@@ -275,14 +207,8 @@ class Stepwise:
 
     def _room(self, model: Model) -> int:
         n_rows = model.sample.n_rows
-        most = min(
-            self.max_features, n_rows // 2, max(_MAX_VALUES // max(n_rows, 1), self.max_terms)
-        )
-        return most - sum(block.size for block in model.blocks)
-
-    def _may_try_pairs(self, model: Model) -> bool:
-        has_room = self._room(model) > 2 and len(model.terms) + 2 <= self.max_terms
-        return "product" in self.shares and has_room and model.energy < _SMALLER * self._paired
+        affordable = max(_MAX_VALUES // max(n_rows, 1), self.max_terms)
+        return min(self.max_features, n_rows // 2, affordable) - sum(b.size for b in model.blocks)
 
     def _absent(self, model: Model) -> np.ndarray:
         is_absent = self.is_open.copy()

@@ -1,7 +1,6 @@
 """The default selector's settings, and what it offers to a network."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,7 +17,7 @@ from tetoolkit.selectors.calibrated.features import linear
 from tetoolkit.selectors.calibrated.memory import own_past
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.scales import MAX_SYMBOLS
-from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, Stepwise
+from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, MEAN_SHARES, Stepwise, lag_prior
 from tetoolkit.selectors.calibrated.transfer import counted_by_lag, gains_by_lag, reduced_estimate
 from tetoolkit.significance.corrections import adjusted
 from tetoolkit.significance.surrogates import check_reachable
@@ -90,17 +89,17 @@ class Calibrated(Selector):
             check_reachable(testing.alpha, testing.n_surrogates)
 
     def min_rows(self, estimator: Estimator, n_channels: int, max_lag: int) -> int:
-        return max(estimator.min_rows(4), 2 * max_lag + 20)
+        return max(estimator.min_rows(4), 2 * max_lag + 10)
 
     def select(self, task: Task, rng: np.random.Generator) -> Selection:
-        selection = self._select(task, rng)
+        selection = self._select(task)
         lag = task.rows.lag
         if lag[selection.terms].all():
             return selection
         # A same-time value may be an effect of the target, and conditioning on an effect links the
         # target to that effect's other causes. So a link must hold both with it and without.
         lagged = task.context_terms[lag[task.context_terms] > 0]
-        without = self._select(replace(task, context_terms=lagged), rng)
+        without = self._select(replace(task, context_terms=lagged))
         return replace(
             selection,
             p_value=np.maximum(selection.p_value, without.p_value),
@@ -108,20 +107,36 @@ class Calibrated(Selector):
             contests=selection.contests + without.contests,
         )
 
-    def _select(self, task: Task, rng: np.random.Generator) -> Selection:
-        shares = LINEAR_SHARES if isinstance(task.estimator, Linear) else target.MEAN_SHARES
-        start = own_past(_design(task), task.target)
-        return target.select(task, self._stepwise(task, shares), start, self.margin, rng)
+    def _select(self, task: Task) -> Selection:
+        """Search on the scale of the target's values, and of its logarithm if that is likelier."""
+        design, own = _design(task), task.target
+        starts = {0.0: own_past(design, own)}  # by the mean logarithm of the scale's slope
+        if other := design.other_scale(own):
+            start, slope = own_past(design, own, other[0]), other[1]
+            if own in design.scales or start.likelihood + slope > starts[0].likelihood:
+                starts[slope] = start
+        searches = {slope: self._stepwise(task, start) for slope, start in starts.items()}
+        models = {slope: searches[slope].run(start) for slope, start in starts.items()}
+        best = max(models, key=lambda slope: models[slope].likelihood + slope)
+        selection = target.select(task, searches[best], starts[best], models[best], self.margin)
+        scale = "logarithm as a " + ("source" if own in design.scales else "target")
+        return replace(selection, scales=design.scales | ({own: scale} if best else {}))
 
-    def _stepwise(self, task: Task, shares: Mapping[str, float]) -> Stepwise:
+    def _stepwise(self, task: Task, start: Model) -> Stepwise:
         rows = task.rows
-        is_own, is_open = rows.channel == task.target, np.zeros(len(rows.lag), dtype=bool)
-        is_open[task.source_terms] = is_open[task.context_terms] = True
-        is_open &= ~is_own
-        n_sources = max(int(is_open.reshape(rows.n_channels, -1).any(axis=1).sum()), 1)
-        levels = math.log(self.entry / n_sources), math.log(self.refinement)
-        most = self.max_terms + rows.max_lag
-        return Stepwise(shares, is_open, is_own, *levels, most, self.max_features + rows.max_lag)
+        is_open, is_forced = np.zeros((2, len(rows.lag)), dtype=bool)
+        is_open[task.source_terms] = is_open[task.context_terms] = is_forced[start.terms] = True
+        n_sources = max(int(is_open.reshape(rows.n_channels, -1).any(axis=1).sum()) - 1, 1)
+        return Stepwise(
+            LINEAR_SHARES if isinstance(task.estimator, Linear) else MEAN_SHARES,
+            lag_prior(rows.lag, is_open),
+            is_open,
+            is_forced,
+            math.log(self.entry / n_sources),
+            math.log(self.refinement),
+            self.max_terms + rows.max_lag,
+            self.max_features + rows.max_lag,
+        )
 
     def transfer(self, task: Task, source: list[int], given: list[int]) -> float:
         value = self.raw_transfer(task, source, given)
@@ -165,15 +180,15 @@ class Calibrated(Selector):
                 design = task.once("margins", lambda: Design(task.series, rows, True, margins))
             model = Model.of(design, rows.term(task.target, 0), linear(terms))
             if n_rounds:
-                model = self._stepwise(task, target.MEAN_SHARES).refined(model, n_rounds)
+                model = self._stepwise(task, model).refined(model, n_rounds)
             task.scratch.update(terms=terms, model=model)
         return task.scratch["model"]
 
     def adjust(self, p_value: np.ndarray, testing: Testing) -> np.ndarray:
         if testing.correction in ("fdr", "none"):
             return adjusted(p_value, testing.correction)
-        # Bonferroni's level is known to each search, which conditions on exactly the links.
-        return np.minimum(p_value * np.count_nonzero(p_value == p_value), 1.0)
+        least = p_value * target.LEAST_OF_PAIRS * np.count_nonzero(p_value == p_value)
+        return np.maximum(adjusted(p_value, "fwer"), least.clip(max=1))
 
 
 def _counted(task: Task, source: list[int], given: list[int]) -> list[float] | None:

@@ -11,21 +11,21 @@ import numpy as np
 from tetoolkit.estimators.base import Estimator, standardise
 from tetoolkit.estimators.symbols import Discrete, States
 from tetoolkit.regression.lags import LagRows, complete_rows
-from tetoolkit.selectors.calibrated.candidates import binned_scores
 from tetoolkit.selectors.calibrated.model import Model
+from tetoolkit.selectors.calibrated.screening import binned_log_p
 
 _MAX_GIVEN = 2
 _ROWS_PER_STATE = 100
-_UNEVEN = 40.0  # a score of `binned_scores` that chance, with 11 degrees of freedom, seldom gives
+_CLEAR = 10.0  # a -ln p that chance seldom gives
 
 
 def gains_by_lag(model: Model, source: list[int]) -> list[float]:
     """The regression's TE, in nats, of the first source term, of the first two, and so on."""
 
-    def energy(left_out: list[int]) -> float:
-        return model.without(lambda block: not set(left_out).isdisjoint(block.terms)).energy
+    def rss(left_out: list[int]) -> float:
+        return model.without(lambda block: not set(left_out).isdisjoint(block.terms)).rss
 
-    before, *after = (energy(source[n:]) for n in range(len(source) + 1))
+    before, *after = (rss(source[n:]) for n in range(len(source) + 1))
     return [max(math.log(before / each) / 2, 1e-12) for each in after]
 
 
@@ -51,12 +51,10 @@ def reduced_estimate(
     base = model.without(lambda block: not set(source).isdisjoint(block.terms))
     blocks = [block for block in model.blocks if block not in base.blocks]
     size = model.masked(np.abs(model.residual) - np.abs(model.residual[rows]).mean())
-    is_uneven = binned_scores(model, size, np.array(model.terms)) > _UNEVEN
+    is_uneven = binned_log_p(model, size, np.array(model.terms)) < -_CLEAR
     uneven = [term for term, flag in zip(model.terms, is_uneven, strict=True) if flag]
     effect = base.residual - model.residual
-    is_shift = (
-        set(uneven).isdisjoint(source) and 2 * model.gain_over(base) * len(rows) > _UNEVEN / 2
-    )
+    is_shift = set(uneven).isdisjoint(source) and model.gain_over(base) * len(rows) > _CLEAR
 
     # The source enters by its effect on the mean, unless it does more than shift the target.
     values = design.stack(source[-_MAX_GIVEN:])

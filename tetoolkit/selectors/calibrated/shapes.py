@@ -1,0 +1,52 @@
+"""Step 5: links that leave the target's mean alone, and change its spread or its shape."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from tetoolkit.regression.lags import sums_before
+from tetoolkit.selectors.calibrated.model import Model
+from tetoolkit.selectors.calibrated.screening import binned_log_p
+from tetoolkit.selectors.calibrated.search import Stepwise
+from tetoolkit.selectors.calibrated.sources import Verdict, source_verdicts
+
+_RECENT_SUMS = 1, 2, 4, 16, 64  # their lengths
+
+
+def responses(mean: Model) -> Iterator[tuple[str, float, np.ndarray]]:
+    """Functions of the residual, each with its name and its share of a pair's level."""
+    yield "variance", 0.05, np.log1p(mean.residual**2 * (mean.sample.n_rows / mean.rss))
+    # The residuals of repeated values would only encode the model's terms.
+    repeats = mean.design.is_repetitive[mean.design.channel[mean.present]]
+    values = mean.response if repeats else mean.residual
+    ordered = np.sort(values[mean.sample.mask][:: 1 + len(values) // 4096])
+    quantile = np.interp(values, ordered, np.linspace(0, 1, len(ordered)))
+    for order in (3, 4):
+        yield "shape", 0.01, np.cos(order * np.pi * quantile)
+
+
+def shape_verdicts(
+    search: Stepwise, mean: Model, linked: set[int], cutoff: float
+) -> Iterator[tuple[int, Verdict]]:
+    """Repeat the search and the tests of the sources not yet ``linked``, for all `responses`."""
+    if "curve" not in search.shares:
+        return
+    design, is_forced = mean.design, search.is_forced.copy()
+    is_held = np.isin(design.channel, [*linked, design.channel[mean.present]])
+    is_forced[mean.terms] = True
+    terms = np.flatnonzero(search.is_open & ~is_held & (design.lag > 0))
+    if not len(terms) or mean.is_exhausted or design.n_levels[design.channel[mean.present]] < 3:
+        return
+    for name, share, values in responses(mean):
+        values = mean.masked(values - values[mean.sample.mask].mean())
+        screen = binned_log_p(mean, values, terms) - np.log(search.prior[terms])
+        if screen.min() > cutoff + math.log(share) + 2:  # the screen is the rougher test
+            continue
+        shares = {"lag": share / 3, "curve": 2 * share / 3}
+        other = replace(search, shares=shares, is_forced=is_forced)
+        model = mean.for_response(values).plus_features(sums_before(values, _RECENT_SUMS))
+        for source, verdict in source_verdicts(other, other.run(model, 3), cutoff).items():
+            if source not in linked:
+                yield source, verdict._replace(found_by=name)
