@@ -139,9 +139,7 @@ def test_a_report(pair, tmp_path):
 
 
 def test_what_is_no_link_is_listed_and_explained(tmp_path, capsys):
-    mixed = te.simulate(
-        "oscillators", coupling=0, mixing=0.3, n_channels=3, n_links=1, n_samples=1000
-    )
+    mixed = te.simulate("oscillators", coupling=0, mixing=0.3, n_samples=1000)
     file = te.save(mixed["signal"], tmp_path / "mixed.nc")
     assert run(f"{file} --estimator linear") == 0
     printed, network = capsys.readouterr().out, te.infer_network(mixed, estimator="linear")

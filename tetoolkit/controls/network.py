@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def run_network(plan: Plan, search: Search = search_targets) -> Links:
     channels = np.sort(used[np.unique(plan.original[used], return_index=True)[1]])
     place = np.full(plan.rows.n_channels, -1)
     place[plan.original[channels]] = np.arange(len(channels))
-    results = {}
+    results: dict[str, Any] = {}
     for name, blank in _BLANKS.items():
         results[name] = np.full((len(channels) + 1,) * 2, blank, "U32" if blank == "" else None)
     if plan.may_link.any():
@@ -73,14 +74,14 @@ def run_network(plan: Plan, search: Search = search_targets) -> Links:
 
     explained = np.where(links.significant | links.contested, results["explained_by"], "")
     is_gone = explained != ""
-    same_sample = -np.log(np.fmin(results["simultaneous_p_value"], 1).clip(1e-300))
+    least = plan.testing.alpha / max(plan.may_link.sum(), 1)  # the p-value that a link needs
+    same_sample = -np.log(np.fmin(results["simultaneous_p_value"], 1).clip(least))
+    is_doubted = links.significant & ~is_gone & (results["doubt"] != "")
     results |= {
         "explained_by": explained,
-        "doubt": np.where(
-            links.significant & (results["doubt"] != ""), results["doubt"], links.doubt
-        ),
+        "doubt": np.where(is_doubted, results["doubt"], links.doubt),
         "lagged_evidence": links.evidence,
-        "evidence": links.evidence * ~is_gone + np.log1p(same_sample),
+        "evidence": links.evidence * ~is_gone + same_sample,
         "found_by": np.where(is_gone, "", links.found_by),
         **{name: getattr(links, name) * ~is_gone for name in ("te", "significant", "contested")},
         **{name: getattr(links, name) * ~is_gone[..., None] for name in ("selected", "te_lag")},
@@ -102,31 +103,29 @@ def _controlled(
     is_link = links.significant[among]
     series = plan.series if n == len(plan.series) else plan.series[channels]
     rows = LagRows.of(series, plan.rows.max_lag, plan.rows.where)
-    controls = replace(
-        plan.controls, inputs=tuple(np.flatnonzero(np.isin(channels, plan.controls.inputs)))
-    )
+    inputs = np.flatnonzero(np.isin(channels, plan.controls.inputs))
+    controls = replace(plan.controls, inputs=tuple(inputs))
     explained, doubt = np.full((2, n, n), "", dtype="U32")
     gain, judged = np.full((n, n), np.nan), is_link | links.contested[among]
     judged &= suspects(found, innovations)
     if judged.any() and any(name in controls for name in FLAWS):
         is_curved = not isinstance(plan.estimator, Linear)
-        scaled = standardise(np.array([scale(each, is_curved).values for each in series]))
-        verdicts = judge(replace(rows, series=scaled), terms, found, judged, innovations, controls)
+        values = np.array([scale(each, is_curved).values for each in series])
+        scaled = replace(rows, series=standardise(values))
+        verdicts = judge(scaled, terms, found, judged, innovations, controls)
         is_exempt = is_link & (verdicts.flaw != "") & is_curved
         curved = np.where(links.found_by == "linear", 0, links.evidence)[among]
         for pair in map(tuple, np.argwhere(is_exempt)):
-            is_exempt[pair] = _is_nonlinear(
-                replace(rows, series=scaled), terms, pair, curved[pair], found[pair]
-            )
+            is_exempt[pair] = _is_nonlinear(scaled, terms, pair, curved[pair], found[pair])
         gain, (explained[:], doubt) = verdicts.gain, verdicts.named(is_exempt)
     is_of_variance = np.isin(links.found_by[among], ("variance", "shape"))
     for source, target in np.argwhere(is_of_variance & (VOLATILITY in controls)):
-        values, pair = rows.pick([rows.term(source, 0)])[0], innovations.values[[source, target]]
+        level, both = rows.pick([rows.term(source, 0)])[0], innovations.values[[source, target]]
         lags = (np.flatnonzero(terms[source, target]) + 1).tolist()
-        if is_shared_volatility(values, pair, lags, plan.testing.alpha / plan.may_link.sum()):
+        if is_shared_volatility(level, both, lags, plan.testing.alpha / plan.may_link.sum()):
             explained[source, target] = VOLATILITY
     allowed = np.ones((n, n), bool) if plan.allowed is None else plan.allowed[among]
-    allowed[:, controls.inputs] = False
+    allowed[:, inputs] = False
     tested = (plan.may_link | plan.may_link.T)[among]
     is_flawed = (np.fmax(gain, gain.T) > MARGIN).any(axis=0) | controls.known_to_mix
     results = within_one_sample(rows, terms, innovations, tested, allowed, is_flawed, plan.testing)
@@ -175,7 +174,7 @@ def _is_nonlinear(
     """Whether a linear regression misses much of a link, which a model of spectra cannot judge."""
     source, target = pair
     given = [rows.term(c, lag + 1) for c, lag in np.argwhere(terms[:, target]) if c != source]
-    tested = [rows.term(source, lag + 1) for lag in np.flatnonzero(terms[source, target])]
+    tested = [rows.term(source, lag + 1) for lag in np.flatnonzero(terms[source, target]).tolist()]
     present, given = rows.pick([rows.term(target, 0)])[0], [*given, *rows.past(target)[:_ORDER]]
     linear = f_test(present, rows.pick(tested), rows.pick(given))
     return evidence > 3 - linear.log_p or te > 2 * linear.nats + 0.02

@@ -42,7 +42,7 @@ def within_one_sample(
             votes[pair, pair[::-1]] |= _votes_of_parents(present(*pair), parents(*pair))
         votes = found & np.where(allowed == allowed.T, votes, allowed)
         found &= ~_by_meeks_rules(found, votes).T
-    for target in np.flatnonzero((arrows := found & ~found.T).any(axis=0)):
+    for target in np.flatnonzero((arrows := found & ~found.T).any(axis=0)).tolist():
         causes = np.flatnonzero(arrows[:, target])
         fit = regress(present(target)[0], np.vstack([present(*causes), parents(target, *causes)]))
         effect[causes, target] = fit.coefficients[: len(causes)]
@@ -66,7 +66,7 @@ def _direct_dependence(
     p_value = adjusted(np.where(np.triu(tested, 1), innovations.pairwise, np.nan), correction)
     if (is_related := np.fmin(p_value, p_value.T) <= testing.alpha).any():
         few, many = np.abs(correlation), np.abs(partial)
-        for other in np.flatnonzero(is_related.sum(axis=0) > 1):
+        for other in np.flatnonzero(is_related.sum(axis=0) > 1).tolist():
             among = np.ix_(*[np.flatnonzero(is_related[other])] * 2)
             for least, matrix in ((few, correlation), (many, precision)):
                 least[among] = np.minimum(least[among], np.abs(_given(matrix, other)[among]))
@@ -103,7 +103,7 @@ def _colliders(found: np.ndarray, innovations: Innovations) -> np.ndarray:
     """The arrows into a channel from two that are unrelated, but related given that channel."""
     votes = np.zeros_like(found)
     is_unrelated = innovations.effective_rows * innovations.correlation**2 < _CLEAR
-    for middle in np.flatnonzero(found.sum(axis=0) > 1):
+    for middle in np.flatnonzero(found.sum(axis=0) > 1).tolist():
         squares = innovations.effective_rows * _given(innovations.correlation, middle) ** 2
         is_opened = is_unrelated & (squares > _CLEAR)
         votes[:, middle] = found[middle] & is_opened[found[middle]].any(axis=0)

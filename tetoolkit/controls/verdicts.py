@@ -70,20 +70,23 @@ def judge(
     if not len(pairs):
         return verdicts
     where = np.ones(rows.series.shape[1:], bool) if rows.where is None else rows.where
-    spectra = Spectra.of(rows.series, max(32, 4 * max_lag), where)
+    # The fits are local searches, so the data decide the order and the signs of the channels.
+    order = np.argsort([np.nansum(np.diff(each) ** 2) for each in rows.series])
+    series = np.array(
+        [rows.series[c] * np.copysign(1, np.nansum(rows.series[c] ** 3)) for c in order]
+    )
+    spectra = Spectra.of(series, max(32, 4 * max_lag), where)
     if spectra.count < 1 or not spectra.matrices.diagonal(0, 1, 2).all():  # too few rows
         return verdicts
     selected = np.pad(selected, [(0, 0), (0, 0), (0, max_lag)])
     reference = _average_reference(spectra) if COMMON in controls else None
     may_mix = innovations.are_dependent & ~np.isin(range(len(judged)), controls.inputs)
-    # The fits are local searches, so the data decide the order in which they meet the channels.
-    order = np.argsort(np.log(spectra.matrices.diagonal(0, 1, 2).real).sum(axis=0))
-    near = _neighbourhoods(pairs, selected.any(axis=2), innovations)[:, order]
+    near = _neighbourhoods(pairs, selected.max(axis=2), innovations)[:, order]
     for block, members in _blocks(near):
         at = order[block]
-        part = replace(spectra, matrices=spectra.matrices[:, at][:, :, at])
-        model = Model(part, max_lag, may_mix[at], None if reference is None else reference[at])
-        plain, flawed = fit_models(model, selected[at][:, at], controls)
+        part = replace(spectra, matrices=spectra.matrices[:, block][:, :, block])
+        model = Model(part, max_lag, may_mix[at], None if reference is None else reference[block])
+        plain, flawed = fit_models(model, selected[at][:, at], controls.names)
         if not np.isfinite(plain.cost + flawed.cost):
             continue
         flaws, place = _flaws_without_link(flawed), {c: i for i, c in enumerate(at)}

@@ -127,10 +127,10 @@ def infer_network(
           effect turns, is unclear, or is on the spread alone. See `network_effects`.
         - ``contested``: sources of which one drives the target, but the data cannot tell which.
         - With the controls, ``explained_by``: the flaw that accounts for a lagged dependence,
-          which is then no link. ``simultaneous`` marks dependence within one sample, in both
-          directions unless one is known, with ``simultaneous_p_value`` and
-          ``simultaneous_correlation``. It also adds to ``evidence``, and ``lagged_evidence`` is
-          -ln p without it.
+          which is then no link. ``flaw_gain`` is by how many nats a model with flaws won.
+        - ``simultaneous`` marks dependence within one sample, in both directions unless one is
+          known, with ``simultaneous_p_value``, ``simultaneous_correlation`` and, if oriented,
+          ``simultaneous_effect``. It adds to ``evidence``; ``lagged_evidence`` is -ln p alone.
 
         Over (source, target, lag): ``selected``, whose diagonal holds each target's own lags;
         ``conditioned``, every term of the target's model, link or not; and ``te_lag``, which sums

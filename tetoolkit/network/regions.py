@@ -155,7 +155,7 @@ class Regions:
             for pair in np.argwhere(pooled).tolist():
                 series = sums[[*pair, *np.setdiff1d(range(len(sums)), pair)]]
                 controls = replace(plan.controls, known_to_mix=is_flawed[pair].any())
-                texts[:, *pair] = explain_pair(
+                texts[:, pair[0], pair[1]] = explain_pair(
                     series, [int(lags[*pair])], controls, plan.rows.where
                 )
         return texts
