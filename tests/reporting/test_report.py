@@ -49,9 +49,11 @@ def test_an_empty_network_is_reported_with_its_drivers(data, tmp_path):
         (
             {"selector": "la1", "estimator": te.Knn(k=4), "n_surrogates": 20, "lags": [2]},
             ["'la1'", "k = 4", "Kraskov A", "20 surrogates", "no correction", "lags of 2 "],
-            "Bonferroni",
+            "Holm",
         ),
-        ({"correction": "none"}, ["not for the number of pairs", "Whittle P"], "Bonferroni"),
+        ({"correction": "none"}, ["not for the number of pairs", "rivals"], "Holm"),
+        ({"selector": "granger"}, ["order 3", "Granger CWJ", "Holm"], "rivals"),
+        ({"estimator": "knn"}, ["35%", "linear test found 1 link", "bridged gaps"], "Whittle"),
         ({"selector": "pairwise"}, ["the target's own past", "circular shifts"], "stepwise"),
     ],
 )
@@ -61,6 +63,30 @@ def test_the_methods_follow_the_settings(data, options, said, unsaid):
     text = " ".join(paragraphs + references)
     assert [words for words in said if words not in text] == []
     assert unsaid not in text
+
+
+def test_the_methods_tell_what_acted_on_this_recording():
+    signal = te.simulate("oscillators", n_samples=4000, mixing=0.3, trend=2)["signal"]
+    signal[0, 500] = np.nan
+    data = te.resample(te.select(signal, stop=3900), 50, sampling_rate=100)
+    paragraphs, references = describe(FittedNetwork.of(data, te.infer_network(data)), {})
+    text = " ".join(paragraphs)
+    said = ["A part of", "from 100 Hz to 50 Hz", "allowed for: trend", "on a copy", "15 nats"]
+    assert [words for words in said if words not in text] == []
+    assert "select(" not in text and any("Whittle P" in work for work in references)
+
+
+def test_the_methods_name_a_logarithm():
+    data = np.exp(2 * te.simulate("chain")["signal"][:2])
+    paragraphs, _ = describe(FittedNetwork.of(data, te.infer_network(data)), {})
+    assert "'x1', 'x2', the regressions used the logarithm" in paragraphs[1]
+
+
+def test_a_report_gives_the_hint_on_the_lags_in_words(data):
+    with pytest.warns(te.DataWarning, match="larger max_lag"):
+        network = te.infer_network(data, estimator="linear", max_lag=2)
+    checks = report_html(data, network, stability=False).partition("<h2>Controls")[0]
+    assert "the longest that was searched" in checks and "max_lag" not in checks
 
 
 def test_a_network_of_the_first_release_is_described_as_it_was_made():
@@ -87,7 +113,8 @@ def test_a_report_tells_of_doubts_and_preparation_and_gives_no_advice_in_python(
     doubt[0, 1], doubt[2, 1] = "could be mixing", "passes only without correction"
     page = report_html(data, network.assign(doubt=(("source", "target"), doubt)), stability=False)
     assert "In doubt: 1 further pair" in page and "<td>could be mixing</td>" in page
-    assert "The recording after detrending" in page
+    assert "The recording after these steps" in page and "polynomial of order 1" in page
+    assert "detrend(" not in page
     assert "far outside" in page and "te.select" not in page
     assert r"$<$script$>$alert(1)$<$/script$>$ $\rightarrow$ y & 2 &" in html.unescape(page)
     assert "& $<$ 10$^{-10}$ &" in html.unescape(page)
@@ -101,6 +128,6 @@ def test_a_network_of_regions_is_reported():
 
 
 def test_every_reference_becomes_an_entry_with_its_own_key():
-    entries = exports.bibtex(list(methods._REFERENCES.values()))
-    assert len(set(re.findall(r"@article\{(\w+),", entries))) == len(methods._REFERENCES)
+    entries = exports.bibtex(methods.REFERENCES)
+    assert len(set(re.findall(r"@article\{(\w+),", entries))) == len(methods.REFERENCES)
     assert "author = {Barnett, L. and Seth, A. K.}" in entries and "pages = {461--464}" in entries

@@ -134,8 +134,8 @@ def _hint_at_limit(network: xr.Dataset, links: Links, names: list[object]) -> No
     if noted.any():
         pairs = listed((f"{names[i]} -> {names[j]}" for i, j in np.argwhere(noted)), most=3)
         network.attrs["hint"] = (
-            f"The lags of {pairs} reach the limit, max_lag={max_lag}. Longer lags may matter too: "
-            "try a larger max_lag."
+            f"The lags of {pairs} reach {max_lag}, the longest that was searched, so longer ones "
+            f"may matter too. Try a larger max_lag, such as max_lag={2 * max_lag}."
         )
     if strongest.any():
         warn(network.attrs["hint"])

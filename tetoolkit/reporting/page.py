@@ -36,12 +36,6 @@ _MANY_VALUES = 50_000  # above this too, stability is left to be asked for
 _MOST_DETAILS, _LONGEST_LABEL = 20, 28
 _SAME_TE = 0.005  # nats
 _DETAIL_SIZE = 150, 130
-_STEPS = {
-    "select": "selecting",
-    "detrend": "detrending",
-    "resample": "resampling",
-    "difference": "differencing",
-}
 _OTHER_PAIRS = {"explained": "Explained by a flaw", "contested": "Contested", "doubted": "In doubt"}
 
 
@@ -61,7 +55,7 @@ def report(
     """Write a network's report: one HTML page that opens offline and prints.
 
     It shows how the data was read, the checks, the controls that acted, the network, each link's
-    interval, effect, curves and spectrum, and a methods section made from the settings used.
+    interval, effect, curves and spectrum, and a methods section made from the steps that acted.
     It offers its table as LaTeX and its references as BibTeX.
 
     Parameters
@@ -147,18 +141,18 @@ def report_html(
         [] if is_large else [plot.network_graph(network, size=260 + 20 * network.sizes["source"])]
     )
     drawn.append(plot.causal_matrix(network, size=760 if is_large else 280))
-    prepared = recording.attrs.get("preprocessing", "")
+    prepared = methods.preparation(recording.attrs.get("preprocessing", ""))
     name = Path(attrs["file"]).name if "file" in attrs else ""
     template = Path(__file__).with_name("page.html").read_text("utf-8")
     return jinja2.Template(template, autoescape=True).render(
         title=title or "Transfer entropy network" + f" of {name}" * bool(name),
         summary=_summary(fitted),
-        reading=[*recording.reading, *[f"Prepared by: {prepared}."] * bool(prepared)],
+        reading=[*recording.reading, *prepared],
         regions=[{"Region": k, "Channels": ", ".join(v)} for k, v in regions.items()],
         signals=_address(
             picture(plot.signals(replace(recording, symbols={}).to_xarray()), dpi=192)
         ),
-        steps=[word for step, word in _STEPS.items() if f"{step}(" in prepared],
+        is_prepared=bool(prepared),
         checks=[for_readers(line) for line in _checks(signal, fitted, results)],
         controls=methods.controls_that_acted(network),
         explained=tables.by_reason(network, "explained", "explained_by", "Explained by"),
