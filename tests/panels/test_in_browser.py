@@ -148,6 +148,8 @@ class TestJupyterLab:
         page.mouse.click(*hand.point("matrix la1", 3, 1))
         link = hand.panel.locator(".te-link", has_text="x2 → x4 is not a link")
         link.wait_for()
+        hand.panel.locator(".te-why", has_text="la1, first run: x2 → x4").wait_for()
+        assert hand.overflowing() == [] and hand.height() <= LAB_HEIGHT
         found = after["detection_rate"].sel(source="x2", target="x4").values
         assert link.locator(".te-meter").all_inner_texts() == [f"{each:.0%}" for each in found]
 
@@ -235,16 +237,14 @@ class TestJupyterLab:
         hand.control("Coupling").locator(".noUi-handle").press("End")
         until(lambda: hand.axis_range("curves", "y")[1] > 1.16)  # the exact value at 0.95
 
-    def test_pitfalls(self, start):
+    def test_pitfalls(self, page, start):
         hand = start("Pitfalls")
         hand.settle("season=1.5")
-        hand.panel.locator(".te-link", has_text="explained by").wait_for()
+        hand.panel.locator(".te-link", has_text="until the season is taken out").wait_for()
         svg = hand.save("SVG").decode()
-        assert (
-            svg.count('<g transform="translate(') >= 5
-            and ">sensitivity<" in svg
-            and ">without controls<" in svg
-        )
+        assert svg.count('<g transform="translate(') >= 4 and ">without controls<" in svg
+        page.mouse.click(*hand.point("matrix granger", 1, 0))
+        hand.panel.locator(".te-why", has_text="x1 → x2 is a link").wait_for()
         assert hand.save("PNG").startswith(b"\x89PNG")
 
     def test_flow(self, start):

@@ -182,7 +182,7 @@ def test_controls_offer_only_what_works(monkeypatch):
     panel.set(system="A")
     assert "discrete" not in offered(panel, "estimator") and "estimator='knn'" in panel.call
     assert panel.controls["selector"].toggles["disr"].disabled
-    assert not {"uniform", "pairwise", "disr"} & set(offered(panels.stepper(), "left"))
+    assert not {"uniform", "pairwise", "granger", "disr"} & set(offered(panels.stepper(), "left"))
     assert "discrete" not in offered(panels.your_data(), "estimator")
     assert panels.sweep().controls["against"].label == "nothing else"
 
@@ -214,12 +214,66 @@ def test_a_stop_before_the_first_result_is_reported(monkeypatch):
     assert "Stopped" in html(panels.sweep().stop().wait())
 
 
-def test_a_click_on_a_pitfall_says_what_explains_it():
-    panel = panels.pitfalls(mixing=0.3).wait()
-    reasons = panel.result["with controls"]["explained_by"].values
-    cell = tuple(np.argwhere(reasons != "")[-1])
-    panel._pick(cell)
-    assert f"explained by {reasons[cell]}" in panel.wait()._link.value
+@pytest.mark.parametrize("seed", [10, 11, 12])
+def test_each_pitfall_fools_granger_and_the_controls_take_false_links_away(seed):
+    panel = panels.pitfalls(seed=seed)
+
+    def count_false():
+        assert all(
+            each["significant"].values[each["truth"]].all() for each in panel.result.values()
+        )
+        found = (panel.result[name] for name in ("granger", "with controls"))
+        return [int((each["significant"] & ~each["truth"]).sum()) for each in found]
+
+    assert max(count_false()) <= 1  # each test errs in one recording of twenty
+    for name in list(panel.controls)[:8]:
+        panel.set(**{name: panel.controls[name].max / 2})
+        by_granger, with_controls = count_false()
+        assert with_controls < by_granger and with_controls <= 1, name
+        assert "in truth no link" in panel._scores.value and "te-why" in panel._link.value
+        panel.set(**{name: 0})
+
+
+def test_a_pitfall_is_explained_in_the_words_of_its_slider():
+    panel = panels.pitfalls()
+    assert all((each["significant"] == each["truth"]).all() for each in panel.result.values())
+    panel.set(hum=1.5).wait()
+    assert "only until the mains hum is taken out" in panel._link.value
+    assert "<mark>without the functions of time" in panel._link.value
+    panel._pick((0, 1))
+    assert "x1 → x2 is a link" in panel.wait()._link.value
+
+
+@pytest.mark.parametrize("method", ["granger", "la1", "calibrated"])
+def test_a_click_in_the_explorer_explains_the_first_run_by_that_method(method):
+    panel = panels.explorer("A", **QUICK | {"selector": ["granger", "la1", "calibrated"]}).wait()
+    first = panel.result["significant"].sel(selector=method).isel(realization=0).values
+    for cell in [(0, 1), (1, 0)]:
+        panel._matrices._columns[method].children[1]._choose(*cell)
+        assert f"{method}, first run" in panel.wait()._why.value
+        assert ("is a link" in panel._why.value) == first[cell]
+    assert panel.set(coupling=0.5).wait()._why.value == ""
+
+
+@pytest.mark.parametrize(
+    ("system", "target", "n"), [("D", "x4", 256), ("D", "x4", 32), ("G", "x3", 256)]
+)
+def test_each_step_of_the_default_names_its_test_and_the_last_is_the_verdict(system, target, n):
+    both = ("calibrated", "calibrated")
+    panel = panels.stepper(system, target=target, n_samples=n, selector=both).wait()
+    side, said = panel._sides["left"], []
+    for step in range(1, panel.controls["step"].max + 1):
+        panel.set(step=step).wait()
+        said.append(words := side._verdict.value)
+        if "3. " in words:
+            assert re.search("Does a|no longer helps|test is now of all", words)
+            assert re.search(r"−ln p of \d", words)
+            assert ("not above" in words) == bool(re.search("Drop|Stop", words))
+    assert "untested" in said[0] and "Stop" in said[-2] and "Verdict" in said[-1]
+    links = panel.result["calibrated"]["significant"].sel(target=target).to_series()
+    assert re.findall(r">(x\d)</span>&nbsp;[^:]*: a link", said[-1]) == list(links.index[links])
+    panel._ask("left", (1, 0))
+    assert f"x2 → {target} is" in panel.wait()._why.value
 
 
 def test_flow_takes_a_path_and_the_upload_of_the_app(tmp_path):
@@ -278,7 +332,7 @@ def test_the_count_of_targets_never_falls_back(monkeypatch):
 
 def test_a_chosen_link_shows_its_interval_response_and_spectrum():
     panel = panels.your_data(PAIR, estimator="linear").wait()
-    assert re.search(r"is a link at lag 2\. p = \S+ TE 0\.3.*95% interval", html(panel))
+    assert re.search(r"is a link: .* at lag 2 .*TE 0\.3.*95% interval", html(panel))
     assert all(canvas.parts for canvas in panel._link._canvases.values())
     network = panel.result
     panel._pick((1, 0))

@@ -8,7 +8,7 @@ import asyncio
 import contextvars
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
 from pathlib import Path
@@ -75,7 +75,7 @@ class Panel(widgets.VBox):
         self._status, self._messages, self._code = (widgets.HTML() for _ in range(3))
         self._about, self._downloads = (widgets.HTML() for _ in range(2))
         self._main = layout.box("te-main", *main, self._about.add_class("te-about"))
-        self._is_adjusting = self._is_stopped = False
+        self._is_adjusting = self._is_stopped = self._is_waiting = False
         self._stop_button = widgets.Button(description="Stop")
         self._stop_button.on_click(lambda _: self.resume() if self._is_stopped else self.stop())
         actions = [*[self._stop_button, self._downloads] * can_stop, *actions]
@@ -98,6 +98,7 @@ class Panel(widgets.VBox):
 
         self._drawn: Frame | None = None
         self._picked: Cell | None = None
+        self._picked_in: Run | None = None  # the run that was on show at the last click
         self._must_redraw = self._is_paint_due = self._is_parked = self._was_shown = False
         self._painted_at = 0.0
         self._lock = threading.RLock()  # JupyterLab calls observers from a thread of its own
@@ -106,7 +107,8 @@ class Panel(widgets.VBox):
             self._loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
         except RuntimeError:
             self._loop = None  # a script: `wait` paints
-        self._worker = Worker(self._request_paint)
+        self._worker, self._side_worker = Worker(self._request_paint), Worker(self._redraw)
+        self._side_run: Run | None = None
         for name, control in self.controls.items():
             control.observe(lambda _change, name=name: self._moved(name), "value")
         self.observe(self._views_changed, "_view_count")
@@ -172,13 +174,17 @@ class Panel(widgets.VBox):
             elif self._loop is not None:  # which this call holds up
                 self._paint()
         self._paint()
+        while self._is_waiting and self._side_run is not None and self.comm is not None:
+            self._side_run.ended.wait()
+            self._must_redraw = True
+            self._paint()
         return self
 
     def stop(self) -> Self:
         """Stop computing, and keep what is finished."""
-        if not self._run.ended.is_set():
+        if self._is_waiting or not self._run.ended.is_set():
             self._is_stopped = True
-            self._run.cancel()
+            self._cancel()
             self._redraw()
         return self
 
@@ -191,11 +197,26 @@ class Panel(widgets.VBox):
     def close(self) -> None:
         """Stop computing, and remove the panel from the page."""
         if hasattr(self, "_run"):
-            self._run.cancel()
+            self._cancel()
             with self._lock:
                 for child in self.children:
                     layout.close_all(child)
         super().close()
+
+    def _cancel(self) -> None:
+        for run in filter(None, (self._run, self._side_run)):
+            run.cancel()
+
+    def _when_ready(self, question: Hashable, answer: Callable[[], Any]) -> Any:
+        """For `_draw`: None until a second thread has the answer, and then it is called again."""
+        if (run := self._side_run) is None or run.settings["question"] != question:
+            frames = (Frame(each(), "") for each in [answer])
+            self._side_run = run = Run({"question": question}, "", frames)
+            self._side_worker.submit(run)
+        self._is_waiting = not run.ended.is_set()
+        if run.error is not None:
+            raise run.error
+        return run.frame and run.frame.result
 
     def _newest_result(self) -> Any:
         run = self._run
@@ -231,7 +252,7 @@ class Panel(widgets.VBox):
             self._restart()
 
     def _pick(self, cell: Cell) -> None:
-        self._picked = cell
+        self._picked, self._picked_in = cell, self._run
         self._redraw()
 
     def _views_changed(self, views: Any) -> None:
@@ -264,7 +285,10 @@ class Panel(widgets.VBox):
 
     def _restart(self) -> None:
         with self._lock:
-            self._is_parked = self._is_stopped = False
+            if self._side_run is not None:
+                self._side_run.cancel()
+            self._side_run = None
+            self._is_parked = self._is_stopped = self._is_waiting = False
             settings = {name: controls.read(control) for name, control in self._inputs.items()}
             self._run = Run(settings, self._write_call(**settings), self._compute(**settings))
             self._worker.submit(self._run)
@@ -301,7 +325,7 @@ class Panel(widgets.VBox):
             run = self._run
             has_ended, frame = run.ended.is_set(), run.frame  # in this order: no frame is missed
             if frame is not None and (frame is not self._drawn or self._must_redraw):
-                self._drawn, self._must_redraw = frame, False
+                self._drawn, self._must_redraw, self._is_waiting = frame, False, False
                 try:
                     with self._worker.paused():
                         self._draw(frame, run.settings)
@@ -309,7 +333,7 @@ class Panel(widgets.VBox):
                     run.error = error
                     run.cancel()
                 self._painted_at = time.monotonic()
-            self._show_state(run, frame, has_ended=has_ended)
+            self._show_state(run, frame, has_ended=has_ended and not self._is_waiting)
 
     def _show_state(self, run: Run, frame: Frame | None, *, has_ended: bool) -> None:
         failed = run.error is not None

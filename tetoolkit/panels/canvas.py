@@ -147,7 +147,8 @@ class Canvas(widgets.Box):
         if self._on_click is not None:
             figure.on_event(Tap, lambda tap: self._choose(round(tap.y), round(tap.x)))
         if on_point := self._on_point:
-            figure.on_event(Tap, lambda tap: on_point(tap.x, tap.y))
+            for each in figures:
+                each.on_event(Tap, lambda tap: on_point(tap.x, tap.y))
         root = Column(children=figures, sizing_mode="stretch_both") if below else figure
         root.name = self.name
         self.children = (Figure(root, None if self._on_click is None else self._move),)

@@ -17,7 +17,9 @@ from tetoolkit.selectors import SELECTORS, Selector, as_selector
 
 LENGTHS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
 _ABOUT = {
-    "calibrated": "The default: aims at a false link in 5% of runs. Noise and flaws can raise that",
+    "calibrated": "The default: a false link in about 5% of runs on noisy systems, and more often "
+    "in noise-free flows and with observation noise",
+    "granger": "The textbook F-test: each source given all lags of the others, in a linear model",
     "cmi": "The classic search: adds the past value that tells most, until a test fails",
     "la1": "The classic search, ranking by Zhang's first low-dimensional approximation",
     "la2": "The classic search, ranking by Zhang's second low-dimensional approximation",

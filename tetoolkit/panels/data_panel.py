@@ -24,7 +24,7 @@ from tetoolkit.network.inference import infer_network
 from tetoolkit.network.progress import network_so_far, on_target
 from tetoolkit.panels import calls, controls, layout, link_view, pairs, remedies, text
 from tetoolkit.panels.base import Panel
-from tetoolkit.panels.canvas import Canvas, Cell
+from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.controls import assign
 from tetoolkit.panels.overview import Overview
 from tetoolkit.panels.upload import Origin
@@ -131,7 +131,6 @@ class _View(NamedTuple):
     part: xr.DataArray
     findings: Sequence[Finding]
     network: xr.Dataset | None = None  # during the search, of the targets that are finished
-    details: link_view.Details | None = None
 
 
 class YourData(Panel):
@@ -144,8 +143,6 @@ class YourData(Panel):
         self.origin: Origin | Exception = origin
         self._seed, self._path = seed, origin.path
         self._first_method = {n: inputs[n].value for n in ("max_lag", "selector", "estimator")}
-        #: The last finished search, which a click on another link does not repeat.
-        self._searched: tuple[Any, Frame, list[str]] | None = None
         self.upload = widgets.FileUpload(
             description="Upload a file", tooltip="Any file that te.load reads", icon=""
         ).add_class("te-primary")
@@ -187,13 +184,12 @@ class YourData(Panel):
         if self._is_adjusting or not (self.upload.value or self._path):
             return
         with self._adjusting():
-            self._run.cancel()
+            self._cancel()
             self._status.value = text.status("Reading the file…", 0, "working")
             for part in (self._reading, self._findings, self._signals, self._results):
                 layout.reveal(part, False)
             if is_new:
                 self.file_options.value = ""
-            self._picked = self._searched = None
             try:
                 options = self.file_options.value
                 if self._path and not self.upload.value:
@@ -229,11 +225,6 @@ class YourData(Panel):
             else:
                 self.controls["prepare"].switch("mask" if options else remedy.function, True)
 
-    def _pick(self, cell: Cell) -> None:
-        self._picked = cell
-        if self._run.frame is not None and self._run.frame.result is not None:
-            self._restart()
-
     def _fit_controls(self) -> None:
         layout.reveal(self.file_options, bool(self.upload.value or self._path))
         layout.reveal(self._chosen, isinstance(self.origin, Origin))
@@ -267,20 +258,11 @@ class YourData(Panel):
     def _compute(self, **settings: Any) -> Frames:
         if not isinstance(origin := self.origin, Origin):
             raise origin
-        if self._searched is None or self._searched[0] != (origin, settings):
-            self._picked, notes = None, list(origin.notes)
-            with noting(notes):
-                found = self._search(origin.signal, settings)
-            self._searched = (origin, settings), found, notes
-        _, frame, notes = self._searched
+        with noting(notes := list(origin.notes)):
+            frame = self._search(origin.signal, settings)
         for note in notes:
             if all(note not in finding.message for finding in frame.data.findings):
                 warn(note)
-        if cell := self._picked or next(iter(pairs.strongest(frame.result)), None):
-            yield Frame(frame.result, frame.status, 0.99, frame.data)
-            method = {name: settings[name] for name in ("selector", "estimator")}
-            details = link_view.describe(frame.data.part, frame.result, cell, **method)
-            frame = Frame(frame.result, frame.status, data=frame.data._replace(details=details))
         yield frame
 
     def _search(self, whole: xr.DataArray, settings: dict[str, Any]) -> Frame:
@@ -318,7 +300,7 @@ class YourData(Panel):
         return Frame(network, status, data=view._replace(network=network))
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
-        part, findings, network, details = frame.data
+        part, findings, network = frame.data
         shown = self.origin, tuple(part["channel"].values.tolist())
         if isinstance(self.origin, Origin):
             self._reading.value = self.origin.description()
@@ -332,9 +314,15 @@ class YourData(Panel):
         if network is None:
             return
         content = (shown, repr(settings), frame.status)
-        cell = details.cell if details else self._picked
+        cell, details = self._picked if self._picked_in is self._run else None, None
+        if frame.result is not None and (
+            cell := cell or next(iter(pairs.strongest(network)), None)
+        ):
+            method = {name: settings[name] for name in ("selector", "estimator")}
+            describe = partial(link_view.describe, part, network, cell, **method)
+            details = self._when_ready(cell, describe)
         self._overview.show(network, content, shown, cell)
-        if details is not None or frame.result is None or frame.progress == 1:
+        if not self._is_waiting:
             self._link.show(details)
 
 

@@ -15,7 +15,8 @@ from tetoolkit.estimators import Estimator
 from tetoolkit.evaluation.scoring import roc_curve
 from tetoolkit.evaluation.sweeps import stream_sweep
 from tetoolkit.evaluation.sweeps.design import realization_seeds
-from tetoolkit.panels import calls, controls, layout, text
+from tetoolkit.network.inference import infer_network
+from tetoolkit.panels import calls, controls, layout, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.simulation import Simulation, SystemLike
@@ -31,7 +32,6 @@ _SCORES = {
     "fwer": text.explained("any false", "The share of the runs with a false link"),
 }
 _EVIDENCE = text.explained("evidence", "The median, on each method’s own scale")
-_KEY = 'rows drive columns; stronger is more often; <span class="te-false">⊗</span> false, ○ missed'
 _JOIN: Any = {"data_vars": "minimal", "coords": "minimal", "compat": "override", "join": "override"}
 
 
@@ -101,10 +101,12 @@ class Explorer(Panel):
         self, simulation: Simulation, methods: dict[str, Any], n_realizations: int, seed: int
     ) -> None:
         self._simulation, self._n_realizations, self._seed = simulation, n_realizations, seed
+        self._first_seed = int(realization_seeds(seed, 1)[0])
         self._graph = Canvas("truth", 112, zooms=False)
         self._signals, self._roc = Canvas("signals", 104), Canvas("roc", 176)
         self._scores, self._link = text.Readout("scores"), text.Readout("link")
-        self._roc_title = text.Readout("roc-title")
+        self._roc_title, self._why = text.Readout("roc-title"), text.Readout("steps")
+        self._equations = simulation.equations()
         self._matrices = layout.Multiples("matrix", 142, self._pick, pairs=True)
         super().__init__(
             "Explorer",
@@ -116,8 +118,10 @@ class Explorer(Panel):
                 *methods.values(),
             ],
             main=[
-                layout.box("te-system-view", simulation.equations(), self._signals),
-                layout.titled("Links found", _KEY, self._matrices),
+                layout.box("te-system-view", self._equations, self._why, self._signals),
+                layout.titled(
+                    "Links found", f"{pairs.KEY}; stronger is more often", self._matrices
+                ),
                 layout.box(
                     "te-narrow-wide",
                     layout.box("te-column", self._roc_title, self._roc),
@@ -139,7 +143,7 @@ class Explorer(Panel):
 
     def _compute(self, **settings: Any) -> Frames:
         controls.require_methods(settings["selector"])
-        first = self._simulation.draw(settings, int(realization_seeds(self._seed, 1)[0]))
+        first = self._simulation.draw(settings, self._first_seed)
         yield Frame(None, "Searching…", 0.0, (*first, {}, {}))
         system, options, total = settings["system"], self._options(settings), self._n_realizations
         options.update(workers=1, progress=False, interval=0)
@@ -180,12 +184,25 @@ class Explorer(Panel):
         for name, grid in grids.items():
             matrix, content = partial(_matrix, grid, colors[name]), (run, grid["n_done"].item())
             canvases[name].show_once(content, matrix, (len(truth), colors[name]), link)
+        is_asked, method = self._picked_in is self._run, self._matrices.clicked
+        layout.reveal(self._equations, not is_asked)
+        layout.reveal(self._why, is_asked)
+        explain = partial(self._explain, signal, method, link, settings)
+        self._why.show(self._when_ready((method, link), explain) if is_asked else "")
         if whole is not None:
             colors = {name: colors[name] for name in whole["selector"].values.tolist()}
             content = (run, int(whole["n_done"].sum()))
             self._roc.show_once(content, partial(_roc, whole), tuple(colors))
             self._scores.show_once(content, partial(_score_table, whole, colors))
             self._link.show_once((content, link), partial(_link_table, whole, link, colors))
+
+    def _explain(self, signal: Any, method: str, link: Cell, settings: dict[str, Any]) -> str:
+        """A method's verdict on the first realization, whose signals are on show."""
+        selector = {str(each): each for each in settings["selector"]}[method]
+        options = {name: self._options(settings)[name] for name in ("estimator", "max_lag")}
+        options |= {"seed": self._first_seed, "workers": 1, "progress": False}
+        network = infer_network(signal, selector=selector, **options)
+        return pairs.why(signal, network, link, escape(f"{method}, first run:"))
 
     def _shown_link(self, truth: np.ndarray) -> Cell:
         """The cell last clicked if it is a pair of this system, otherwise the first true link."""
@@ -238,6 +255,6 @@ def _link_table(grid: xr.Dataset, link: Cell, colors: dict[str, str]) -> str:
     kind = "a true link" if pair["truth"].values.any() else "not a link"
     title = escape(f"{pair['source'].item()} → {pair['target'].item()}")
     header = ["", "found", "at lags", _EVIDENCE, "TE"]
-    return text.caption(title, f"is {kind}. {text.hint('Click a cell for another.')}") + text.table(
+    return text.caption(title, f"is {kind}. {text.hint('Click a cell to see why.')}") + text.table(
         header, rows
     )

@@ -1,6 +1,7 @@
 """The boxes that hold a panel's widgets."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import ipywidgets as widgets
 
@@ -25,8 +26,14 @@ class Multiples(widgets.Box):
         self, name: str, height: int, on_click: Callable[[Cell], None], *, pairs: bool = False
     ) -> None:
         super().__init__(_dom_classes=["te-thirds"])
+        self.clicked = ""  # the method whose canvas had the last click
+
+        def click(method: str, cell: Cell) -> None:
+            self.clicked = method
+            on_click(cell)
+
         self._make = lambda method: Canvas(
-            f"{name} {method}", height, zooms=False, on_click=on_click, pairs=pairs
+            f"{name} {method}", height, zooms=False, on_click=partial(click, method), pairs=pairs
         )
         self._columns: dict[str, widgets.Box] = {}
 

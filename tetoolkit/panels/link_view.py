@@ -21,20 +21,18 @@ from tetoolkit.plot.findings import readable_frequency
 class Details(NamedTuple):
     """What is shown about a pair."""
 
-    cell: Cell
     html: str
     plots: dict[str, Any]
 
 
 def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any) -> Details:
     """The details of a pair, as far as the data allow: symbols have no response or spectrum."""
-    words, plots = f"is {pairs.verdict(network, cell)}.", {}
+    html, plots = pairs.why(data, network, cell), {}
     if network["significant"].values[cell]:
         ends = {
             end: network[end].values[at] for end, at in zip(("source", "target"), cell, strict=True)
         }
-        te = text.number(network["te"].values[cell], ".3f")
-        words += f" p = {text.number(network['p_value'].values[cell], '.1g')}. TE {te} nats"
+        words = f"TE {text.number(network['te'].values[cell], '.3f')} nats"
         column = network.isel(target=[cell[1]])
         with suppress(InputError), noting([]):
             method |= {"stability": False, "workers": 1, "progress": False}
@@ -50,8 +48,8 @@ def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any)
             spectrum = network_spectrum(data, column)
             plots["spectrum"] = plot.network_spectrum(spectrum, **ends)
             plots["spectrum"].opts(xlabel=readable_frequency(spectrum)[1], ylabel="linear TE")
-        words += "."
-    return Details(cell, text.caption(pairs.name(network, cell), words), plots)
+        html += text.caption(pairs.name(network, cell), f"{words}.")
+    return Details(html, plots)
 
 
 class LinkView(widgets.Box):

@@ -1,20 +1,20 @@
 """What a network says about its pairs, in words and tables."""
 
 from html import escape
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.messages import counted, for_readers
+from tetoolkit.network.explain import explain
 from tetoolkit.network.graphs import flagged
 from tetoolkit.panels import text
 from tetoolkit.panels.canvas import Cell
-from tetoolkit.plot import captions, style
+from tetoolkit.plot import captions
 
-KEY = (
-    f'<span style="color:{style.EXPLAINED}">△</span> explained, '
-    f'<span style="color:{style.SIMULTANEOUS}">■</span> same sample'
-)
+KEY = 'rows drive columns; <span class="te-false">⊗</span> false, ○ missed'
 _NAME_IN_TABLE, _NAME_IN_SENTENCE = 12, 24  # characters
 _MOST_LISTED = 200
 
@@ -29,20 +29,35 @@ def name(network: xr.Dataset, cell: Cell, longest: int = _NAME_IN_SENTENCE) -> s
     )
 
 
+def why(data: Any, network: xr.Dataset, cell: Cell, title: str = "") -> str:
+    """The sentence and the steps of `te.explain` for a cell, as HTML."""
+    source, target = network["source"].values[cell[0]], network["target"].values[cell[1]]
+    try:
+        steps = explain(data, network, source=source, target=target)
+    except InputError as error:
+        return text.refusal(error)
+    header = [
+        f"<mark>{step}</mark>" if has_decided else step
+        for step, has_decided in zip(steps["step"].values, steps["decided"].values, strict=True)
+    ]
+    rows = [
+        [label, *(text.number(value, form) for value in steps[variable].values)]
+        for label, variable, form in (("TE", "te", "z.3f"), ("p", "p_value", ".2g"))
+    ]
+    table = text.table(["<mark>decided</mark>", *header], rows)
+    return f'<div class="te-why"><b>{title}</b> {escape(steps.attrs["sentence"])}{table}</div>'
+
+
 def verdict(network: xr.Dataset, cell: Cell) -> str:
-    """Whether a pair is a link, and otherwise what explains it, as HTML."""
+    """Whether a pair is a link, and otherwise what explains it, in a few words."""
+    words = "contested" if flagged(network, "contested")[cell] else "no link"
     if network["significant"].values[cell]:
         lags = _lags(network, cell)
         words = f"a link at lag{'s' * (not lags.isdigit())} {lags}"
-    elif flagged(network, "explained_by")[cell]:
-        words = f"no link: <b>explained by {escape(str(network['explained_by'].values[cell]))}</b>"
-    elif flagged(network, "contested")[cell]:
-        words = "contested: another source tells nearly the same"
-    else:
-        words = "no link"
-    if flagged(network, "doubt")[cell]:
-        words += f", <b>in doubt: {escape(str(network['doubt'].values[cell]))}</b>"
-    return words + "; related within one sample" * bool(flagged(network, "simultaneous")[cell])
+    for variable, label in (("explained_by", "explained by"), ("doubt", "in doubt:")):
+        if flagged(network, variable)[cell]:
+            words += f", {label} {network[variable].values[cell]}"
+    return escape(words)
 
 
 def strongest(network: xr.Dataset) -> list[Cell]:

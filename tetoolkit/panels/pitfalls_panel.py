@@ -1,5 +1,6 @@
 """The flaws of real recordings, and what they do to a network with and without controls."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -9,43 +10,43 @@ import xarray as xr
 from tetoolkit import plot
 from tetoolkit._runtime.errors import unknown_name
 from tetoolkit.estimators import Estimator
-from tetoolkit.evaluation.scoring import roc_curve
 from tetoolkit.network.graphs import flagged
 from tetoolkit.network.inference import infer_network
 from tetoolkit.panels import calls, controls, layout, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.worker import Frame, Frames, noting
-from tetoolkit.plot.style import method_colors
+from tetoolkit.plot.style import METHOD_COLORS, PALETTE
 from tetoolkit.systems import FLAWS, SYSTEMS, simulate
 
-_SYSTEM = "oscillators"
+_SYSTEM, _COUPLING = "common_driver", 1.5
 _USUAL_FLAWS = (
     *("trend", "season", "hum", "mixing"),
     *("reference_noise", "observation_noise", "low_pass", "undersampling"),
 )
 #: The options of `infer_network` for each matrix, by its caption.
 _METHODS: dict[str, dict[str, Any]] = {
-    "with controls": {},
+    "granger": {"selector": "granger"},
     "without controls": {"controls": False},
-    "la1 (the paper)": {"selector": "la1"},
+    "with controls": {},
 }
-_COLORS = method_colors(_METHODS)
-_KEY = f'<span class="te-false">⊗</span> false, ○ missed, {pairs.KEY}'
-_COMPARED = ["significant", "evidence", "te", "truth"]
+_COLORS = dict(zip(_METHODS, (METHOD_COLORS["granger"], PALETTE[5], PALETTE[0]), strict=True))
+#: The controls' names for flaws, in the sliders' words.
+_WORDS = {"line": "mains hum", "trend": "shared trend", "common signal": "a noisy reference"}
+_WORDS |= {"sensor noise": "observation noise", "filtering": "a filter or resampling"}
 
 
 def pitfalls(
     *,
-    n_samples: int = 1024,
+    n_samples: int = 4096,
     estimator: str | Estimator = "linear",
     seed: int = 0,
     **flaws: float,
 ) -> Panel:
     """Spoil a recording, and see which false links the controls of `te.infer_network` prevent.
 
-    The system is ``"oscillators"``: six channels and five links. Its network is inferred by the
-    default selector with and without controls, and by LA1 of Zhang (2018).
+    The system is ``"common_driver"``: five channels and three links. Its network is inferred by
+    Granger's test, and by the default selector without and with controls.
 
     Parameters
     ----------
@@ -58,14 +59,14 @@ def pitfalls(
     Returns
     -------
     Panel
-        Its ``result`` is an `xarray.DataTree` with the networks ``"with controls"``,
-        ``"without controls"`` and ``"la1 (the paper)"``.
+        Its ``result`` is an `xarray.DataTree` with the networks ``"granger"``,
+        ``"without controls"`` and ``"with controls"``.
 
     Examples
     --------
     >>> networks = pitfalls(mixing=0.3).result
     >>> found = {name: int(each["significant"].sum()) for name, each in networks.items()}
-    >>> found["with controls"] < found["without controls"]
+    >>> found["with controls"] < found["granger"]
     True
     """
     for name in flaws.keys() - FLAWS.keys():
@@ -86,32 +87,26 @@ class Pitfalls(Panel):
     """The panel of `pitfalls`."""
 
     def __init__(self, inputs: dict[str, Any]) -> None:
-        self._signals, self._roc = Canvas("signals", 100), Canvas("roc", 180)
-        self._matrices = layout.Multiples("matrix", 160, self._pick, pairs=True)
+        self._signals = Canvas("signals", 100)
+        self._matrices = layout.Multiples("matrix", 180, self._pick, pairs=True)
         self._scores, self._link = text.Readout("scores"), text.Readout("link")
         super().__init__(
             "Pitfalls",
-            "The five true links never change. Each slider spoils only the recording.",
+            "The three true links never change. Each slider spoils only the recording.",
             inputs=inputs,
             side=list(inputs.values()),
             main=[
                 self._signals,
-                layout.titled("Links found", _KEY, self._matrices),
-                layout.box(
-                    "te-narrow-wide",
-                    layout.titled("ROC", "dots: the tests", self._roc),
-                    layout.box("te-column", self._scores, self._link),
-                ),
+                layout.titled("Links found", f"{pairs.KEY}, ? in doubt", self._matrices),
+                self._link,
+                self._scores,
             ],
         )
 
     def _write_call(self, **settings: Any) -> str:
         simulation, shared = _arguments(**settings)
-        lines = [
-            "import xarray as xr",
-            calls.write("data", "simulate", repr(_SYSTEM), **simulation),
-        ]
-        lines += ["networks = {}"]
+        simulated = calls.write("data", "simulate", repr(_SYSTEM), **simulation)
+        lines = ["import xarray as xr", simulated, "networks = {}"]
         for name, options in _METHODS.items():
             lines += [
                 calls.write(f"networks[{name!r}]", "infer_network", "data", **options, **shared)
@@ -129,7 +124,9 @@ class Pitfalls(Panel):
                 networks[name] = infer_network(data, **options, **shared, workers=1, progress=False)
         found = networks["with controls"].attrs.get("controlled_for")
         status = f"Controlled for: {found}" if found else "The controls found nothing to act on"
-        yield Frame(xr.DataTree.from_dict(networks), status, data=(data, networks))
+        yield Frame(
+            xr.DataTree.from_dict(networks), _in_sliders_words(status), data=(data, networks)
+        )
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
         (data, networks), run = frame.data, tuple(settings.values())
@@ -140,11 +137,8 @@ class Pitfalls(Panel):
         for name, network in networks.items():
             canvases[name].show_once(run, partial(_matrix, network, _COLORS[name]), None, cell)
         if is_complete and cell is not None:
-            parts = [each[_COMPARED] for each in networks.values()]
-            compared = xr.concat(parts, xr.DataArray(list(networks), dims="selector"))
-            self._roc.show_once(run, lambda: plot.threshold_roc(compared).opts(show_legend=False))
-            self._scores.show_once(run, partial(_score_table, compared))
-            self._link.show(_explanation(networks, cell))
+            self._scores.show(_score_table(networks, cell))
+            self._link.show(self._when_ready(cell, partial(_why, data, networks, cell, settings)))
 
 
 def _arguments(
@@ -152,48 +146,43 @@ def _arguments(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments of the simulation, and those that all searches share."""
     present = {name: size for name, size in flaws.items() if size}
-    simulation = {"wiring_seed": 0, "n_samples": n_samples, **present, "seed": seed}
+    simulation = {"coupling": _COUPLING, "n_samples": n_samples, **present, "seed": seed}
     return simulation, {"estimator": estimator, "max_lag": SYSTEMS[_SYSTEM].max_lag}
 
 
 def _matrix(network: xr.Dataset, color: str) -> Any:
-    return plot.causal_matrix(network, color=color, size=150).opts(xlabel="", ylabel="")
+    """What the controls explain is not marked, since it shows in the other matrices."""
+    links = network.drop_vars(["explained_by", "simultaneous"], errors="ignore")
+    return plot.causal_matrix(links, color=color, size=150).opts(xlabel="", ylabel="")
 
 
 def _telling_cell(networks: dict[str, xr.Dataset]) -> Cell:
-    """The first pair that a flaw explains, or else the first true link."""
-    network = networks["with controls"]
-    is_explained = flagged(network, "explained_by")
-    source, target = np.argwhere(is_explained if is_explained.any() else network["truth"].values)[0]
+    """Granger's strongest false link, if possible one that a flaw explains; else a true link."""
+    granger, is_explained = networks["granger"], flagged(networks["with controls"], "explained_by")
+    is_false = granger["significant"].values & ~granger["truth"].values
+    cells = next(c for c in (is_false & is_explained, is_false, granger["truth"].values) if c.any())
+    source, target = np.argwhere(cells)[granger["te"].values[cells].argmax()]
     return int(source), int(target)
 
 
-def _score_table(compared: xr.Dataset) -> str:
-    found, truth = compared["significant"].values, compared["truth"].values
-    rows = [
-        [
-            text.swatch(name, color),
-            f"{(found & truth)[row].sum()} of {truth[row].sum()}",
-            str((found & ~truth)[row].sum()),
-            text.meter(auc, color),
-        ]
-        for row, ((name, color), auc) in enumerate(
-            zip(_COLORS.items(), roc_curve(compared)["auc"].values, strict=True)
-        )
-    ]
-    return text.table(["<b>Links</b>", "true", "false", "AUC"], rows)
+def _score_table(networks: dict[str, xr.Dataset], cell: Cell) -> str:
+    rows = []
+    for name, network in networks.items():
+        found, truth = network["significant"].values, network["truth"].values
+        counts = f"{(found & truth).sum()} of {truth.sum()}", str((found & ~truth).sum())
+        verdict = _in_sliders_words(pairs.verdict(network, cell))
+        rows.append([text.swatch(name, _COLORS[name]), *counts, verdict])
+    pair = f"{pairs.name(network, cell)}, in truth {'a' if truth[cell] else 'no'} link"
+    return text.table(["<b>Links</b>", "true", "false", pair], rows)
 
 
-def _explanation(networks: dict[str, xr.Dataset], cell: Cell) -> str:
-    first = networks["with controls"]
-    kind = "a true link" if first["truth"].values[cell] else "not a link"
-    verdicts = "".join(
-        f"<div>{text.swatch(name, _COLORS[name])}: {pairs.verdict(network, cell)}</div>"
-        for name, network in networks.items()
-    )
-    return (
-        text.caption(
-            pairs.name(first, cell), f"is {kind}. {text.hint('Click a cell for another.')}"
-        )
-        + verdicts
-    )
+def _why(data: Any, networks: dict[str, xr.Dataset], cell: Cell, settings: dict[str, Any]) -> str:
+    """The default's reasons, beside the flaws that were really added."""
+    html = _in_sliders_words(pairs.why(data, networks["with controls"], cell, "With controls:"))
+    added = ", ".join(flaw.title.lower() for name, flaw in FLAWS.items() if settings.get(name))
+    note = f"You added: {added}. The controls name the flaw that fits best." * bool(added)
+    return html + text.caption("", f"{note} {text.hint('Click a cell for another.')}")
+
+
+def _in_sliders_words(words: str) -> str:
+    return re.sub(rf"\b({'|'.join(_WORDS)})\b", lambda flaw: _WORDS[flaw[0]], words)

@@ -1,6 +1,6 @@
 """Two searches for one target's embedding, a step at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from html import escape
 from typing import Any
@@ -12,9 +12,9 @@ from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.estimators import Estimator
 from tetoolkit.network.inference import infer_network
-from tetoolkit.panels import calls, controls, layout, steps, text
+from tetoolkit.panels import calls, controls, layout, pairs, steps, text
 from tetoolkit.panels.base import Panel
-from tetoolkit.panels.canvas import Canvas
+from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.simulation import Simulation
 from tetoolkit.panels.worker import Frame, Frames, noting
 from tetoolkit.plot.style import method_colors
@@ -22,7 +22,7 @@ from tetoolkit.selectors import Selector
 from tetoolkit.systems import SYSTEMS, simulate
 
 _SIDES = ("left", "right")
-_WITHOUT_STEPS = ("uniform", "pairwise")
+_WITHOUT_STEPS = ("uniform", "pairwise", "granger")
 
 
 def stepper(
@@ -103,16 +103,25 @@ class Stepper(Panel):
         back, onward = widgets.Button(description="◀ Back"), widgets.Button(description="Next ▶")
         back.on_click(lambda _: self.set(step=self._step.value - 1))
         onward.add_class("te-primary").on_click(lambda _: self.set(step=self._step.value + 1))
-        self._sides = {side: _Side(side) for side in _SIDES}
+        self._sides = {side: _Side(side, partial(self._ask, side)) for side in _SIDES}
+        self._why, self._asked = text.Readout("steps"), _SIDES[0]
         super().__init__(
             "Search stepper",
-            "Score every term, test the best, and add it to the embedding V or stop.",
+            "Score, test, and add to the embedding V or stop. Click a source to see why.",
             inputs=inputs,
             options={"step": self._step},
             side=[self._step, layout.box("te-row", back, onward), *list(inputs.values())[1:]],
             actions=[simulation.menu],
-            main=[layout.box("te-halves", *self._sides.values()), simulation.equations()],
+            main=[
+                layout.box("te-halves", *self._sides.values()),
+                self._why,
+                simulation.equations(),
+            ],
         )
+
+    def _ask(self, side: str, cell: Cell) -> None:
+        self._asked = side
+        self._pick(cell)
 
     def _fit_controls(self) -> None:
         estimator = self.controls["estimator"]
@@ -156,12 +165,11 @@ class Stepper(Panel):
                 failures[str(each)] = error
         if not networks:
             raise failures[str(left)]
-        yield Frame(
-            xr.DataTree.from_dict(networks), f"Explaining {target}(t)", data=(networks, failures)
-        )
+        result = xr.DataTree.from_dict(networks)
+        yield Frame(result, f"Explaining {target}(t)", data=(data, networks, failures))
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
-        networks, failures = frame.data
+        data, networks, failures = frame.data
         searches = {name: steps.Steps(each, settings["target"]) for name, each in networks.items()}
         self._step.max = max(search.n_steps for search in searches.values())
         colors = method_colors(settings[side] for side in _SIDES)
@@ -171,26 +179,28 @@ class Stepper(Panel):
                 view.refuse(name, colors[name], failures[name])
             else:
                 view.show(searches[name], self._step.value - 1, name, colors[name], frame)
+        html, name = "", str(settings[self._asked])
+        if self._picked is not None and self._picked_in is self._run:
+            pair = searches[name].pair(self._picked[0])
+            why = partial(pairs.why, data, networks[name], pair, escape(f"{name}:"))
+            html = self._when_ready((name, pair), why) if pair[0] != pair[1] else ""
+        self._why.show(html)
 
 
 class _Side(widgets.Box):
     """One selector's view of a step."""
 
-    def __init__(self, side: str) -> None:
-        self._head, self._ranking, self._verdict = (
-            text.Readout(f"{part}-{side}") for part in ("head", "ranking", "verdict")
+    def __init__(self, side: str, on_click: Callable[[Cell], None]) -> None:
+        self._head, self._scored, self._ranking, self._tested, self._verdict = (
+            text.Readout(f"{part}-{side}")
+            for part in ("head", "score", "ranking", "test", "verdict")
         )
-        self._scores = Canvas(f"scores {side}", 132, zooms=False)
+        self._scores = Canvas(f"scores {side}", 132, zooms=False, on_click=on_click)
         self._null = Canvas(f"null {side}", 84)
-        super().__init__(
-            [
-                self._head.add_class("te-embedding"),
-                layout.titled("1. Score", "grey terms are not candidates", self._scores),
-                self._ranking.add_class("te-ranking"),
-                layout.titled("2. Test", "the best term against its null", self._null),
-                self._verdict,
-            ]
-        )
+        self._ranking.add_class("te-ranking")
+        parts = self._scored, self._scores, self._ranking, self._tested, self._null
+        self._test = layout.box("te-column", *parts)
+        super().__init__([self._head.add_class("te-embedding"), self._test, self._verdict])
         self.add_class("te-column")
 
     def refuse(self, name: str, color: str, error: InputError) -> None:
@@ -199,8 +209,6 @@ class _Side(widgets.Box):
             layout.reveal(part, False)
 
     def show(self, search: steps.Steps, step: int, name: str, color: str, frame: Frame) -> None:
-        for part in self.children[1:]:
-            layout.reveal(part, True)
         at = min(step, search.n_steps - 1)
         where = f"step {at + 1} of {search.n_steps}" if at == step else f"ended at step {at + 1}"
         is_over = step >= search.n_steps - 1
@@ -208,9 +216,15 @@ class _Side(widgets.Box):
         chosen = "".join(map(search.chip, terms)) or ("nothing" if is_over else "nothing yet")
         chosen += " in the end" * is_over
         self._head.show(f"{text.caption(text.swatch(name, color), escape(where))}V = {chosen}")
-        shape = (search.scores(at).shape, color)
-        scores = partial(steps.score_plot, search, at, color)
-        self._scores.show_once((frame, at), scores, shape, search.cell(at))
-        self._ranking.show(steps.ranking_table(search, at, color))
-        self._null.show_once((frame, at), partial(steps.null_plot, search, at, color), color)
         self._verdict.show(steps.verdict(search, at))
+        layout.reveal(self._verdict, True)
+        layout.reveal(self._test, is_tested := search.test(at) not in ("own past", "verdict"))
+        if is_tested:
+            for readout, html in zip(
+                (self._scored, self._tested), steps.captions(search, at), strict=True
+            ):
+                readout.show(html)
+            scores, shape = partial(steps.score_plot, search, at, color), search.scores(at).shape
+            self._scores.show_once((frame, at), scores, (shape, color), search.cell(at))
+            self._ranking.show(steps.ranking_table(search, at, color))
+            self._null.show_once((frame, at), partial(steps.null_plot, search, at, color), color)

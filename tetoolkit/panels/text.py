@@ -28,10 +28,10 @@ class Readout(widgets.HTML):
         self.add_class("te-readout").add_class(f"te-{name}")
         self._content: Hashable = None
 
-    def show(self, html: str) -> None:
-        """Replace the content."""
-        self.value = html
-        self.remove_class("te-stale")
+    def show(self, html: str | None) -> None:
+        """Replace the content. None fades it until the next is ready."""
+        self.value = self.value if html is None else html
+        (self.add_class if html is None else self.remove_class)("te-stale")
 
     def show_once(self, content: Hashable, write: Callable[[], str]) -> None:
         """`show` the HTML from ``write``, unless this ``content`` is on show already."""

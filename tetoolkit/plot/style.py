@@ -29,9 +29,8 @@ PALETTE = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
     *("#882255", "#999933", "#332288", "#44aa99", "#888888", "#000000"),
 )
-METHOD_COLORS = dict(
-    zip(("calibrated", "cmi", "la1", "la2", "uniform", "pairwise"), PALETTE, strict=False)
-)
+_METHODS = ("calibrated", "cmi", "la1", "la2", "uniform", "pairwise", "granger")
+METHOD_COLORS = dict(zip(_METHODS, PALETTE, strict=False))
 COLOR_BAR: dict[str, Any] = {"width": 10, "padding": 6, "title_text_font_style": "normal"}
 COLOR_BAR |= {"bar_line_color": None, "major_tick_line_color": None}
 # Bokeh prints NaN without asking a formatter, so a tooltip names its column as the format.
@@ -64,11 +63,7 @@ def method_colors(methods: Iterable[object]) -> dict[str, str]:
     """A colour for each method: its own where it has one, otherwise the next free one."""
     listed = list(dict.fromkeys(map(str, methods)))
     taken = {METHOD_COLORS.get(name) for name in listed}
-    free = [
-        color
-        for color in PALETTE[len(METHOD_COLORS) :] + PALETTE[: len(METHOD_COLORS)]
-        if color not in taken
-    ]
+    free = [c for c in PALETTE[len(_METHODS) :] + PALETTE[: len(_METHODS)] if c not in taken]
     others = [name for name in listed if name not in METHOD_COLORS]
     return {
         name: METHOD_COLORS.get(name) or free[others.index(name) % len(free)] for name in listed
