@@ -45,8 +45,8 @@ def why_empty(links: Links, plan: Plan, channels: Sequence[Hashable], n_rows: in
     evidence = np.nan_to_num(links.evidence, nan=-np.inf)
     source, target = np.unravel_index(evidence.argmax(), evidence.shape)
     reasons.append(
-        f"No pair is a link at the level {plan.testing.alpha:g}, with {counted(n_rows, 'row')} and "
-        f"lags up to {plan.rows.max_lag}. {channels[source]} -> {channels[target]} came nearest."
+        f"No pair is a link at level {plan.testing.alpha:g} with {counted(n_rows, 'row')} and lags "
+        f"up to {plan.rows.max_lag}. The nearest was {channels[source]} -> {channels[target]}."
     )
     if exact := [channels[c] for c in links.selections if _is_noise_free(links, plan, c)]:
         return (
