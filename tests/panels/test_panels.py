@@ -230,7 +230,7 @@ def test_each_pitfall_fools_granger_and_the_controls_take_false_links_away(seed)
         panel.set(**{name: panel.controls[name].max / 2})
         by_granger, with_controls = count_false()
         assert with_controls < by_granger and with_controls <= 1, name
-        assert "in truth no link" in panel._scores.value and "te-why" in panel._link.value
+        assert "In truth it is no link" in panel._link.value and "te-why" in panel._link.value
         panel.set(**{name: 0})
 
 
@@ -239,7 +239,7 @@ def test_a_pitfall_is_explained_in_the_words_of_its_slider():
     assert all((each["significant"] == each["truth"]).all() for each in panel.result.values())
     panel.set(hum=1.5).wait()
     assert "only until the mains hum is taken out" in panel._link.value
-    assert "<mark>without the functions of time" in panel._link.value
+    assert '<mark><abbr title="without the functions of time"' in panel._link.value
     panel._pick((0, 1))
     assert "x1 → x2 is a link" in panel.wait()._link.value
 
@@ -286,6 +286,15 @@ def test_flow_takes_a_path_and_the_upload_of_the_app(tmp_path):
     tabs.selected_index = tabs.titles.index("Flow in time")
     result = tabs.children[tabs.selected_index].children[0].result
     assert result["source"].values.tolist() == list(PAIR)
+
+
+def test_a_click_on_a_window_explains_it():
+    panel = panels.flow(view="windows").wait()
+    found = panel.result["significant"].sel(source="x1", target="x2").to_series()
+    for time in (found.idxmax(), found.idxmin()):
+        panel._choose_window(time + 1, 0)
+        assert ("x1 → x2 is a link" in panel.wait()._why.value) == found[time]
+        assert "x2 → x1 is" in panel._why.value
 
 
 def test_the_windows_of_a_short_recording_stay_long_enough_to_test():

@@ -1,6 +1,7 @@
 """Local information flow under the signals."""
 
 from collections.abc import Hashable
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -8,6 +9,7 @@ import holoviews as hv
 import ipywidgets as widgets
 import numpy as np
 import xarray as xr
+from bokeh.util.serialization import convert_datetime_array
 
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
@@ -17,7 +19,7 @@ from tetoolkit.data.recording import channel_index
 from tetoolkit.estimators import as_estimator
 from tetoolkit.measures.normalized import normalized_transfer_entropy
 from tetoolkit.network.windows import windowed_network
-from tetoolkit.panels import calls, controls, layout, text
+from tetoolkit.panels import calls, controls, layout, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.simulation import Simulation
@@ -134,7 +136,11 @@ class Flow(Panel):
         self, origin: Origin | None, inputs: dict[str, Any], smooth: Any, seed: int
     ) -> None:
         self._origin, self._seed = origin, seed
-        self._canvas, self._totals = Canvas("flow", 440), text.Readout("totals")
+        self._canvas, self._totals = (
+            Canvas("flow", 440, on_point=self._choose_window),
+            text.Readout("totals"),
+        )
+        self._why = text.Readout("steps")
         data, view, n_symbols, prior, *others = inputs.values()
         super().__init__(
             "Flow in time",
@@ -142,7 +148,7 @@ class Flow(Panel):
             inputs=inputs,
             options={"smooth": smooth},
             side=[view, n_symbols, prior, smooth, *others],
-            main=[self._canvas, self._totals],
+            main=[self._canvas, self._totals, self._why],
             actions=[data.add_class("te-system")],
         )
 
@@ -158,6 +164,8 @@ class Flow(Panel):
     def _fit_controls(self) -> None:
         is_recorded = self.controls["data"].value == _RECORDING
         is_local = self.controls["view"].value == "local"
+        self._canvas.set_height(440 if is_local else 270)
+        layout.reveal(self._why, not is_local)
         for names, is_shown in (
             (("source", "target"), is_recorded),
             (_PARAMETERS, not is_recorded),
@@ -243,6 +251,21 @@ class Flow(Panel):
         ]
         header = ["Windows (TE is 0 without a link)", "with a link", "explained by a flaw"]
         self._totals.show(text.table(header, rows))
+        if self._picked is not None and self._picked_in is self._run:
+            window = network.isel(time=self._picked[1])
+            self._why.show(self._when_ready(self._picked, partial(_why, data, window)))
+        else:
+            self._why.show(text.hint("Click a time to see why its window has a link or none."))
+
+    def _choose_window(self, x: float, _y: float) -> None:
+        if self._drawn is not None and "window_start" in (network := self._drawn.result).coords:
+            self._pick((0, int(abs(convert_datetime_array(network["time"].values) - x).argmin())))
+
+
+def _why(data: Any, window: xr.Dataset) -> str:
+    start, end = (str(window[name].values)[:19] for name in ("window_start", "window_end"))
+    both = "".join(pairs.why(data, window, cell) for cell in ((0, 1), (1, 0)))
+    return text.caption("The window", escape(f"from {start} to {end}")) + both
 
 
 def _direction(pair: list[Any], first: int) -> str:

@@ -8,13 +8,16 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.messages import counted, for_readers
-from tetoolkit.network.explain import explain
+from tetoolkit.network.explain import FLAWS, OTHERS, RIVALS, ROBUST, TIME, explain
 from tetoolkit.network.graphs import flagged
 from tetoolkit.panels import text
 from tetoolkit.panels.canvas import Cell
 from tetoolkit.plot import captions
 
 KEY = 'rows drive columns; <span class="te-false">⊗</span> false, ○ missed'
+_STEPS = {OTHERS: "given others", TIME: "time removed", ROBUST: "robust", RIVALS: "rivals"}
+_STEPS |= {FLAWS: "flaws"}
+_TE = text.explained("TE", "In nats. For the default, the gain of its regression")
 _NAME_IN_TABLE, _NAME_IN_SENTENCE = 12, 24  # characters
 _MOST_LISTED = 200
 
@@ -36,15 +39,13 @@ def why(data: Any, network: xr.Dataset, cell: Cell, title: str = "") -> str:
         steps = explain(data, network, source=source, target=target)
     except InputError as error:
         return text.refusal(error)
-    header = [
-        f"<mark>{step}</mark>" if has_decided else step
-        for step, has_decided in zip(steps["step"].values, steps["decided"].values, strict=True)
-    ]
-    rows = [
-        [label, *(text.number(value, form) for value in steps[variable].values)]
-        for label, variable, form in (("TE", "te", "z.3f"), ("p", "p_value", ".2g"))
-    ]
-    table = text.table(["<mark>decided</mark>", *header], rows)
+    header, te, p = ["<mark>decided</mark>"], [_TE], ["p"]
+    for row in steps.to_dataframe().itertuples():
+        label = text.explained(_STEPS.get(step := str(row.Index), step), step)
+        header.append(f"<mark>{label}</mark>" if row.decided else label)
+        te.append(f"{row.te:z.3f}")
+        p.append(f"{row.p_value:.2g}" if step != FLAWS else "fails" if row.decided else "–")
+    table = text.table(header, [te, p])
     return f'<div class="te-why"><b>{title}</b> {escape(steps.attrs["sentence"])}{table}</div>'
 
 

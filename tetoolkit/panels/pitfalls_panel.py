@@ -98,8 +98,8 @@ class Pitfalls(Panel):
             main=[
                 self._signals,
                 layout.titled("Links found", f"{pairs.KEY}, ? in doubt", self._matrices),
-                self._link,
                 self._scores,
+                self._link,
             ],
         )
 
@@ -137,7 +137,9 @@ class Pitfalls(Panel):
         for name, network in networks.items():
             canvases[name].show_once(run, partial(_matrix, network, _COLORS[name]), None, cell)
         if is_complete and cell is not None:
-            self._scores.show(_score_table(networks, cell))
+            self._scores.show(
+                f'<div class="te-counts">{"".join(map(_counts, networks.values()))}</div>'
+            )
             self._link.show(self._when_ready(cell, partial(_why, data, networks, cell, settings)))
 
 
@@ -165,22 +167,18 @@ def _telling_cell(networks: dict[str, xr.Dataset]) -> Cell:
     return int(source), int(target)
 
 
-def _score_table(networks: dict[str, xr.Dataset], cell: Cell) -> str:
-    rows = []
-    for name, network in networks.items():
-        found, truth = network["significant"].values, network["truth"].values
-        counts = f"{(found & truth).sum()} of {truth.sum()}", str((found & ~truth).sum())
-        verdict = _in_sliders_words(pairs.verdict(network, cell))
-        rows.append([text.swatch(name, _COLORS[name]), *counts, verdict])
-    pair = f"{pairs.name(network, cell)}, in truth {'a' if truth[cell] else 'no'} link"
-    return text.table(["<b>Links</b>", "true", "false", pair], rows)
+def _counts(network: xr.Dataset) -> str:
+    found, truth = network["significant"].values, network["truth"].values
+    n_true, n_false = (found & truth).sum(), (found & ~truth).sum()
+    return f"<span>{n_true} of {truth.sum()} true, <b>{n_false} false</b></span>"
 
 
 def _why(data: Any, networks: dict[str, xr.Dataset], cell: Cell, settings: dict[str, Any]) -> str:
     """The default's reasons, beside the flaws that were really added."""
     html = _in_sliders_words(pairs.why(data, networks["with controls"], cell, "With controls:"))
     added = ", ".join(flaw.title.lower() for name, flaw in FLAWS.items() if settings.get(name))
-    note = f"You added: {added}. The controls name the flaw that fits best." * bool(added)
+    note = f"In truth it is {'a' if data['truth'].values[cell] else 'no'} link."
+    note += f" You added: {added}. The controls name the flaw that fits best." * bool(added)
     return html + text.caption("", f"{note} {text.hint('Click a cell for another.')}")
 
 

@@ -104,7 +104,8 @@ class Stepper(Panel):
         back.on_click(lambda _: self.set(step=self._step.value - 1))
         onward.add_class("te-primary").on_click(lambda _: self.set(step=self._step.value + 1))
         self._sides = {side: _Side(side, partial(self._ask, side)) for side in _SIDES}
-        self._why, self._asked = text.Readout("steps"), _SIDES[0]
+        self._why = text.Readout("steps")
+        self._asked: tuple[str, int, Any] = ("", 0, None)  # side, source, and the step and run then
         super().__init__(
             "Search stepper",
             "Score, test, and add to the embedding V or stop. Click a source to see why.",
@@ -120,8 +121,8 @@ class Stepper(Panel):
         )
 
     def _ask(self, side: str, cell: Cell) -> None:
-        self._asked = side
-        self._pick(cell)
+        self._asked = side, cell[0], (self._step.value, self._run)
+        self._redraw()
 
     def _fit_controls(self) -> None:
         estimator = self.controls["estimator"]
@@ -173,18 +174,20 @@ class Stepper(Panel):
         searches = {name: steps.Steps(each, settings["target"]) for name, each in networks.items()}
         self._step.max = max(search.n_steps for search in searches.values())
         colors = method_colors(settings[side] for side in _SIDES)
+        html, (side, source, when) = "", self._asked
+        if when == (self._step.value, self._run):
+            pair = searches[name := str(settings[side])].pair(source)
+            why = partial(pairs.why, data, networks[name], pair, escape(f"{name}:"))
+            html = self._when_ready((name, pair), why) if pair[0] != pair[1] else ""
+        self._why.show(html)
         for side, view in self._sides.items():
             name = str(settings[side])
             if name in failures:
                 view.refuse(name, colors[name], failures[name])
             else:
                 view.show(searches[name], self._step.value - 1, name, colors[name], frame)
-        html, name = "", str(settings[self._asked])
-        if self._picked is not None and self._picked_in is self._run:
-            pair = searches[name].pair(self._picked[0])
-            why = partial(pairs.why, data, networks[name], pair, escape(f"{name}:"))
-            html = self._when_ready((name, pair), why) if pair[0] != pair[1] else ""
-        self._why.show(html)
+            if html != "":  # the answer takes the place of the tests
+                view.fold()
 
 
 class _Side(widgets.Box):
@@ -198,14 +201,20 @@ class _Side(widgets.Box):
         self._scores = Canvas(f"scores {side}", 132, zooms=False, on_click=on_click)
         self._null = Canvas(f"null {side}", 84)
         self._ranking.add_class("te-ranking")
-        parts = self._scored, self._scores, self._ranking, self._tested, self._null
-        self._test = layout.box("te-column", *parts)
-        super().__init__([self._head.add_class("te-embedding"), self._test, self._verdict])
+        self._score = layout.box("te-column", self._scored, self._scores)
+        self._test = layout.box("te-column", self._ranking, self._tested, self._null)
+        super().__init__(
+            [self._head.add_class("te-embedding"), self._score, self._test, self._verdict]
+        )
         self.add_class("te-column")
 
     def refuse(self, name: str, color: str, error: InputError) -> None:
         self._head.show(text.caption(text.swatch(name, color)) + text.refusal(error))
-        for part in self.children[1:]:
+        layout.reveal(self._score, False)
+        self.fold()
+
+    def fold(self) -> None:
+        for part in (self._test, self._verdict):
             layout.reveal(part, False)
 
     def show(self, search: steps.Steps, step: int, name: str, color: str, frame: Frame) -> None:
@@ -218,13 +227,15 @@ class _Side(widgets.Box):
         self._head.show(f"{text.caption(text.swatch(name, color), escape(where))}V = {chosen}")
         self._verdict.show(steps.verdict(search, at))
         layout.reveal(self._verdict, True)
-        layout.reveal(self._test, is_tested := search.test(at) not in ("own past", "verdict"))
-        if is_tested:
-            for readout, html in zip(
-                (self._scored, self._tested), steps.captions(search, at), strict=True
-            ):
-                readout.show(html)
+        layout.reveal(self._score, is_scored := search.test(at) != "own past")
+        layout.reveal(self._test, is_tested := is_scored and search.test(at) != "verdict")
+        scored, tested = steps.captions(search, at)
+        if is_scored:
+            self._scored.show(scored)
             scores, shape = partial(steps.score_plot, search, at, color), search.scores(at).shape
-            self._scores.show_once((frame, at), scores, (shape, color), search.cell(at))
+            cell = search.cell(at) if is_tested else None
+            self._scores.show_once((frame, at), scores, (shape, color), cell)
+        if is_tested:
+            self._tested.show(tested)
             self._ranking.show(steps.ranking_table(search, at, color))
             self._null.show_once((frame, at), partial(steps.null_plot, search, at, color), color)

@@ -84,8 +84,9 @@ class Steps:
         return row, self.network["target"].values.tolist().index(self.target)
 
     def scores(self, step: int) -> xr.DataArray:
-        """The candidates' scores, over channel and lag."""
-        return self.steps["step_score"].isel(step=self._groups[step][0]).rename("score")
+        """The candidates' scores, over channel and lag. The verdict has those of the links."""
+        at = self._groups[min(step, len(self._groups) - 1)][0]
+        return self.steps["step_score"].isel(step=at).rename("score")
 
     def embedding(self, step: int) -> list[Term]:
         """The terms chosen before a step. After the verdict, those that the network kept."""
@@ -176,10 +177,11 @@ def captions(search: Steps, step: int) -> tuple[str, str]:
     """What a step scores, and what it tests."""
     notes = {
         "": ("grey terms are not candidates", "the best term against its null"),
-        "redundant": ("what this term still adds to the rest of V", "can it leave?"),
-        "link": ("each source as a whole, at its first lag", "is this source a link?"),
+        "redundant": ("what this term still adds", "can it leave?"),
+        "link": ("each source as a whole", "is this source a link?"),
+        "verdict": ("each source as a whole", ""),
     }
-    entry = "the candidates left, each by its best test", "can the best one enter?"
+    entry = "each candidate's best test", "can the best one enter?"
     scored, tested = notes.get(search.test(step), entry)
     return text.caption("1. Score", scored), text.caption("2. Test", tested)
 

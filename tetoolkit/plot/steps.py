@@ -5,6 +5,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit.network.explain import FLAWS
 from tetoolkit.plot import lines, style
 
 _TICKS = (1, 0.05, 1e-3, 1e-10, 1e-30, 1e-100, 1e-300)
@@ -30,7 +31,7 @@ def explanation(steps: xr.Dataset, *, title: str = "", size: lines.Size = (420, 
     x, y = _place(steps["p_value"].values), -np.arange(len(names))
     level = _place(np.where(names == "corrected", attrs["alpha"], attrs["level"]))
     right = 1.45 * np.nanmax([*x, *level])
-    inks = np.where(decided, style.ALARM, style.PALETTE[0])
+    inks = np.select([decided, decided.cumsum() > 0], [style.ALARM, "#bbbbbb"], style.PALETTE[0])
     points = {"x": x, "y": y, "ink": inks, "p": steps["p_value"].values, "lags": steps["lags"]}
     notes = {
         "x": 0 * y + 0.98 * right,
@@ -46,14 +47,21 @@ def explanation(steps: xr.Dataset, *, title: str = "", size: lines.Size = (420, 
         ylim=(y[-1] - 0.5, 0.5),
         xticks=[(float(_place(p)), f"{p:g}") for p in _TICKS],
         yticks=list(zip(y.tolist(), labels, strict=True))[::-1],
-        xlabel="p; a link lies right of the dashed level",
+        xlabel="p; "
+        + (
+            "the controls overrule it"
+            if attrs["decided_by"] == FLAWS
+            else "a link lies right of the dashed level"
+        ),
         ylabel="",
     )
     return (
         style.element(hv.Curve, edge, color=style.INK, line_dash="dashed", line_width=1.2)
         * style.element(hv.Curve, {"x": x, "y": y}, color=style.FAINT, line_width=2)
         * style.element(hv.Points, points, color="ink", size=9, hover_tooltips="p @p, lags @lags")
-        * style.element(hv.Labels, notes, text_align="right", text_font_size="11px")
+        * style.element(
+            hv.Labels, notes, text_align="right", text_font_size="11px", text_color=style.INK
+        )
     ).opts(options)
 
 
