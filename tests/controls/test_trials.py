@@ -110,3 +110,8 @@ def test_effects_in_unequal_trials_with_gaps_and_idle_channels():
 def test_effects_in_symbols_are_pointed_out():
     with pytest.warns(te.DataWarning, match="evoked"):
         te.transfer_entropy_test(evoked(trials(5, 400)) > 1, **XY, estimator="discrete")
+
+
+def test_trials_whose_model_has_a_unit_root(shared):
+    genes = np.load(shared / "data" / "benchmarks" / "genes.npz")["data"]
+    assert np.isfinite(adjust(genes.swapaxes(0, 1).astype(float)).cleaned).all()

@@ -24,6 +24,7 @@ _FEW_VALUES = 64  # a channel with no more than these holds counts
 _ITERATIONS = 100
 _CLEAR = 3.5  # standard errors, for a coupling to count in the model of the baselines
 _RIDGE = 1e-7
+_LEVEL_PRIOR = 1e-4  # a precision; without it the level of a random walk spreads without bound
 
 
 def without_evoked(series: np.ndarray, conditions: Any, is_input: np.ndarray, once: Any) -> Removal:
@@ -221,7 +222,8 @@ class _Panel:
             by_row = solve(self.noise, (white @ every_lag).T) @ white
             by_start = solve(past, every_lag[n:].T)
             # Each row adds one precision and each start another, so one basis serves all trials.
-            rates, self.axes = eigh(by_row @ every_lag, by_start @ every_lag[n:])
+            of_start = by_start @ every_lag[n:] + _LEVEL_PRIOR * np.eye(n)
+            rates, self.axes = eigh(by_row @ every_lag, of_start)
             self.variances = 1 / (self.n_starts + np.outer(rates.clip(0), self.counts))
             pull = by_row @ self.totals + by_start @ self.starts
             self.shifts = self.axes @ (self.variances * (self.axes.T @ pull))
