@@ -5,6 +5,7 @@ from tetoolkit.panels.data_panel import your_data
 from tetoolkit.panels.estimator_panel import estimator_lab
 from tetoolkit.panels.explorer_panel import explorer
 from tetoolkit.panels.flow_panel import flow
+from tetoolkit.panels.intervention_panel import intervention
 from tetoolkit.panels.live_panel import live
 from tetoolkit.panels.pitfalls_panel import pitfalls
 from tetoolkit.panels.stepper_panel import stepper
@@ -19,6 +20,7 @@ __all__ = [
     "estimator_lab",
     "explorer",
     "flow",
+    "intervention",
     "live",
     "notes",
     "pitfalls",

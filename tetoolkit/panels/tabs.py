@@ -9,6 +9,7 @@ from tetoolkit.panels.data_panel import your_data
 from tetoolkit.panels.estimator_panel import estimator_lab
 from tetoolkit.panels.explorer_panel import explorer
 from tetoolkit.panels.flow_panel import flow
+from tetoolkit.panels.intervention_panel import intervention
 from tetoolkit.panels.pitfalls_panel import pitfalls
 from tetoolkit.panels.stepper_panel import stepper
 from tetoolkit.panels.sweep_panel import sweep
@@ -22,6 +23,7 @@ _PANELS: dict[str, Callable[[], widgets.Widget]] = {
     "Flow in time": flow,
     "Synergy": synergy,
     "Pitfalls": pitfalls,
+    "Intervention": intervention,
     "Your data": your_data,
 }
 _SHARING = "Flow in time", "Your data"
