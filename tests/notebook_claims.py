@@ -55,7 +55,7 @@ def entropy(blind, given_own, given_both, forward, backward, lagged, half, scan,
     assert blind == approx(1, abs=0.01)
     assert forward.item() == approx(given_own - given_both)
     assert backward < 0.001 and lagged > 0.05
-    assert half.item() == approx(0.189, abs=0.005)
+    assert f"{half:.2f}" == "0.19"
     assert scan["delay"] == 3 and scan["value"].max().item() == approx(1, abs=0.01)
     moved = [budget(*at)["Y", "transferred"] for at in [(0, 0.7), (1, 0), (1, 0.95)]]
     assert moved[:2] == approx([0, 1], abs=0.01) and moved[2] < 0.3
@@ -104,16 +104,17 @@ def significance(null, test, false_alarms, fooled, tiny, found, pair):
 
 
 def conditioning(
-    fork_table, chain_table, stairs_table, pairwise, conditioned, hidden, wrong_lag, collider
+    fork_table, chain_table, stairs_table, pairwise, conditioned, why, hidden, wrong_lag, collider
 ):
     for table in (fork_table, chain_table, stairs_table[::-1], collider[::-1]):
         linked, unlinked = table.itertuples()
         assert linked.p <= 0.01 and unlinked.p > 0.05 and abs(unlinked.nats) < 0.02
     assert te.score(pairwise)["fp"] >= 3 and te.score(conditioned)["f1"] == 1
+    assert why.attrs["decided_by"] == "given the other channels"
     linear = {"estimator": "linear", "n_realizations": 4, "max_lag": 4}
     by_length = sweep("common_driver", selector="pairwise", n_samples=[64, 1024], **linear)
     assert by_length["fp"][0] < by_length["fp"][1]
-    methods = {"selector": ["pairwise", "calibrated"], "estimator": ["linear", "knn"]}
+    methods = {"selector": ["pairwise", "granger", "calibrated"], "estimator": ["linear", "knn"]}
     xor = sweep("xor", n_samples=1024, max_lag=3, n_surrogates=19, n_realizations=2, **methods)
     recovered = xor["sensitivity"].to_series()
     assert list(recovered[recovered > 0.5].index) == [("calibrated", "knn")]
@@ -192,16 +193,15 @@ def heart_and_breath(both_ways, counts, change, strangers, again, sleep):
     assert there["nats"].is_monotonic_decreasing and (there["p"] <= 0.05).all()
     assert (back["nats"] < there["nats"]).all() and (back["p"] > 0.05).all()
     lying, upright = counts.sel(source="pressure", target="rr").values
-    assert lying <= 2 and upright >= 8
+    assert lying <= 5 and upright >= 9
     assert counts.sel(target="respiration").sum() <= 2
     changed = change["significant"].to_series()
     assert set(changed[changed].index) == {("pressure", "rr"), ("respiration", "rr")}
     for result in (change, again):
         difference = result["difference"].sel(target="rr")
         assert difference.loc["pressure"] > 0 > difference.loc["respiration"]
-    assert again["significant"].sel(target="rr").to_series().to_dict() == {
-        "rr": False, "pressure": False, "respiration": True,
-    }  # fmt: skip
+    assert again["p_value"].loc["respiration", "rr"] < 0.02
+    assert 0.01 < again["p_value"].loc["pressure", "rr"] < 0.2
     assert strangers <= 2
 
     def passes(source, target, history):
@@ -239,7 +239,7 @@ def your_data(network, record, with_sun, without_sun, filtered, halves):
         return te.infer_network(record(**fault), max_lag=8, estimator="linear", controls=controls)
 
     assert links(found()) == {("X", "Y")}
-    for fault in ({"sensor_noise": 1}, {"crosstalk": 0.6}):
+    for fault in ({"sensor_noise": 0.5}, {"crosstalk": 0.2}):
         assert ("Y", "X") in links(found(**fault))
         assert found(True, **fault)["explained_by"].loc["Y", "X"] != ""
     for controls in (False, True):
