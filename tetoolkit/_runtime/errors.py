@@ -1,13 +1,12 @@
 """The package's error and warning, and one validator per kind of argument."""
 
 import difflib
+import math
 import numbers
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
-
-__all__ = ["DataWarning", "InputError"]
 
 T = TypeVar("T")
 
@@ -44,6 +43,14 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
         allowed = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
         raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
     return int(value)
+
+
+def real_number(name: str, value: Any, low: float) -> float:
+    """``value`` as a float, refused unless it is finite and at least ``low``."""
+    if not isinstance(value, numbers.Real) or not math.isfinite(value) or value < low:
+        bound = f" of at least {low:g}" if math.isfinite(low) else ""
+        raise InputError(f"{name} must be a finite number{bound}, not {value!r}.")
+    return float(value)
 
 
 def as_path(path: Any) -> Path:

@@ -16,7 +16,7 @@ from tetoolkit.evaluation.sweeps import sweep
 from tetoolkit.evaluation.sweeps.sources import as_source
 from tetoolkit.panels import calls, controls
 from tetoolkit.systems import FLAWS, SYSTEMS, simulate
-from tetoolkit.systems.parameters import Slider
+from tetoolkit.systems.flaws import Slider
 
 SystemLike = str | Callable[..., Any]
 

@@ -9,10 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
+from tetoolkit._runtime.errors import InputError, real_number, unknown_name, whole_number
 from tetoolkit._runtime.limits import MAX_POINTS
-from tetoolkit.systems.flaws import FLAWS, flaw_sizes, samples_needed, with_flaws
-from tetoolkit.systems.parameters import Slider, real_number
+from tetoolkit.systems.flaws import FLAWS, Slider, flaw_sizes, samples_needed, with_flaws
 
 #: A ``(channel, time)`` signal, and which ``(source, target)`` pairs are linked.
 Realization = tuple[np.ndarray, np.ndarray]
@@ -21,8 +20,6 @@ Realization = tuple[np.ndarray, np.ndarray]
 _MAX_DRAWS = 1000
 _MAX_REDRAWN_POINTS = 1_000_000
 _LARGEST_VALUE = 1e100
-
-
 _COUPLING = Slider(1.0, 0.0, 2.0)
 _NOISE = Slider(1.0, 0.2, 3.0)
 

@@ -3,10 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from tetoolkit._runtime.errors import whole_number
+from tetoolkit._runtime.errors import real_number, whole_number
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import provenance, resolve_seed
-from tetoolkit.systems.parameters import real_number
 
 CHANNELS = ("Oz", "P3", "C3", "F3", "Fz", "F4", "C4", "P4")  # around the head
 CONDITIONS = ("ignored", "attended")
@@ -111,7 +110,5 @@ def _evoked(rng: np.random.Generator, n_channels: int, time: np.ndarray) -> np.n
     """Three waves over (condition, channel, time), which reach each channel at its own time."""
     latency = np.array([0.1, 0.17, 0.32]) + rng.uniform(-0.02, 0.02, (n_channels, 3))
     waves = np.exp(-0.5 * ((time - latency[..., None]) / [[0.015], [0.02], [0.06]]) ** 2)
-    heights = np.array([[1, -1, 0.5], [1.3, -1.5, 1.5]])[:, None] * rng.uniform(
-        0.5, 1.5, latency.shape
-    )
-    return np.einsum("kcw,cwt->kct", heights, waves)
+    heights, gains = [[1, -1, 0.5], [1.3, -1.5, 1.5]], rng.uniform(0.5, 1.5, latency.shape)
+    return np.einsum("kw,cw,cwt->kct", heights, gains, waves)

@@ -7,10 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tetoolkit._runtime.errors import InputError
-from tetoolkit.systems.parameters import Slider, real_number
+from tetoolkit._runtime.errors import InputError, real_number
 
 Rng = np.random.Generator
+
+
+class Slider(NamedTuple):
+    """A parameter's default, and a range that is worth exploring and does not diverge."""
+
+    default: float
+    low: float
+    high: float
 
 
 class Flaw(NamedTuple):
@@ -118,10 +125,6 @@ def _resampled(signal: np.ndarray, ratio: float) -> np.ndarray:
     return resample_poly(signal, exact.numerator, exact.denominator, axis=-1, padtype="reflect")
 
 
-def _white_noise(signal: np.ndarray, size: float, rng: Rng) -> np.ndarray:
-    return signal + size * rng.standard_normal(signal.shape)
-
-
 def _pink_noise(signal: np.ndarray, size: float, rng: Rng) -> np.ndarray:
     spectrum = np.fft.rfft(rng.standard_normal(signal.shape))
     noise = np.fft.irfft(spectrum / np.sqrt(1 + np.arange(spectrum.shape[-1])), signal.shape[-1])
@@ -204,8 +207,9 @@ FLAWS = {
         _pink_noise, _upto(1.0), 0.5,
     ),
     "observation_noise": Flaw(
-        "Observation noise", "Each channel gets white noise of its own.", _white_noise,
-        _upto(1.0), 0.5,
+        "Observation noise",
+        "Each channel gets white noise of its own.",
+        lambda signal, size, rng: signal + size * rng.normal(size=signal.shape), _upto(1.0), 0.5,
     ),
     "average_reference": Flaw(
         "Average reference",

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, real_number, whole_number
 from tetoolkit._runtime.limits import MAX_CHANNELS
 from tetoolkit.systems import _dynamics
-from tetoolkit.systems.base import Realization, Slider, System, aligned, real_number
+from tetoolkit.systems.base import Realization, Slider, System, aligned
 
 _N_OSCILLATORS = 3
 _BURN_IN = 1000

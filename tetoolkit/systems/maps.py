@@ -11,8 +11,10 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit.systems._dynamics import SHAPES, iterate_map
 from tetoolkit.systems.base import Realization, System, aligned
+from tetoolkit.systems.flaws import Rng
 
-Noise = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
+Noise = Callable[[Rng, tuple[int, int]], np.ndarray]
+_NORMAL: Noise = np.random.Generator.standard_normal
 
 # Steps run past the end, so that an escape that has only just begun is noticed.
 _RUN_OUT = 30
@@ -37,10 +39,13 @@ class Term(NamedTuple):
 
 
 class Map:
-    """Channels that are each a sum of terms plus noise."""
+    """Channels that are each a sum of terms plus noise. Runs drop their first ``burn_in`` steps."""
 
-    def __init__(self, n_channels: int, terms: Sequence[Term]) -> None:
-        self.n_channels = n_channels
+    def __init__(
+        self, n_channels: int, terms: list[Term], burn_in: int = 500, innovations: Noise = _NORMAL
+    ) -> None:
+        self.n_channels, self._burn_in, self._innovations = n_channels, burn_in, innovations
+        self._stable: set[float] = set()  # the couplings that were checked
         self._terms = terms
         self._targets = np.array([term.target for term in terms], dtype=np.int64)
         self._factors = np.zeros((len(terms), 2, 4), dtype=np.int64)
@@ -60,8 +65,7 @@ class Map:
         np.fill_diagonal(truth, False)
         return truth
 
-    def check_stable(self, coupling: float) -> None:
-        """Refuse linear terms that grow exponentially, however slowly."""
+    def _check_stable(self, coupling: float) -> None:
         n = self.n_channels
         companion = np.eye(n * self.max_lag, k=-n)
         for term, weight in zip(self._terms, self._weights(coupling), strict=True):
@@ -75,22 +79,20 @@ class Map:
                 f"of {growth:.4g} a step. Weaken the coupling or the coefficients."
             )
 
-    def run(
-        self,
-        n_samples: int,
-        rng: np.random.Generator,
-        coupling: float,
-        noise: float,
-        *,
-        burn_in: int = 500,
-        innovations: Noise = np.random.Generator.standard_normal,
-    ) -> Realization:
-        """A run from a random start, without its first ``burn_in`` steps; NaN if it escapes."""
-        first = self.max_lag + burn_in
+    def run_if_stable(self, n_samples: int, rng: Rng, coupling: float, noise: float) -> Realization:
+        """`run`, but linear terms that grow exponentially, however slowly, are refused."""
+        if coupling not in self._stable:
+            self._check_stable(coupling)
+            self._stable.add(coupling)
+        return self.run(n_samples, rng, coupling, noise)
+
+    def run(self, n_samples: int, rng: Rng, coupling: float, noise: float) -> Realization:
+        """A run from a random start; NaN if it escapes."""
+        first = self.max_lag + self._burn_in
         shape = (first + n_samples + _RUN_OUT, self.n_channels)
         check_memory(24 * math.prod(shape), "This simulation", "Use fewer samples or channels.")
         start = rng.uniform(-0.5, 0.5, (self.max_lag, self.n_channels))
-        values = noise * innovations(rng, shape)
+        values = noise * self._innovations(rng, shape)
         values[: self.max_lag] = start
         weights = self._weights(coupling)
         if not iterate_map(values, self.max_lag, self._targets, weights, self._factors):
@@ -136,11 +138,7 @@ def _latex(number: int, equation: str) -> str:
 
 
 def written(
-    title: str,
-    *equations: str,
-    burn_in: int = 500,
-    innovations: Noise = np.random.Generator.standard_normal,
-    **fields: Any,
+    title: str, *equations: str, burn_in: int = 500, innovations: Noise = _NORMAL, **fields: Any
 ) -> System:
     """The system with one equation per channel; noise is added to each.
 
@@ -149,19 +147,7 @@ def written(
     channel's noise ``e``. ``fields`` go to `System`.
     """
     terms = [term for target, text in enumerate(equations) for term in _parse(target, text)]
-    dynamics = Map(len(equations), terms)
-    stable: set[float] = set()  # unlike an lru_cache, this can travel to other processes
-
-    def generate(
-        n_samples: int, rng: np.random.Generator, *, coupling: float, noise: float
-    ) -> Realization:
-        if coupling not in stable:
-            dynamics.check_stable(coupling)
-            stable.add(coupling)
-        return dynamics.run(
-            n_samples, rng, coupling, noise, burn_in=burn_in, innovations=innovations
-        )
-
+    dynamics = Map(len(equations), terms, burn_in, innovations)
     latex = aligned(*(_latex(number, text) for number, text in enumerate(equations, 1)))
     fields.setdefault("max_lag", dynamics.max_lag)
-    return System(title, latex, generate, **fields)
+    return System(title, latex, dynamics.run_if_stable, **fields)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, real_number, whole_number
 from tetoolkit._runtime.limits import MAX_CHANNELS, MAX_LAG
-from tetoolkit.systems.base import Realization, Slider, System, aligned, real_number
+from tetoolkit.systems.base import Realization, Slider, System, aligned
+from tetoolkit.systems.flaws import Rng
 from tetoolkit.systems.maps import Factor, Map, Term
 
 _NOISE = r"\sigma\varepsilon_i(t)"
@@ -17,19 +18,14 @@ _NOISE = r"\sigma\varepsilon_i(t)"
 def _independent(
     kind: str,
     equation: str,
-    own_terms: Callable[[int, np.random.Generator], list[Term]],
+    own_terms: Callable[[int, Rng], list[Term]],
     observe: Callable[[np.ndarray], np.ndarray] = np.asarray,
     **fields: Any,
 ) -> System:
     """Channels that each follow ``own_terms``. A coupling, 0 by default, adds x1 to x2."""
 
     def generate(
-        n_samples: int,
-        rng: np.random.Generator,
-        *,
-        coupling: float,
-        noise: float,
-        n_channels: int = 5,
+        n_samples: int, rng: Rng, *, coupling: float, noise: float, n_channels: int = 5
     ) -> Realization:
         n_channels = whole_number("n_channels", n_channels, 2, MAX_CHANNELS)
         terms = [term for channel in range(n_channels) for term in own_terms(channel, rng)]
@@ -48,17 +44,17 @@ def _own_past(channel: int, *weights: float) -> list[Term]:
     return [Term(channel, w, [Factor(channel, lag)]) for lag, w in enumerate(weights, 1)]
 
 
-def _resonance(channel: int, rng: np.random.Generator) -> list[Term]:
+def _resonance(channel: int, rng: Rng) -> list[Term]:
     period = rng.uniform(8, 12)
     return _own_past(channel, 2 * 0.97 * np.cos(2 * np.pi / period), -(0.97**2))
 
 
-def _bursts(channel: int, _: np.random.Generator) -> list[Term]:
+def _bursts(channel: int, _: Rng) -> list[Term]:
     sizes = (Factor(channel, lag, "abs") for lag in (1, 2, 3))
     return [Term(channel, 0.33, [size, Factor(shape="e")]) for size in sizes]
 
 
-def _logistic(channel: int, _: np.random.Generator) -> list[Term]:
+def _logistic(channel: int, _: Rng) -> list[Term]:
     return [Term(channel, 1.0, []), Term(channel, -1.8, [Factor(channel, 1, "square")])]
 
 
@@ -68,7 +64,7 @@ _LINKS = (("tanh", 2, 0.72), ("sin", 2, 0.85), ("cos", 1, 1.05))
 
 def _random_network(
     n_samples: int,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     coupling: float,
     noise: float,
@@ -91,7 +87,7 @@ def _random_network(
 
 def _oscillators(
     n_samples: int,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     coupling: float,
     noise: float,
@@ -112,13 +108,12 @@ def _oscillators(
     for pair in wiring.choice(len(earlier), n_links, replace=False):
         source, target = order[earlier[pair]], order[later[pair]]
         weight = wiring.choice([-1, 1]) * wiring.uniform(0.35, 0.55) / spread[source]
-        terms.append(
-            Term(target, weight, [Factor(source, int(wiring.integers(1, 4)))], coupled=True)
-        )
+        factor = Factor(source, int(wiring.integers(1, 4)))
+        terms.append(Term(target, weight, [factor], coupled=True))
     return Map(n, terms).run(n_samples, rng, coupling, noise)
 
 
-def _wiring(wiring_seed: int | None, rng: np.random.Generator) -> np.random.Generator:
+def _wiring(wiring_seed: int | None, rng: Rng) -> Rng:
     if wiring_seed is None:
         return rng
     return np.random.default_rng(whole_number("wiring_seed", wiring_seed, 0))
@@ -126,7 +121,7 @@ def _wiring(wiring_seed: int | None, rng: np.random.Generator) -> np.random.Gene
 
 def _autoregression(
     n_samples: int,
-    rng: np.random.Generator,
+    rng: Rng,
     *,
     coupling: float,
     noise: float,
@@ -144,20 +139,18 @@ def _autoregression(
     if not np.isfinite(weights).all():
         raise InputError("coefficients must be finite. Use 0 where there is no link.")
     whole_number("The number of lags in coefficients", len(weights), 1, MAX_LAG)
-    dynamics = _stable_autoregression(weights.tobytes(), weights.shape, coupling)
-    return dynamics.run(n_samples, rng, coupling, noise)
+    dynamics = _linear_map(weights.tobytes(), weights.shape)
+    return dynamics.run_if_stable(n_samples, rng, coupling, noise)
 
 
 @functools.lru_cache(maxsize=8)
-def _stable_autoregression(buffer: bytes, shape: tuple[int, ...], coupling: float) -> Map:
+def _linear_map(buffer: bytes, shape: tuple[int, ...]) -> Map:
     weights = np.frombuffer(buffer).reshape(shape)
     terms = [
         Term(target, weights[lag, source, target], [Factor(source, lag + 1)], source != target)
         for lag, source, target in np.argwhere(weights)
     ]
-    dynamics = Map(shape[1], terms)
-    dynamics.check_stable(coupling)
-    return dynamics
+    return Map(shape[1], terms)
 
 
 NETWORKS = {
