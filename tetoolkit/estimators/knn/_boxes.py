@@ -204,13 +204,9 @@ def place_boxes(index: Index, boxes: Boxes, n: int, values: np.ndarray) -> None:
 
 @inlined
 def _find_runs(index: Index, boxes: Boxes, n: int, variable: int) -> None:
-    centres = boxes.centres
+    centres, buckets = boxes.centres, index.buckets
     radii = boxes.radius if variable < boxes.n_variables else boxes.time_radius
-    ordered, first_rank, buckets = (
-        index.ordered[variable],
-        index.first_rank[variable],
-        index.buckets,
-    )
+    ordered, first_rank = index.ordered[variable], index.first_rank[variable]
     centre, scale = index.bucket_scale[variable, 0], np.float32(index.bucket_scale[variable, 1])
     half = np.float32((len(first_rank) - 2) // 2)
     for box in range(n):
@@ -320,10 +316,8 @@ def count_marginals(
                 whole += CHUNK + (np.int64(y_high - y_low) << 16) + (np.int64(x_high - x_low) << 32)
                 chunk += 1
                 continue
-            along, near = (
-                _along_first(boxes, box, chunk),
-                _eligible(index, rows, n_variables, chunk),
-            )
+            along = _along_first(boxes, box, chunk)
+            near = _eligible(index, rows, n_variables, chunk)
             near = _within(index, rows, 1, n_given, chunk, near & along if n_given else near)
             near_y = count_bits(_within(index, rows, max(n_given, 1), first_x, chunk, near & along))
             near_x = count_bits(_within(index, rows, first_x, n_variables, chunk, near))
@@ -344,10 +338,8 @@ def list_words(index: Index, boxes: Boxes, box: int, label: int, length: int) ->
     rows, n_variables, count = boxes.rows[box], boxes.n_variables, 0
     chunk, end = boxes.low[box] // CHUNK, boxes.high[box]
     while CHUNK * chunk < end:
-        eligible = _eligible(index, rows, n_variables, chunk)
-        inside = _within(
-            index, rows, 1, n_variables, chunk, eligible & _along_first(boxes, box, chunk)
-        )
+        inside = _eligible(index, rows, n_variables, chunk) & _along_first(boxes, box, chunk)
+        inside = _within(index, rows, 1, n_variables, chunk, inside)
         for offset in range(LANES):
             bits = lane(inside, offset)
             boxes.words[np.uint64(length)] = bits

@@ -47,6 +47,16 @@ def _emitting(signature: Any, emit: Callable[..., Any]) -> Any:
     return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
 
 
+def _unary(returns: Any = None) -> Callable[..., Any]:
+    """Make ``emit(builder, a)`` an operation in kernels. By default it returns the type of a."""
+    return lambda emit: intrinsic(lambda _, a: _emitting((returns or a)(a), emit))
+
+
+def _binary(returns: Any = None) -> Callable[..., Any]:
+    """As `_unary`, for ``emit(builder, a, b)``."""
+    return lambda emit: intrinsic(lambda _, a, b: _emitting((returns or a)(a, b), emit))
+
+
 def _call(builder: Any, name: str, *values: Any, returns: Any = None, **flags: Any) -> Any:
     vector = values[0].type
     signature = ir.FunctionType(returns or vector, [each.type for each in values])
@@ -57,24 +67,6 @@ def _call(builder: Any, name: str, *values: Any, returns: Any = None, **flags: A
 
 def _shuffle(builder: Any, a: Any, b: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT32, len(picks)), picks))
-
-
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    if a.type.element == _INT32:
-        return _call(builder, "llvm.smax", a, b)
-    return _call(builder, "llvm.maxnum", a, b, fastmath=("nnan", "nsz"))
-
-
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
-    if a.type.element == _INT32:
-        return _call(builder, "llvm.smin", a, b)
-    return _call(builder, "llvm.minnum", a, b, fastmath=("nnan", "nsz"))
-
-
-def _gap(builder: Any, a: Any, b: Any) -> Any:
-    if a.type.element == _INT32:
-        return _call(builder, "llvm.abs", builder.sub(a, b), cgutils.false_bit)
-    return _call(builder, "llvm.fabs", builder.fsub(a, b))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
@@ -130,20 +122,28 @@ def lane(_: Any, lanes: Any, index: Any) -> Any:
     return _emitting(lanes.dtype(lanes, types.int64), ir.IRBuilder.extract_element)
 
 
-@intrinsic
-def larger(_: Any, a: Any, b: Any) -> Any:
-    return _emitting(a(a, b), _larger)
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    if a.type.element == _INT32:
+        return _call(builder, "llvm.smax", a, b)
+    return _call(builder, "llvm.maxnum", a, b, fastmath=("nnan", "nsz"))
 
 
-@intrinsic
-def smaller(_: Any, a: Any, b: Any) -> Any:
-    return _emitting(a(a, b), _smaller)
+larger = _binary()(_larger)
 
 
-@intrinsic
-def gap(_: Any, a: Any, b: Any) -> Any:
+@_binary()
+def smaller(builder: Any, a: Any, b: Any) -> Any:
+    if a.type.element == _INT32:
+        return _call(builder, "llvm.smin", a, b)
+    return _call(builder, "llvm.minnum", a, b, fastmath=("nnan", "nsz"))
+
+
+@_binary()
+def gap(builder: Any, a: Any, b: Any) -> Any:
     """abs(a - b)."""
-    return _emitting(a(a, b), _gap)
+    if a.type.element == _INT32:
+        return _call(builder, "llvm.abs", builder.sub(a, b), cgutils.false_bit)
+    return _call(builder, "llvm.fabs", builder.fsub(a, b))
 
 
 @intrinsic
@@ -160,83 +160,48 @@ def largest_of_each(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return _emitting(a(a, b, c, d), emit)
 
 
-@intrinsic
-def count_below(_: Any, a: Any, b: Any) -> Any:
+@_binary(types.int64)
+def count_below(builder: Any, a: Any, b: Any) -> Any:
     """In how many lanes a < b."""
-
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        flags = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
-        return builder.ctpop(builder.zext(flags, ir.IntType(64)))
-
-    return _emitting(types.int64(a, b), emit)
+    flags = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(LANES))
+    return builder.ctpop(builder.zext(flags, ir.IntType(64)))
 
 
-@intrinsic
-def is_below(_: Any, a: Any, b: Any) -> Any:
+@_binary()
+def is_below(builder: Any, a: Any, b: Any) -> Any:
     """-1, which is all bits, in the integer lanes where a < b, and 0 in the others."""
-
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        return builder.sext(builder.icmp_signed("<", a, b), a.type)
-
-    return _emitting(a(a, b), emit)
+    return builder.sext(builder.icmp_signed("<", a, b), a.type)
 
 
-@intrinsic
-def lane_flags(_: Any, lanes: Any) -> Any:
+@_unary(types.int64)
+def lane_flags(builder: Any, lanes: Any) -> Any:
     """One bit for each lane, set where it is negative."""
-
-    def emit(builder: Any, lanes: Any) -> Any:
-        flags = builder.icmp_signed("<", lanes, lanes.type(None))
-        return builder.zext(builder.bitcast(flags, ir.IntType(lanes.type.count)), ir.IntType(64))
-
-    return _emitting(types.int64(lanes), emit)
+    flags = builder.icmp_signed("<", lanes, lanes.type(None))
+    return builder.zext(builder.bitcast(flags, ir.IntType(lanes.type.count)), ir.IntType(64))
 
 
-@intrinsic
-def largest_lane(_: Any, lanes: Any) -> Any:
-    def emit(builder: Any, lanes: Any) -> Any:
-        return _call(builder, "llvm.vector.reduce.smax", lanes, returns=lanes.type.element)
-
-    return _emitting(lanes.dtype(lanes), emit)
+@_unary(types.int32)
+def largest_lane(builder: Any, lanes: Any) -> Any:
+    return _call(builder, "llvm.vector.reduce.smax", lanes, returns=_INT32)
 
 
-@intrinsic
-def count_bits(_: Any, words: Any) -> Any:
+@_unary()
+def count_bits(builder: Any, words: Any) -> Any:
     """The set bits of a word, or of each lane."""
-    if isinstance(words, Lanes):
-        return _emitting(words(words), lambda builder, words: _call(builder, "llvm.ctpop", words))
-    return _emitting(words(words), ir.IRBuilder.ctpop)
+    is_word = isinstance(words.type, ir.IntType)
+    return builder.ctpop(words) if is_word else _call(builder, "llvm.ctpop", words)
 
 
-@intrinsic
-def lowest_bit(_: Any, word: Any) -> Any:
+@_unary()
+def lowest_bit(builder: Any, word: Any) -> Any:
     """The place of the lowest set bit; 64 if there is none."""
-    return _emitting(word(word), lambda builder, word: builder.cttz(word, cgutils.false_bit))
+    return builder.cttz(word, cgutils.false_bit)
 
 
-@intrinsic
-def opaque(_: Any, counter: Any) -> Any:
+@_unary()
+def opaque(builder: Any, counter: Any) -> Any:
     """``counter`` itself, hidden from the compiler so that it does not unroll a very short loop."""
-
-    def emit(builder: Any, counter: Any) -> Any:
-        return builder.asm(
-            ir.FunctionType(counter.type, [counter.type]), "", "=r,0", [counter], False
-        )
-
-    return _emitting(types.int64(types.int64), emit)
-
-
-@intrinsic
-def bits_of(_: Any, value: Any) -> Any:
-    """A float32 read as an int32, which grows about as its logarithm."""
-    return _emitting(types.int32(types.float32), lambda builder, x: builder.bitcast(x, _INT32))
-
-
-@intrinsic
-def from_bits(_: Any, bits: Any) -> Any:
-    """The inverse of `bits_of`."""
-    signature = types.float32(types.int32)
-    return _emitting(signature, lambda builder, x: builder.bitcast(x, ir.FloatType()))
+    return builder.asm(ir.FunctionType(counter.type, [counter.type]), "", "=r,0", [counter], False)
 
 
 def _define_for_integer_lanes(symbol: Callable[..., Any], emit: Callable[..., Any]) -> None:

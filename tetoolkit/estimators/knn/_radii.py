@@ -21,9 +21,7 @@ from tetoolkit.estimators.knn._boxes import (
 from tetoolkit.estimators.knn._lanes import (
     LANES,
     aligned,
-    bits_of,
     count_bits,
-    from_bits,
     gap,
     larger,
     largest_of_each,
@@ -108,7 +106,7 @@ def _selection_network(n_slots: int, wanted: int) -> np.ndarray:
 @inlined
 def _log2(value: float) -> np.float32:
     """Good to 0.01, which is enough to guess a radius."""
-    bits = bits_of(np.float32(value))
+    bits = np.float32(value).view(np.int32)  # which grows about as the logarithm
     unit = np.float32(2.0**-23)
     fraction = np.float32(np.int32(bits & 0x7FFFFF)) * unit
     bend = np.float32(0.346) * fraction * (np.float32(1) - fraction)
@@ -122,7 +120,8 @@ def _exp2(exponent: np.float32) -> float:
     exponent = exponent if exponent < np.float32(60) else np.float32(60)
     fraction = exponent - np.floor(exponent)
     bend = np.float32(0.34) * fraction * (np.float32(1) - fraction)
-    return np.floor(from_bits(np.int32((exponent + np.float32(127) - bend) * np.float32(2.0**23))))
+    bits = (exponent + np.float32(127) - bend) * np.float32(2.0**23)
+    return np.floor(np.int32(bits).view(np.float32))
 
 
 @inner
@@ -232,12 +231,7 @@ def _gather(boxes: Boxes, search: RadiusSearch, length: int) -> None:
 @inner
 def _select(search: RadiusSearch, start: int, n: int) -> None:
     """The ``needed``-th smallest distance in each point's list."""
-    found, points, distances, network = (
-        search.found,
-        search.points,
-        search.distances,
-        search.network,
-    )
+    found, points, distances = search.found, search.points, search.distances
     n_slots, width, far = len(distances), points.shape[1], len(points) - 1
     for point in range(n):
         for slot in range(search.n_found[point], search.n_found[point] + n_slots, LANES):
@@ -261,8 +255,8 @@ def _select(search: RadiusSearch, start: int, n: int) -> None:
                     if part > 0:
                         distance = larger(distance, load(distances, place))
                     store(distances, place, distance)
-        for comparator in range(len(network)):
-            low, high = network[comparator, 0], network[comparator, 1]
+        for comparator in range(len(search.network)):
+            low, high = search.network[comparator, 0], search.network[comparator, 1]
             for offset in range(0, _TILE, LANES):
                 one, other = load(distances, low + offset), load(distances, high + offset)
                 store(distances, low + offset, smaller(one, other))

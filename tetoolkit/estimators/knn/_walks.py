@@ -57,30 +57,15 @@ class Walks(NamedTuple):
 def new_walks(n_groups: int, n_points: int, k: int) -> Walks:
     """Room for the walks of ``n_groups`` groups of `WIDTH` members."""
     by_point = aligned((6, (n_points // WIDTH + 3) * WIDTH), np.int32)
-    return Walks._make(
-        (
-            *by_point,
-            np.empty(_BUCKETS + 2, np.uint32),
-            aligned((_STEPS_AT_ONCE + 4, WIDTH), np.int32),
-            aligned((n_groups, k + 1, WIDTH), np.int32),
-            np.empty(n_groups, np.int64),
-        )
-    )
+    bucket_start, n_steps = np.empty(_BUCKETS + 2, np.uint32), np.empty(n_groups, np.int64)
+    offers = aligned((_STEPS_AT_ONCE + 4, WIDTH), np.int32)
+    nearest = aligned((n_groups, k + 1, WIDTH), np.int32)
+    return Walks._make((*by_point, bucket_start, offers, nearest, n_steps))
 
 
 @inlined
 def _all(value: int) -> Any:
     return splat(np.int32(value))
-
-
-@inlined
-def _count_below(ordered: np.ndarray, n: int, edge: int) -> int:
-    low = 0
-    while n > 1:
-        half = n >> 1
-        low += half if ordered[np.uint64(low + half)] < edge else 0
-        n -= half
-    return low + (ordered[low] < edge)
 
 
 @inner
@@ -187,17 +172,13 @@ def _fill_local(
         in_given, in_x = splat(w.in_given[other]), gap(load(x, other * WIDTH), centre)
         near = is_below(in_given, more)
         given_low, given_high = given_low - is_below(in_given, less), given_high - near
-        x_low, x_high = (
-            x_low - (near & is_below(in_x, less)),
-            x_high - (near & is_below(in_x, more)),
-        )
+        x_low = x_low - (near & is_below(in_x, less))
+        x_high = x_high - (near & is_below(in_x, more))
     for step in range(n_shared):
         other = np.uint32(w.shared_route[step])
         near, in_y = is_below(splat(w.in_given[other]), more), splat(w.in_y[other])
-        y_low, y_high = (
-            y_low - (near & is_below(in_y, less)),
-            y_high - (near & is_below(in_y, more)),
-        )
+        y_low = y_low - (near & is_below(in_y, less))
+        y_high = y_high - (near & is_below(in_y, more))
     on_edge = given_high - given_low  # 1 if a given variable sets the radius
     n_on_edges = on_edge + (x_high - x_low) + (y_high - y_low)
     for member in range(WIDTH):
@@ -234,8 +215,8 @@ def walk_points(
         inside, reach, needed, length = 0, guess + 2, FAR, 0
         low = high = 0
         while inside < needed:
-            low = _count_below(shared[0], n, shared[0, point] - reach) // WIDTH * WIDTH
-            high = _count_below(shared[0], n, shared[0, point] + reach)
+            low = np.searchsorted(shared[0, :n], shared[0, point] - reach) // WIDTH * WIDTH
+            high = np.searchsorted(shared[0, :n], shared[0, point] + reach)
             _measure(shared, n_given, point, low, high, w)
             shift = _sort_shell(w.in_shared, low, high, inside, reach, w.shared_route[length:], w)
             end, needed = length + w.bucket_start[-1], 0
@@ -249,8 +230,6 @@ def walk_points(
         shift = _sort_shell(w.in_given, low, high, np.int64(0), needed, w.given_route, w)
         total += length + w.bucket_start[-1] + (high - low) * len(shared) // WIDTH
         for group in range(len(x)):
-            radius, n_shared = load(nearest[group], last), w.n_steps[group]
-            total += _fill_local(
-                x[group], point, radius, n_shared, shift, psi, local[point, group], w
-            )
+            radius, out = load(nearest[group], last), local[point, group]
+            total += _fill_local(x[group], point, radius, w.n_steps[group], shift, psi, out, w)
     return total

@@ -9,8 +9,8 @@ from tetoolkit._runtime.compilation import is_compiled
 from tetoolkit._runtime.errors import lookup, whole_number
 from tetoolkit.estimators.base import Estimator, normal_scores, standardise
 from tetoolkit.estimators.knn import shared_target, strong_dependence
-from tetoolkit.estimators.knn._batch import estimate_batch
 from tetoolkit.estimators.knn._direct import fill_directly
+from tetoolkit.estimators.knn._indexed import estimate_batch
 from tetoolkit.estimators.knn._radii import new_workspace
 from tetoolkit.estimators.knn.long_series import count_in_blocks
 

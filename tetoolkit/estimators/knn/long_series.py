@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tetoolkit._runtime.context import checkpoint, spread
-from tetoolkit.estimators.knn._block_index import add_counts, bound_radii, merge_neighbours
+from tetoolkit.estimators.knn._indexed import add_counts, bound_radii, merge_neighbours
 from tetoolkit.estimators.knn._radii import new_workspace
 
 _BLOCK_SIZE = 2048
