@@ -30,7 +30,7 @@ def test_two_channels_follow_gewekes_formula():
     h = transfer_function(lags)
     power = (h @ noise @ h.conj().mT)[:, 1, 1].real
     from_source = (noise[0, 0] - noise[0, 1] ** 2 / noise[1, 1]) * np.abs(h[:, 1, 0]) ** 2
-    spectrum, _ = Var(lags, noise).transfer(0, 1, FREQUENCIES)
+    spectrum, _ = Var(lags, noise, used=None).transfer(0, 1, FREQUENCIES)
     np.testing.assert_allclose(spectrum, np.log(power / (power - from_source)) / 2, atol=1e-9)
 
 
@@ -48,7 +48,7 @@ def test_the_conditional_spectrum_is_that_of_a_long_second_regression():
     left = (known[0] - weights @ ahead.T)[0, 0]
     reduced = transfer_function(weights.reshape(2, order, 2).swapaxes(0, 1))
     own = np.linalg.solve(reduced, h)[:, 0] @ NOISE[:, 1]
-    spectrum, total = Var(LAGS, NOISE).transfer(0, 1, FREQUENCIES)
+    spectrum, total = Var(LAGS, NOISE, used=None).transfer(0, 1, FREQUENCIES)
     expected = np.log(left * NOISE[1, 1] / np.abs(own) ** 2) / 2
     np.testing.assert_allclose(spectrum, expected, atol=1e-6)
     assert spectrum.mean() == pytest.approx(total)

@@ -157,12 +157,18 @@ def test_times_that_differ_and_clusters_without_time_are_refused():
         te.compare_networks(group(rng, 6), group(rng, 6), correction="cluster")
 
 
-def test_intervals_are_those_of_the_t_test():
+@pytest.mark.parametrize("paired", [False, True])
+def test_intervals_are_students_or_welchs(paired):
     rng = np.random.default_rng(10)
     first, second = group(rng, 7), group(rng, 7, 0.2)
-    result = te.compare_networks(first, second, paired=True)
-    expected = stats.ttest_rel(link_values(second), link_values(first)).confidence_interval()
+    result = te.compare_networks(first, second, paired=paired)
+    a, b = link_values(first), link_values(second)
+    variances = np.var([b - a] if paired else [a, b], axis=1, ddof=1) / 7
+    dof = 6 * variances.sum(axis=0) ** 2 / (variances**2).sum(axis=0)
+    expected = stats.t.interval(0.95, dof, (b - a).mean(axis=0), variances.sum(axis=0) ** 0.5)
     np.testing.assert_allclose([result[n].values[OFF_DIAGONAL] for n in ("low", "high")], expected)
+    flat = [each.assign(te=each["te"] * 0) for each in first]
+    assert not te.compare_networks(flat, flat, paired=paired)["high"].values[OFF_DIAGONAL].any()
 
 
 def undetected(rng, n, true_te=0.0, rows=1000):

@@ -3,12 +3,7 @@ import pytest
 from scipy import stats
 
 from tetoolkit.estimators import Discrete, Knn, Linear
-from tetoolkit.significance.intervals import (
-    cmi_interval,
-    difference_interval,
-    half_sample_interval,
-    half_samples,
-)
+from tetoolkit.significance.intervals import cmi_interval, half_sample_interval, half_samples
 
 
 def test_halves_part_the_usable_rows_evenly():
@@ -60,16 +55,3 @@ def test_intervals_cover_the_closed_form(estimator, draw, strength):
         low, high = cmi_interval(estimator, x, y, x[:0], np.arange(400), value, 0.8)
         covered.append(low <= truth <= high)
     assert 0.68 <= np.mean(covered) <= 0.92
-
-
-@pytest.mark.parametrize("paired", [False, True])
-def test_differences_match_scipy(paired):
-    first, second = np.random.default_rng(0).normal(size=(2, 9, 4)) * [[[1]], [[3]]]
-    test = (
-        stats.ttest_rel(second, first)
-        if paired
-        else stats.ttest_ind(second, first, equal_var=False)
-    )
-    found = difference_interval(first, second, 0.9, paired=paired)
-    np.testing.assert_allclose(found, test.confidence_interval(0.9))
-    assert not np.any(difference_interval(0 * first, 0 * second, 0.9, paired=paired))

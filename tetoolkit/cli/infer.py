@@ -3,6 +3,7 @@
 import argparse
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +37,12 @@ _NAMES = {"nargs": "+", "metavar": "NAME"}
 
 def _number_or_text(text: str) -> int | float | str:
     for kind in (int, float):
-        try:
+        with suppress(ValueError):
             return kind(text)
-        except ValueError:
-            continue
     return text
 
 
-_NUMBER = {"type": _number_or_text, "metavar": "N"}
+_NUMBER: dict[str, Any] = {"type": _number_or_text, "metavar": "N"}
 _HERTZ = {"type": _number_or_text, "metavar": "HZ"}
 
 # Group, then option: its help, and what else argparse needs. The defaults are Python's own.
@@ -125,9 +124,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                 group.add_argument("--no-controls", dest=name, action="store_false", help="none")
             if name == "header":
                 text = "the line of the names, or the first or last of several rows"
-                group.add_argument(
-                    "--header-row", dest=name, help=text, metavar="N", type=_number_or_text
-                )
+                group.add_argument("--header-row", dest=name, help=text, **_NUMBER)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -234,9 +231,8 @@ def _described(network: xr.Dataset, usage: str) -> list[str]:
     lines += _aligned(rows) if len(links) else []
     for kind, heading in _HEADINGS.items():
         table, rows = link_table(network, kind=kind), []
-        for reason, pairs in table.groupby(
-            "doubt" if "doubt" in table and kind == "doubted" else "explained_by"
-        ):
+        why = "doubt" if "doubt" in table and kind == "doubted" else "explained_by"
+        for reason, pairs in table.groupby(why):
             shown = pairs[: _MOST_LISTED if reason else None].itertuples()
             rows += [[p.source, "->" if p.directed else "--", p.target, reason] for p in shown]
             if reason and len(pairs) > _MOST_LISTED:

@@ -23,13 +23,8 @@ _END_KERNELS = [
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's options."""
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        type=Path,
-        default=Path("tetoolkit-course"),
-        help="where your copies of the notebooks are kept (default: %(default)s)",
-    )
+    kept = "where your copies of the notebooks are kept (default: %(default)s)"
+    parser.add_argument("folder", nargs="?", type=Path, default="tetoolkit-course", help=kept)
     parser.add_argument("--app", action="store_true", help="serve the panels alone, without code")
     parser.add_argument("--port", type=int, help="the port to listen on (default: a free one)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")

@@ -22,20 +22,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", type=Path, default=Path("zhang2018"), metavar="FOLDER", help="default: zhang2018")
     size = parser.add_mutually_exclusive_group().add_argument
-    size(
-        "--realizations",
-        type=int,
-        default=PAPER_REALIZATIONS,
-        metavar="N",
-        help="default: %(default)s",
-    )
-    size(
-        "--quick",
-        action="store_const",
-        const=_QUICK,
-        dest="realizations",
-        help=f"everything, from {_QUICK} realizations",
-    )
+    size("--realizations", type=int, metavar="N", help=f"default: {PAPER_REALIZATIONS}")
+    quick = f"everything, from {_QUICK} realizations"
+    size("--quick", action="store_const", const=_QUICK, dest="realizations", help=quick)
+    parser.set_defaults(realizations=PAPER_REALIZATIONS)
     add("--models", nargs="+", choices=STUDIES, default=STUDIES, help="E_noise is Figure 11")
     add("--estimators", nargs="+", choices=_ESTIMATORS, default=_ESTIMATORS)
     add("--calibrated", action="store_true", help="also run the default method on Tables 1-7")
@@ -54,9 +44,8 @@ def run(options: argparse.Namespace) -> None:
     for name, methods in _plan(options).items():
         for method in methods:
             print(f"Model {name}, {method}", file=sys.stderr)
-            grid = STUDIES[name].run(
-                method, folder / "stores" / f"{name}_{method}.sqlite", **settings
-            )
+            store = folder / "stores" / f"{name}_{method}.sqlite"
+            grid = STUDIES[name].run(method, store, **settings)
             save(grid, folder / f"{name}_{method}.nc", overwrite=True)
         _write_figures(folder, name)
     tabled = [name for name, study in STUDIES.items() if study.table is not None]

@@ -14,9 +14,7 @@ from tetoolkit.data.checks import Screening
 from tetoolkit.data.findings import Finding, Remedy, Report, flagged, leaving_out, located
 from tetoolkit.data.messages import counted, duration, listed, pace
 from tetoolkit.estimators.base import standardise
-from tetoolkit.regression.lags import complete_rows, lagged
-
-__all__ = ["check"]
+from tetoolkit.regression.lags import beginning, complete_rows, lagged
 
 _ENOUGH_ROWS = 100
 _ROWS_PER_LAG = 20
@@ -59,9 +57,8 @@ def check(data: Any, *, max_lag: int | str = "auto") -> Report:
     for kind, message in screening.describe(recording).items():
         channels = [recording.channels[i] for i in getattr(screening, kind)]
         point = "No variation" if kind == "flat" else "Copied signals"
-        findings.append(
-            Finding(kind, channels, f"{point}. {message}", leaving_out(recording, channels))
-        )
+        remedies = leaving_out(recording, channels)
+        findings.append(Finding(kind, channels, f"{point}. {message}", remedies))
     own = [i for i in recording.indices(None) if i not in {*screening.flat, *screening.copies}]
     if own:
         findings += _about_values(recording.pick(own))
@@ -85,16 +82,15 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
     )
     starved = has_data & (10 * rows < most)
     if empty := lags[starved.any(axis=1)].tolist():
-        fewer = Remedy(
-            f"Search up to lag {empty[0] - 1}", "infer_network", {"max_lag": empty[0] - 1}
-        )
+        longest = empty[0] - 1
+        fewer = Remedy(f"Search up to lag {longest}", "infer_network", {"max_lag": longest})
         yield from flagged(
             "lags",
             recording,
             starved.any(axis=0),
             f"Few or no rows at lag {listed(empty)} in {{}}, so no link is found there. To study "
             "one season or phase, keep all the data and choose its times with where=.",
-            *[fewer] * (empty[0] > 1),
+            *[fewer] * (longest > 0),
         )
     # The padding after a short trial is no gap.
     within = np.logical_or.accumulate(present.any(axis=0)[:, ::-1], axis=1)[:, ::-1]
@@ -215,7 +211,7 @@ def _about_mixing(channels: list[Hashable], series: np.ndarray) -> Iterator[Find
     if len(series) < 2 or series[0].size < _ENOUGH_ROWS or series.shape[-1] < 2:
         return
     # The first rows show it, and keep the check quick on long recordings.
-    series = series[:, : max(1, _MOST_ROWS // series.shape[-1]), :_MOST_ROWS]
+    series = beginning(series, _MOST_ROWS)
     if _is_rank_deficient(series):
         yield Finding(
             "dependent",

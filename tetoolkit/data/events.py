@@ -15,8 +15,6 @@ from tetoolkit._runtime.provenance import provenance
 from tetoolkit.data.messages import listed
 from tetoolkit.data.time.stamps import read_stamps
 
-__all__ = ["bin_events"]
-
 _SECOND = np.timedelta64(1, "s")
 
 
@@ -95,9 +93,8 @@ def bin_events(
     # An event on an edge belongs to the later bin, although 0.015 / 0.005 is below 3 in floats.
     slack = 4 * np.spacing(max(abs(first), abs(last), step))
     low = step * np.floor((first + slack) / step) if low is None else low
-    extent = (
-        np.floor((last + slack - low) / step) + 1 if high is None else (high + slack - low) // step
-    )
+    holding_all = np.floor((last + slack - low) / step) + 1
+    extent = holding_all if high is None else (high + slack - low) // step
     if not 1 <= extent * len(zeros) <= MAX_POINTS:
         raise InputError(
             f"That makes {max(extent, 0) * len(zeros):,.0f} bins, and there must be 1 to "

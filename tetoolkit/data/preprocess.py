@@ -18,8 +18,6 @@ from tetoolkit.data.reading.options import as_rate
 from tetoolkit.data.time.stamps import SECONDS_PER_UNIT, on_axis
 from tetoolkit.regression.least_squares import regress
 
-__all__ = ["detrend", "difference", "resample", "select"]
-
 
 def select(
     data: Any,

@@ -41,6 +41,7 @@ class Recording:
     starts: np.ndarray | None = None
     #: Of a table: its index, and the row that each (trial, time) came from, or NaN.
     table_rows: tuple[pd.Index, np.ndarray] | None = None
+    _adjustments: dict[Any, Adjustment] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def n_samples(self) -> int:
@@ -77,14 +78,9 @@ class Recording:
         return lines
 
     @property
-    def stamps(self) -> np.ndarray | None:
-        """The time stamps, if the input had any."""
-        return None if self.clock is None else self.clock.stamps
-
-    @property
     def time(self) -> np.ndarray:
         """The time coordinate."""
-        return np.arange(self.values.shape[-1]) if self.stamps is None else self.stamps
+        return np.arange(self.values.shape[-1]) if self.clock is None else self.clock.stamps
 
     @property
     def time_coordinate(self) -> xr.Variable:
@@ -106,9 +102,8 @@ class Recording:
         """The recording of some channels."""
         channels = [self.channels[i] for i in positions]
         symbols = {label: self.symbols[label] for label in channels if label in self.symbols}
-        return replace(
-            self, values=take(self.values, positions), channels=channels, symbols=symbols
-        )
+        values = take(self.values, positions)
+        return replace(self, values=values, channels=channels, symbols=symbols)
 
     def with_overlap(self, claimed: np.ndarray | None) -> "Recording":
         """The recording with its `starts`, if trials share samples. The input may claim some."""
@@ -142,10 +137,6 @@ class Recording:
         if key not in self._adjustments:
             self._adjustments[key] = self._adjust(*key) if controls else Adjustment(self.values)
         return self._adjustments[key]
-
-    @cached_property
-    def _adjustments(self) -> dict[Any, Adjustment]:
-        return {}
 
     def _adjust(self, controls: Controls, among: tuple[int, ...]) -> Adjustment:
         # Its working copies of all channels, and the candidates' columns over time.

@@ -15,8 +15,6 @@ from tetoolkit.data import Recording, as_list, as_recording
 from tetoolkit.estimators.symbols import number_symbols
 from tetoolkit.regression.lags import lagged
 
-__all__ = ["symbolize"]
-
 _DEFAULT_SYMBOLS = 4
 _MOST_BINS = 256
 _LARGEST_ALPHABET = 64  # of numbers that are taken for symbols unasked
@@ -68,7 +66,7 @@ def symbolize(
     >>> te.symbolize([0.3, 0.1, 7.5, 9.9, 2.0, 4.0, -5.0, 0.2], n_symbols=2, segment=2).values
     array([[0, 1, 1, 0]])
     """
-    recording, coding = as_recording(data), Coding.of(n_symbols, segment, ordinal, quantiles, edges)
+    recording, coding = as_recording(data), Coding(n_symbols, segment, ordinal, quantiles, edges)
     symbols = coding.apply(recording.values, coding.passes_through(recording))
     symbols = symbols.astype(np.float64 if np.isnan(symbols).any() else np.int64)
     result = replace(recording, symbols={}).to_xarray()
@@ -79,36 +77,27 @@ def symbolize(
     return result.assign_attrs(provenance(**vars(coding), units="symbols"))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Coding:
-    """The options of `symbolize`."""
+    """The options of `symbolize`, checked."""
 
-    n_symbols: int | None
-    segment: int
-    ordinal: int | None
-    quantiles: tuple[float, ...] | None = None
-    edges: tuple[float, ...] | None = None
+    n_symbols: int | None = None
+    segment: int = 1
+    ordinal: int | None = None
+    quantiles: Any = None
+    edges: Any = None
 
-    @classmethod
-    def of(
-        cls,
-        n_symbols: int | None,
-        segment: int,
-        ordinal: int | None,
-        quantiles: Any = None,
-        edges: Any = None,
-    ) -> "Coding":
-        """The options, checked."""
-        ways = {"n_symbols": n_symbols, "quantiles": quantiles, "edges": edges, "ordinal": ordinal}
-        if len(given := [name for name, value in ways.items() if value is not None]) > 1:
+    def __post_init__(self) -> None:
+        ways = "n_symbols", "quantiles", "edges", "ordinal"
+        if len(given := [name for name in ways if getattr(self, name) is not None]) > 1:
             raise InputError(f"Give {given[0]} or {given[1]}, not both.")
-        return cls(
-            None if n_symbols is None else whole_number("n_symbols", n_symbols, 2, _MOST_BINS),
-            whole_number("segment", segment, 1),
-            None if ordinal is None else whole_number("ordinal", ordinal, 2, 7),
-            None if quantiles is None else _cuts("quantiles", quantiles, 0, 1),
-            None if edges is None else _cuts("edges", edges, -math.inf, math.inf),
-        )
+        self.segment = whole_number("segment", self.segment, 1)
+        if self.n_symbols is not None:
+            self.n_symbols = whole_number("n_symbols", self.n_symbols, 2, _MOST_BINS)
+        if self.ordinal is not None:
+            self.ordinal = whole_number("ordinal", self.ordinal, 2, 7)
+        self.quantiles = _cuts("quantiles", self.quantiles, 0, 1)
+        self.edges = _cuts("edges", self.edges, -math.inf, math.inf)
 
     def passes_through(self, recording: Recording) -> np.ndarray:
         """Which channels are to stay the symbols that they are."""
@@ -155,13 +144,14 @@ class Coding:
         return _by_rank(values, self.quantiles or np.arange(1, n_bins) / n_bins)
 
 
-def _cuts(name: str, cuts: Any, low: float, high: float) -> tuple[float, ...]:
+def _cuts(name: str, cuts: Any, low: float, high: float) -> tuple[float, ...] | None:
     """The inner borders of bins, checked."""
+    if cuts is None:
+        return None
     listed = as_list(cuts)
     are_numbers = all(isinstance(cut, numbers.Real) for cut in listed)
-    if not (
-        are_numbers and 0 < len(listed) < _MOST_BINS and all(np.diff([low, *listed, high]) > 0)
-    ):
+    rise = are_numbers and all(np.diff([low, *listed, high]) > 0)
+    if not (rise and 0 < len(listed) < _MOST_BINS):
         kind = "between 0 and 1, such as [0.05, 0.95]" if high == 1 else "such as [-1, 1]"
         raise InputError(
             f"{name} must be up to {_MOST_BINS - 1} rising numbers {kind}, not {cuts!r}. "

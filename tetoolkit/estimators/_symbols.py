@@ -122,11 +122,8 @@ def sparse_cmi(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> np.ndarray:
     """I(x; y | given) of each member, from the states that occur."""
     n_rows = x.shape[2]
     counts = np.zeros(_n_slots(n_rows), np.uint32)
-    z, yz, code = (
-        np.zeros(n_rows, np.uint32),
-        np.zeros(n_rows, np.uint32),
-        np.zeros(n_rows, np.uint32),
-    )
+    z = np.zeros(n_rows, np.uint32)
+    yz, code = np.zeros(n_rows, np.uint32), np.zeros(n_rows, np.uint32)
     z_sum = _joined_sum(z, np.int64(1), given, z, counts)
     z_size = _renumber(z, len(counts))
     yz_sum, yz_size = 0.0, z_size

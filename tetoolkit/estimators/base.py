@@ -68,13 +68,11 @@ class Estimator(ABC):
             Each member uses the rows complete for its own variables, and is NaN with too few.
         """
         checkpoint()
-        shares_y = len(y) == 1
         has_gaps = any(map(has_missing, (x, y, given)))
         size = self._members_per_piece(x, y, given)
 
         def estimate(members: slice | np.ndarray) -> np.ndarray:
-            parts = x[members], y if shares_y else y[members], given
-            clock = times
+            parts, clock = (x[members], y if len(y) == 1 else y[members], given), times
             if has_gaps:
                 _, parts, clock = _drop_incomplete(parts, times)
             if given.shape[-1] == 0 or not self._has_enough_rows(*parts):

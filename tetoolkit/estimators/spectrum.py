@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
+from tetoolkit.regression.autoregression import lag_gram
 from tetoolkit.regression.least_squares import whitening
 
 _MOST_ORDER = 30
 _ROWS_PER_COEFFICIENT = 10
-_MOST_VALUES = 1 << 20  # held at a time
 _RIDGE = 1e-10  # of a standardised channel's variance, for channels that are sums of others
 
 
@@ -23,7 +23,7 @@ class Var:
 
     coefficients: np.ndarray  # (lag, to, from)
     noise: np.ndarray  # its covariance
-    used: np.ndarray | None = None  # the (trial, time) points that it was fitted to
+    used: np.ndarray  # the (trial, time) points that it was fitted to
 
     @classmethod
     def fit(
@@ -38,11 +38,12 @@ class Var:
         last_gap = np.maximum.accumulate(np.where(np.isnan(series).any(axis=0), time, -1), axis=1)
         history = np.where(where, time - last_gap - 1, -1).ravel()  # complete samples before each
         most = most or _highest_order(history, n, least)
-        places = np.flatnonzero(history >= most)
-        n_rows, size = len(places), n * (most + 1)
-        if n_rows <= size + 1:
+        used = (history >= most).reshape(where.shape)
+        if np.count_nonzero(used) <= n * (most + 1) + 1:
             return None
-        covariance = _covariance(series.reshape(n, -1), places, np.roll(np.arange(most + 1), -1))
+        gram, n_rows = lag_gram(series, most, used)
+        terms = np.roll(np.arange(len(gram)).reshape(n, -1).T.ravel(), -n)  # the present last
+        covariance = gram[terms][:, terms] / n_rows
         # The past is made orthonormal lag by lag, so the scores hold the regression of every order.
         white = whitening(covariance[:-n, :-n])
         scores, orders = covariance[-n:, :-n] @ white.T, np.arange(least, most + 1)
@@ -51,9 +52,7 @@ class Var:
         best = int(np.argmin(np.linalg.slogdet(noise)[1] + 2 * n * n * orders / n_rows))
         past = slice(n * orders[best])
         weights = (scores[:, past] @ white[past, past]).T
-        return cls(
-            weights.reshape(-1, n, n).mT, noise[best], (history >= most).reshape(where.shape)
-        )
+        return cls(weights.reshape(-1, n, n).mT, noise[best], used)
 
     def transfer(
         self, source: int, target: int, frequencies: np.ndarray
@@ -87,14 +86,3 @@ def _highest_order(history: np.ndarray, n_channels: int, least: int) -> int:
     n_rows = np.array([np.count_nonzero(history >= order) for order in orders])
     needed = np.maximum(_ROWS_PER_COEFFICIENT * n_channels * orders, n_rows[0] / 2)
     return int(orders[n_rows >= needed].max(initial=least))
-
-
-def _covariance(values: np.ndarray, places: np.ndarray, lags: np.ndarray) -> np.ndarray:
-    """The covariance of (channel, time) ``values`` at ``lags`` before ``places``, lag by lag."""
-    by_time, size = np.ascontiguousarray(values.T), len(values) * len(lags)
-    products, sums = np.zeros((size, size)), np.zeros(size)
-    for some in np.array_split(places, 1 + len(places) * size // _MOST_VALUES):
-        rows = by_time.take(some[:, None] - lags, axis=0).reshape(len(some), size)
-        products += rows.T @ rows
-        sums += rows.sum(axis=0)
-    return (products - np.outer(sums, sums) / len(places)) / len(places)

@@ -1,5 +1,6 @@
 """Plug-in estimators, which count symbols: `Binning` and `Discrete`."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -54,9 +55,7 @@ class PlugIn(Estimator):
     ) -> np.ndarray:
         parts = [_as_bytes(part) for part in (x, y, given)]
         alphabets = [int(part.max(initial=0)) + 1 for part in parts]
-        n_cells = 1
-        for part, alphabet in zip(parts, alphabets, strict=True):
-            n_cells *= alphabet ** part.shape[-2]
+        n_cells = math.prod(a ** part.shape[-2] for a, part in zip(alphabets, parts, strict=True))
         if n_cells <= x.shape[-1]:
             return np.maximum(_symbols.dense_cmi(*parts, *alphabets), 0.0)
         return np.maximum(_symbols.sparse_cmi(*parts), 0.0)

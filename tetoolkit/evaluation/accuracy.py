@@ -3,6 +3,7 @@
 import functools
 import itertools
 import numbers
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -14,8 +15,6 @@ from tetoolkit._runtime import limits
 from tetoolkit._runtime.errors import InputError, lookup, whole_number
 from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.estimators import Binning, Estimator, Knn, Linear
-
-__all__ = ["estimator_accuracy"]
 
 #: Both keep a standard normal variable standard normal, so that one closed form serves.
 SHAPES = {
@@ -73,9 +72,7 @@ def estimator_accuracy(
     array([False,  True])
     """
     sizes = {"n_samples": n_samples, "dimension": dimension, "bins": bins, "k": k}
-    for study in stream_accuracy(sizes, coupling, shape, n_realizations, seed):  # noqa: B007
-        pass
-    return study
+    return deque(stream_accuracy(sizes, coupling, shape, n_realizations, seed), maxlen=1).pop()
 
 
 def stream_accuracy(
@@ -86,14 +83,12 @@ def stream_accuracy(
         raise InputError(f"coupling must be at least 0 and less than 1, not {coupling!r}.")
     lookup("shape", shape, SHAPES)
     seed = resolve_seed(seed)
-    grid = {
-        name: [
-            whole_number(name, each, *_RANGES.get(name, (1,))) for each in np.ravel(values).tolist()
-        ]
-        for name, values in sizes.items()
-    }
-    for name in (name for name, values in grid.items() if not values):
-        raise InputError(f"{name} is an empty list. Give at least one value.")
+    grid: dict[str, list[int]] = {}
+    for name, values in sizes.items():
+        allowed = _RANGES.get(name, (1,))
+        grid[name] = [whole_number(name, each, *allowed) for each in np.ravel(values).tolist()]
+        if not grid[name]:
+            raise InputError(f"{name} is an empty list. Give at least one value.")
     fixed = [name for name, values in sizes.items() if np.ndim(values) == 0]
     attrs = provenance(coupling=coupling, shape=shape, seed=seed)
     estimates = []
@@ -141,12 +136,7 @@ def _estimate_grid(
 def _summary(estimate: xr.DataArray, exact: float, attrs: dict[str, Any]) -> xr.Dataset:
     values, dims = estimate.values, estimate.dims[:-1]
     mean, spread = values.mean(axis=-1), values.std(axis=-1)
-    variables = {
-        "exact": exact,
-        "estimate": estimate,
-        "mean": (dims, mean),
-        "bias": (dims, mean - exact),
-        "spread": (dims, spread),
-        "error": (dims, np.hypot(mean - exact, spread)),
-    }
-    return xr.Dataset(variables, attrs=attrs)
+    summary = {"mean": mean, "bias": mean - exact, "spread": spread}
+    summary["error"] = np.hypot(mean - exact, spread)
+    variables = {name: (dims, each) for name, each in summary.items()}
+    return xr.Dataset({"exact": exact, "estimate": estimate, **variables}, attrs=attrs)

@@ -8,8 +8,6 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import provenance
 
-__all__ = ["roc_curve", "score"]
-
 _PAIR = ("source", "target")
 _Z = 1.959964  # the normal quantile of a 95% interval
 _ROC_POINTS = 201
@@ -88,9 +86,8 @@ def roc_curve(result: xr.Dataset, truth: Any = None) -> xr.Dataset:
     1.0
     """
     evidence = _matrix(result, "evidence")
-    is_link = (
-        result["is_link"] if truth is None and "is_link" in result else align_truth(truth, result)
-    )
+    is_sweep = truth is None and "is_link" in result
+    is_link = result["is_link"] if is_sweep else align_truth(truth, result)
     pooled = [dim for dim in evidence.dims if dim in ("realization", *_PAIR)]
     curves = xr.apply_ufunc(
         _roc,

@@ -30,8 +30,7 @@ def read_matlab(path: Path, options: Options) -> Any:
     """The recording in a .mat file of any version."""
     from pymatreader import read_mat
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about MATLAB objects, which hold no recording for us
+    with warnings.catch_warnings(action="ignore"):  # of MATLAB objects, which hold no recording
         return _recording(dict(_flattened(read_mat(path))), options)
 
 

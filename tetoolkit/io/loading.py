@@ -109,11 +109,8 @@ def load(
             content = _read(each, options)
             if is_result(content) and len(paths) == 1 and channels is None and not sampling_rate:
                 return content
-            own = (
-                _for_columns(options, content.frame)
-                if paths[1:] and isinstance(content, Table)
-                else options
-            )
+            is_part = len(paths) > 1 and isinstance(content, Table)
+            own = _for_columns(options, content.frame) if is_part else options
             signals.append(read(content, own).to_xarray(skipped=False))
         except InputError as error:
             raise InputError(f"{each.name or each}: {error}") from error.__cause__

@@ -168,7 +168,8 @@ def _separator(lines: list[str]) -> str:
         if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
             return True, 0.0
         fields = [field for row in rows for field in row]
-        unread = sum(map(len, filter(_is_unreadable, fields)))
+        texts = (field for field in fields if not NUMBER.fullmatch(field))
+        unread = sum(len(t) for t in texts if is_word(t) or _SEPARATOR_IN_STAMP.search(t))
         return False, unread / max(1, sum(map(len, fields)))
 
     fits = {separator: misfit(separator) for separator in _SEPARATORS}
@@ -176,12 +177,6 @@ def _separator(lines: list[str]) -> str:
     # Commas and blanks also occur inside numbers, dates and notes, so the others come first.
     rare = [separator for separator in "\t;|" if not fits[separator][0]]
     return (perfect or rare or [min(", ", key=fits.__getitem__)])[0]
-
-
-def _is_unreadable(field: str) -> bool:
-    return not NUMBER.fullmatch(field) and (
-        is_word(field) or bool(_SEPARATOR_IN_STAMP.search(field))
-    )
 
 
 def _body(
@@ -203,8 +198,7 @@ def _body(
         keep_default_na=False,
         na_values={j: SURELY_MISSING + more.get(j, []) for j in range(width)},
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are tidied later
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):  # tidied later
         with suppress(pd.errors.ParserError):
             body = read(lines.joined(numbers)) if len(numeric) <= width else pd.DataFrame()
             if 0 < len(body) < len(numbers):  # a quoted field may hold a line break

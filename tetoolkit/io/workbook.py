@@ -45,6 +45,5 @@ def read_workbook(path: Path, options: Options) -> Table:
 
 
 def _holds_data(sheet: pd.DataFrame) -> bool:
-    return (
-        sum(is_value(field) for row in as_text(sheet).values() for field in row) >= _FEWEST_VALUES
-    )
+    fields = (field for row in as_text(sheet).values() for field in row)
+    return sum(map(is_value, fields)) >= _FEWEST_VALUES

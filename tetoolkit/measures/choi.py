@@ -13,44 +13,30 @@ from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.limits import MAX_SURROGATES
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.data import as_lags, require_rows, warn_undersampled
-from tetoolkit.measures.estimand import Lags
 from tetoolkit.measures.posterior import Surprises, surprises
 from tetoolkit.regression.lags import complete_rows, lagged
 from tetoolkit.significance.surrogates import kind_for, reorder
 
 
-@dataclass(frozen=True)
+@dataclass
 class Method:
-    """The options of normalized transfer entropy."""
+    """The options of normalized transfer entropy, checked."""
 
-    source_lags: list[int]
-    target_lags: list[int]
+    source_lags: Any
+    target_lags: Any
     prior: float | str
     n_surrogates: int
     surrogates: str | None
-    seed: int
+    seed: Any
 
-    @classmethod
-    def of(
-        cls,
-        source_lags: Lags,
-        target_lags: Lags,
-        prior: float | str,
-        n_surrogates: int,
-        surrogates: str | None,
-        seed: int | None,
-    ) -> "Method":
-        """The options, checked."""
+    def __post_init__(self) -> None:
+        prior = self.prior
         if prior != "auto" and not (isinstance(prior, numbers.Real) and 0 <= prior < 1e50):
             raise InputError(f"prior must be 'auto' or a weight of 0 or more, not {prior!r}.")
-        return cls(
-            as_lags("source_lags", source_lags),
-            as_lags("target_lags", target_lags, may_be_empty=True),
-            prior,
-            whole_number("n_surrogates", n_surrogates, 0, MAX_SURROGATES),
-            surrogates,
-            resolve_seed(seed),
-        )
+        self.source_lags = as_lags("source_lags", self.source_lags)
+        self.target_lags = as_lags("target_lags", self.target_lags, may_be_empty=True)
+        self.n_surrogates = whole_number("n_surrogates", self.n_surrogates, 0, MAX_SURROGATES)
+        self.seed = resolve_seed(self.seed)
 
     def terms(
         self, source: np.ndarray, target: np.ndarray, local: Collection[str], where: Any = None

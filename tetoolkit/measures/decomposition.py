@@ -8,14 +8,12 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, lookup
-from tetoolkit.data import Recording, as_lags, as_list, as_recording
+from tetoolkit.data import as_lags, as_list, as_recording
 from tetoolkit.data.symbols import Coding
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.redundancy import broja, williams_beer
 from tetoolkit.estimators.symbols import States
 from tetoolkit.measures.estimand import Estimand, Lags, PreparedRecording, terms
-
-__all__ = ["decompose"]
 
 #: The measures of redundancy, by their names in the literature.
 REDUNDANCIES = {
@@ -92,7 +90,8 @@ def decompose(
             f"sources=['a', 'b'], target='c'. It was given {sources!r} and {target!r}."
         )
     recording = as_recording(data, channels=names)
-    study = PreparedRecording.of(recording, estimator or _default_estimator(recording), units, seed)
+    estimator = estimator or ("discrete" if Coding().passes_through(recording).all() else "knn")
+    study = PreparedRecording.of(recording, estimator, units, seed)
     redundancy = _checked_redundancy(redundancy, study.estimator)
     lags = _lags_by_channel(source_lags, names[:-1])
     own_lags = as_lags("target_lags", target_lags, may_be_empty=True)
@@ -123,10 +122,6 @@ def decompose(
     )
     result = xr.Dataset(parts, {"source": ["+".join(group) for group in groups]})
     return (result * both.scale).assign_attrs(attrs)
-
-
-def _default_estimator(recording: Recording) -> str:
-    return "discrete" if Coding.of(None, 1, None).passes_through(recording).all() else "knn"
 
 
 def _checked_redundancy(name: str | None, estimator: Estimator) -> str:

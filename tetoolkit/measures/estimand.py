@@ -40,18 +40,13 @@ def over_time(recording: Recording, values: np.ndarray, *leading: Hashable) -> x
     """``(*leading, trial, time)`` values on the coordinates that the input had."""
     clock, n_times = recording.clock, values.shape[-1]
     is_counted = clock is None and recording.sampling_rate is None
-    coords: dict[str, Any] = {
-        "time": pd.RangeIndex(n_times) if is_counted else recording.time_coordinate
-    }
+    time = pd.RangeIndex(n_times) if is_counted else recording.time_coordinate
     if recording.trials is None:
-        result = xr.DataArray(values[..., 0, :], coords, (*leading, "time"))
+        result = xr.DataArray(values[..., 0, :], {"time": time}, (*leading, "time"))
     else:
-        result = xr.DataArray(
-            values, coords | {"trial": recording.trials}, (*leading, "trial", "time")
-        )
-    return (
-        result if clock is None or len(clock.places) == n_times else result.isel(time=clock.places)
-    )
+        coords = {"time": time, "trial": recording.trials}
+        result = xr.DataArray(values, coords, (*leading, "trial", "time"))
+    return result.isel(time=clock.places) if clock and len(clock.places) < n_times else result
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,11 +93,7 @@ class PreparedRecording:
 
     def attrs(self, **settings: Any) -> dict[str, Any]:
         """What a result records."""
-        shared: dict[str, Any] = {
-            "units": self.units,
-            "estimator": self.estimator,
-            "seed": self.seed,
-        }
+        shared = {"units": self.units, "estimator": self.estimator, "seed": self.seed}
         shared["controlled_for"] = str(self.adjustment) if self.adjustment else None
         if "controls" in settings:
             settings["controls"] = self.controls.recorded
@@ -209,14 +200,12 @@ class Estimand:
 
         The true value is the same on both scales, but ranks bend a slow signal's linear dynamics.
         """
-        knn, series = self.data.estimator, self.data.series
+        knn, rng = self.data.estimator, np.random.default_rng(self.data.seed)
         if not (isinstance(knn, Knn) and knn.margins == "normal"):
             return 0.0
         if not linear_cmi(*self.complete_parts)[1]:
             return 0.0
-        unranked = replace(knn, margins="raw").prepare(
-            series, np.random.default_rng(self.data.seed)
-        )
+        unranked = replace(knn, margins="raw").prepare(self.data.series, rng)
         return max(replace(self, data=replace(self.data, prepared=unranked)).value() - value, 0.0)
 
     def local_values(self) -> np.ndarray:

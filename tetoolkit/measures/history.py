@@ -115,9 +115,8 @@ def _by_surrogates(data: PreparedRecording, channel: int, max_lag: int) -> list[
         result = _TEST.variables(_TEST.at_lags(estimands, max_lag))
         if not result["significant"].any():
             break
-        chosen.append(
-            candidates[np.argmax(np.where(result["significant"], result["corrected"], -1))]
-        )
+        best = np.argmax(np.where(result["significant"], result["corrected"], -1))
+        chosen.append(candidates[best])
     return chosen
 
 

@@ -82,8 +82,8 @@ def normalized_transfer_entropy(
     array([[0., 1.],
            [0., 0.]])
     """
-    method = Method.of(source_lags, target_lags, prior, n_surrogates, surrogates, seed)
-    coding = Coding.of(n_symbols, segment, ordinal)
+    method = Method(source_lags, target_lags, prior, n_surrogates, surrogates, seed)
+    coding = Coding(n_symbols, segment, ordinal)
     terms = _terms(data, source, target, method, coding, ("nte",) if local else (), "nats")
     attrs = terms.attrs | {"units": "1", "n_rows": int(terms["n_rows"].min())}
     return terms["nte"].assign_attrs(attrs)
@@ -138,8 +138,8 @@ def entropy_terms(
     >>> [round(float(terms[name]), 2) for name in ("entropy", "free_information", "te")]
     [1.0, 0.0, 1.0]
     """
-    method = Method.of(source_lags, target_lags, prior, n_surrogates, surrogates, seed)
-    coding = Coding.of(n_symbols, segment, ordinal)
+    method = Method(source_lags, target_lags, prior, n_surrogates, surrogates, seed)
+    coding = Coding(n_symbols, segment, ordinal)
     return _terms(data, source, target, method, coding, _LOCAL_TERMS if local else (), units)
 
 
@@ -199,10 +199,8 @@ def _terms(
     coords = {end: [recording.channels[i] for i in positions] for end, positions in ends.items()}
     settings = {"measure": "normalized transfer entropy", **vars(method), **vars(coding)}
     result = xr.Dataset(variables, coords, provenance(**settings, **recorded, units=units))
-    chosen = {"source": source, "target": target}
-    return result.isel(
-        {end: 0 for end in ends if chosen[end] is not None and not np.ndim(chosen[end])}
-    )
+    chosen = {"source": source, "target": target}.items()
+    return result.isel({end: 0 for end, name in chosen if name is not None and not np.ndim(name)})
 
 
 def _symbols(recording: Recording, coding: Coding) -> tuple[np.ndarray, dict[str, Any]]:

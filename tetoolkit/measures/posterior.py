@@ -76,11 +76,8 @@ def surprises(
         # A shorter context gathers the prior of all the joint states that it spans.
         spans = np.log([n_symbols, n_source_symbols]) * [len(own), len(source)]
         weight = prior * n_symbols
-        weights = weight * np.exp(np.minimum([spans.sum(), spans[1], 0], 500))
-        probabilities = [
-            levels[i].shrunk(1 / n_symbols, each)
-            for i, each in zip((0, 1, 3), weights, strict=True)
-        ]
+        weights = weight * np.exp(np.minimum([spans.sum(), spans[1], spans[0], 0], 500))
+        probabilities = [levels[i].shrunk(1 / n_symbols, weights[i]) for i in (0, 1, 3)]
     if n_source_symbols == 1:
         probabilities[2] = probabilities[1]
     alone, given_own_past, given_both_pasts = np.log(1 / np.array(probabilities))

@@ -115,9 +115,8 @@ def transfer_entropy(
     1.0
     """
     lags = source_lags, target_lags, given, given_lags
-    return _measured(
-        *definitions.transfer(data, source, target, *lags, estimator, units, seed, where), local
-    )
+    definition = definitions.transfer(data, source, target, *lags, estimator, units, seed, where)
+    return _measured(*definition, local)
 
 
 def active_information_storage(
@@ -159,9 +158,8 @@ def active_information_storage(
     >>> round(float(stored), 6)
     1.0
     """
-    return _measured(
-        *definitions.storage(data, channel, lags, estimator, units, seed, where), local
-    )
+    definition = definitions.storage(data, channel, lags, estimator, units, seed, where)
+    return _measured(*definition, local)
 
 
 def mutual_information(
@@ -201,9 +199,8 @@ def mutual_information(
     >>> round(float(shared), 2)  # ln(2)
     0.69
     """
-    return _measured(
-        *definitions.mutual(data, source, target, lag, estimator, units, seed, where), local
-    )
+    definition = definitions.mutual(data, source, target, lag, estimator, units, seed, where)
+    return _measured(*definition, local)
 
 
 def _measured(estimand: Estimand, settings: dict[str, Any], local: bool) -> xr.DataArray:

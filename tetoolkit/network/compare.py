@@ -2,8 +2,10 @@
 
 import itertools
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -15,9 +17,6 @@ from tetoolkit.data.messages import counted
 from tetoolkit.network import stacks
 from tetoolkit.network.stacks import Result
 from tetoolkit.significance.group_tests import Design, GroupTest, group_test
-from tetoolkit.significance.intervals import difference_interval
-
-__all__ = ["compare_networks"]
 
 CORRECTIONS = ("fwer", "cluster", "fdr", "none")
 MAX_PERMUTATIONS = 1_000_000
@@ -101,14 +100,13 @@ def compare_networks(
     n_first, n_second = len(results), None if others is None else len(others)
     design = _checked_design(n_first, n_second, paired, alpha, n_permutations)
 
-    stack = stacks.measured(results + (others or []), measure)
-    _warn_of_missing(stack.values)
+    everything = results + (others or [])
+    stack = stacks.measured(everything, measure)
+    _warn_of_missing(values := stack.values)
     if others is None:
-        samples, summary = _presence(results, stack.values, measure)
+        samples, summary = _presence(results, values, measure)
     else:
-        samples, summary = _difference(
-            stack.values[:n_first], stack.values[n_first:], paired, alpha
-        )
+        samples, summary = _difference(values[:n_first], values[n_first:], paired, alpha)
     template = stack.isel(recording=0)
     if "source" in template.dims and "target" in template.dims:
         is_own = (template["source"] == template["target"]).broadcast_like(template)
@@ -126,7 +124,8 @@ def compare_networks(
         return group_test(by_item, design, correction, n_permutations, rng)
 
     test = tested(samples, design)
-    if others is not None and measure == "te" and _are_graded(results + others):
+    are_graded = all(map(stacks.has_evidence, everything)) or all(map(stacks.has_bias, everything))
+    if others is not None and measure == "te" and are_graded:
         # Pairs without a link can differ in what the controls or the number of rows make of them.
         p_linked = np.fmin(_p_linked(results, tested, alpha), _p_linked(others, tested, alpha))
         test = replace(test, p_value=np.maximum(test.p_value, p_linked))
@@ -161,10 +160,6 @@ def _warn_of_missing(values: np.ndarray) -> None:
             f"Not tested: {counted(count, 'value')} that only some of the recordings have. Leave "
             "out recordings with flat or empty channels, and give spectra all_pairs=True."
         )
-
-
-def _are_graded(results: list[xr.Dataset]) -> bool:
-    return all(map(stacks.has_evidence, results)) or all(map(stacks.has_bias, results))
 
 
 def _presence(
@@ -204,13 +199,15 @@ def _difference(
     first: np.ndarray, second: np.ndarray, paired: bool, alpha: float
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The values to relabel, and the summary of the two conditions."""
+    from scipy import stats
+
     summary = {"first": first.mean(axis=0), "second": second.mean(axis=0)}
     summary["difference"] = summary["second"] - summary["first"]
-    summary["low"] = summary["high"] = np.full(first.shape[1:], np.nan)
-    if min(len(first), len(second)) > 1:
-        summary["low"], summary["high"] = difference_interval(
-            first, second, 1 - alpha, paired=paired
-        )
+    # Recordings are independent, so this is Student's interval, or Welch's if they are not paired.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of constant values
+        test = stats.ttest_rel if paired else partial(stats.ttest_ind, equal_var=False)
+        ends = test(np.nan_to_num(second), np.nan_to_num(first)).confidence_interval(1 - alpha)
+    summary["low"], summary["high"] = ends
     return second - first if paired else np.concatenate([first, second]), summary
 
 

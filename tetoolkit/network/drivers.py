@@ -60,19 +60,16 @@ def rank_drivers(
     """
     from scipy.stats import rankdata
 
-    max_lag, level = (
-        whole_number("max_lag", max_lag, 1, limits.MAX_LAG),
-        probability("level", level),
-    )
+    max_lag = whole_number("max_lag", max_lag, 1, limits.MAX_LAG)
+    level = probability("level", level)
     recording = as_recording(data)
     require_pair(recording, recording.indices(None), [])
     recording.series_for(Linear())  # refuses text
     adjustment = recording.adjusted(chosen := Controls.of(controls))
     series = standardise(adjustment.cleaned)
     n_terms = len(series) * (max_lag + 2)
-    limits.check_memory(
-        8 * n_terms * (series[0].size + 8 * n_terms), "This ranking", "Use fewer channels or lags."
-    )
+    n_bytes = 8 * n_terms * (series[0].size + 8 * n_terms)
+    limits.check_memory(n_bytes, "This ranking", "Use fewer channels or lags.")
     series[screen_channels(recording).flat] = np.nan
     rows = LagRows.of(series, max_lag)
     has = np.array([complete_rows(each) for each in np.split(rows.values, len(series))])

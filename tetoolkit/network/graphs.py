@@ -13,7 +13,6 @@ from tetoolkit._runtime.provenance import provenance
 if TYPE_CHECKING:
     import networkx
 
-__all__ = ["centrality", "link_table", "to_networkx"]
 
 PAIR = ("source", "target")
 CENTRALITIES = ("out_strength", "in_strength", "out_degree", "in_degree", "betweenness")
@@ -192,22 +191,14 @@ def centrality(network: xr.Dataset) -> xr.Dataset:
     import networkx
 
     graph = to_networkx(network)
-    by_node = (
-        dict(graph.out_degree(weight="weight")),
-        dict(graph.in_degree(weight="weight")),
-        dict(graph.out_degree()),
-        dict(graph.in_degree()),
-        networkx.betweenness_centrality(graph),
-    )
-    measures = xr.Dataset(
-        {
-            name: ("channel", [values[node] for node in graph])
-            for name, values in zip(CENTRALITIES, by_node, strict=True)
-        },
-        {"channel": channels(network).to_numpy()},
-        provenance(units=network.attrs.get("units", "nats")),
-    )
-    return measures.assign(measures[["out_strength", "in_strength"]].astype(float))
+    by_node = [graph.out_degree(weight="weight"), graph.in_degree(weight="weight")]
+    by_node += [graph.out_degree(), graph.in_degree(), networkx.betweenness_centrality(graph)]
+    variables = {
+        name: ("channel", np.fromiter(dict(values).values(), int if "degree" in name else float))
+        for name, values in zip(CENTRALITIES, by_node, strict=True)
+    }
+    attrs = provenance(units=network.attrs.get("units", "nats"))
+    return xr.Dataset(variables, {"channel": channels(network).to_numpy()}, attrs)
 
 
 def check_network(network: object) -> None:

@@ -89,14 +89,8 @@ def network_intervals(
     te, low, high = (fitted.blank() for _ in range(3))
     for usable, links in _by_usable_rows(fitted):
         masks = [usable, *half_samples(usable).reshape(-1, *usable.shape)]
-        found = dict(
-            run_jobs(
-                partial(_transfers, plan.selector.raw_transfer, plan, links),
-                masks,
-                label="halves",
-                **running,
-            )
-        )
+        transfers = partial(_transfers, plan.selector.raw_transfer, plan, links)
+        found = dict(run_jobs(transfers, masks, label="halves", **running))
         value, *halves = (np.array(found[index]) for index in range(len(masks)))
         cells = tuple(np.transpose([link.cell for link in links]))
         te[cells] = _transfers(plan.selector.transfer, plan, links, usable)
@@ -156,16 +150,9 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     usable[:, : plan.rows.max_lag] = False
     masks = half_samples(usable).reshape(-1, *usable.shape)
     seconds = _SECONDS_PER_SEARCH * len(masks) * len(plan.targets)
-    searches = run_jobs(
-        partial(_found, plan),
-        masks,
-        label="searches",
-        python_seconds=seconds,
-        **running,
-    )
-    share = np.mean([found for _, found in searches], axis=0)
-    return np.where(plan.may_link, share, np.nan)
 
+    def search(half: np.ndarray) -> np.ndarray:
+        return run_network(plan.within(half)).significant
 
-def _found(plan: Plan, where: np.ndarray) -> np.ndarray:
-    return run_network(plan.within(where)).significant
+    searches = run_jobs(search, masks, label="searches", python_seconds=seconds, **running)
+    return np.where(plan.may_link, np.mean([found for _, found in searches], axis=0), np.nan)

@@ -112,7 +112,6 @@ def network_spectrum(
 
 def _on_halves(series: np.ndarray, model: Var) -> list[Var]:
     """``model``, fitted again to each half of its rows; nothing if those are too few."""
-    assert model.used is not None
     order = len(model.coefficients)
     halves = [Var.fit(series, half, order, order) for half in half_samples(model.used)[0]]
     return [half for half in halves if half] if all(halves) else []

@@ -85,12 +85,8 @@ def has_bias(result: xr.Dataset) -> bool:
 
 def evidence(networks: list[xr.Dataset]) -> xr.DataArray:
     """Each pair's -ln p over (recording, ...). It is 0 where a flaw explains the dependence."""
-    return stacked(
-        [
-            lagged_evidence(each).clip(min=0) * (each.get("explained_by", "") == "")
-            for each in networks
-        ]
-    )
+    scores = (lagged_evidence(net) * (net.get("explained_by", "") == "") for net in networks)
+    return stacked([each.clip(min=0) for each in scores])
 
 
 def lagged_evidence(network: xr.Dataset) -> xr.DataArray:
@@ -114,9 +110,8 @@ def _matched(array: xr.DataArray, first: xr.DataArray) -> xr.Variable:
     positions = {}
     for dim in first.dims:
         expected, labels = first.get_index(dim), array.get_index(dim)
-        are_floats = labels.dtype.kind == expected.dtype.kind == "f" and len(labels) == len(
-            expected
-        )
+        are_floats = labels.dtype.kind == expected.dtype.kind == "f"
+        are_floats &= len(labels) == len(expected)
         if labels.equals(expected) or (are_floats and np.allclose(labels, expected, 1e-12, 1e-12)):
             continue
         if len(odd := expected.symmetric_difference(labels, sort=False)):

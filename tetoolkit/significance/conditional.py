@@ -97,10 +97,8 @@ def _around_fit(x: np.ndarray, given: np.ndarray, probes: Probes, shifts: bool) 
         # Least squares fits some of a slow residual, and surrogates come out rougher than x. A fit
         # to the innovations does not, but under feedback its residual still follows the basis.
         fitted = _fit_innovations(centred, best)
-        residuals = reorder(centred - fitted)
-        if not _exceeds_probes(
-            partial(_share_explained, best), centred - fitted, residuals, probes
-        ):
+        residuals = reorder(left := centred - fitted)
+        if not _exceeds_probes(partial(_share_explained, best), left, residuals, probes):
             make = _around(fitted, residuals)
     return _around(mean, lambda orders: _with_norm_of(centred, make(orders)))
 

@@ -1,9 +1,9 @@
 """Permutation tests of Student's t over independent recordings. See docs/methods/studies.md."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 from scipy import ndimage, special
@@ -50,21 +50,15 @@ class Design:
         n = self.n_first + (self.n_second or 0)
         is_exact = self.n_relabellings <= n_draws
         if self.n_second is None:
-            if is_exact:
-                signs = map(np.array, itertools.product([1, -1], repeat=n))
-                yield from (each / math.sqrt(n) for each in signs)
-            else:
-                yield np.ones(n) / math.sqrt(n)
-                yield from (rng.choice([1, -1], n) / math.sqrt(n) for _ in range(n_draws))
-            return
+            flips = (rng.choice([1, -1], n) for _ in range(n_draws))
+            signs = product([1, -1], repeat=n) if is_exact else chain([np.ones(n)], flips)
+            return (np.divide(each, math.sqrt(n)) for each in signs)
         true = np.repeat([-self.n_second, self.n_first], [self.n_first, self.n_second])
         true = true / np.linalg.norm(true)
-        if is_exact:
-            for in_first in itertools.combinations(range(n), self.n_first):
-                yield np.where(np.bincount(in_first, minlength=n), true[0], true[-1])
-        else:
-            yield true
-            yield from (rng.permutation(true) for _ in range(n_draws))
+        if not is_exact:
+            return chain([true], (rng.permutation(true) for _ in range(n_draws)))
+        firsts = combinations(range(n), self.n_first)
+        return (np.where(np.bincount(each, minlength=n), true[0], true[-1]) for each in firsts)
 
 
 @dataclass(frozen=True)
@@ -102,7 +96,7 @@ def group_test(
         mass = _less_rounding(masses[labels].ravel())
 
     total, (reached, maximum_reached) = 1, np.ones((2, len(t)))
-    while batch := list(itertools.islice(contrasts, max(1, _VALUES_PER_BATCH // len(t)))):
+    while batch := list(islice(contrasts, max(1, _VALUES_PER_BATCH // len(t)))):
         checkpoint()
         signed = t_values(batch)
         null = np.abs(signed) if design.two_sided else signed

@@ -90,29 +90,8 @@ def cmi_interval(
         # since the variance falls as 1 / rows.
         size = min(n_rows, _MOST_ROWS) // N_BLOCKS
         blocks = np.nonzero(np.hstack([_IN_FIRST_HALF, ~_IN_FIRST_HALF]))[1] % N_BLOCKS
-        rows = (blocks[:, None] * n_rows // N_BLOCKS + np.arange(size)).reshape(
-            -1, N_BLOCKS // 2 * size
-        )
-        halves = estimator.estimate_subsets(x, y, given, times, rows)
+        rows = blocks.reshape(-1, N_BLOCKS // 2, 1) * n_rows // N_BLOCKS + np.arange(size)
+        halves = estimator.estimate_subsets(x, y, given, times, rows.reshape(len(rows), -1))
         halves *= np.sqrt(N_BLOCKS * size / n_rows)
     low, high = half_sample_interval(value, halves.reshape(-1, 2), level, plug_in=plug_in)
     return float(low), float(high)
-
-
-def difference_interval(
-    first: np.ndarray, second: np.ndarray, level: float, *, paired: bool
-) -> Interval:
-    """The interval of the mean of ``second`` less that of ``first``, each ``(recording, ...)``.
-
-    Recordings are independent, so this is Student's interval, or Welch's if they are not paired.
-    """
-    groups = [second - first] if paired else [second, first]
-    variances = [group.var(axis=0, ddof=1) / len(group) for group in groups]
-    total = np.sum(variances, axis=0)
-    shares = [
-        np.divide(each, total, out=np.ones_like(total), where=total > 0) for each in variances
-    ]
-    freedom = 1 / sum(s**2 / (len(group) - 1) for s, group in zip(shares, groups, strict=True))
-    reach = stdtrit(freedom, (1 + level) / 2) * np.sqrt(total)
-    difference = second.mean(axis=0) - first.mean(axis=0)
-    return difference - reach, difference + reach

@@ -104,8 +104,9 @@ def sequential_null(
     null = np.empty(0)
     while len(null) < count:
         size = min(_SURROGATES_PER_DRAW, count - len(null))
-        sources = surrogates.draw(kind, x, size, rng, n_trials)
-        targets = surrogates.draw(kind, y, size, rng) if shuffles_target else y[None]
+        orders = partial(surrogates.SURROGATES[kind], size, x.shape[-1], n_trials, rng)
+        sources = surrogates.in_orders(x, orders())
+        targets = surrogates.in_orders(y, orders()) if shuffles_target else y[None]
         drawn = estimator.cmi(sources, targets, given, times)
         null = np.concatenate([null, np.nan_to_num(drawn, nan=value)])
         if surrogates.p_value(value, null) * (1 + len(null)) > alpha * (1 + count) + 1e-9:

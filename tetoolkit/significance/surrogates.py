@@ -64,17 +64,6 @@ SURROGATES: dict[str, Reordering] = {
 }
 
 
-def draw(
-    kind: str, values: np.ndarray, count: int, rng: np.random.Generator, n_trials: int = 1
-) -> np.ndarray:
-    """``count`` surrogates of ``(variable, row)`` values, as ``(member, variable, row)``.
-
-    The variables are reordered together.
-    """
-    orders = lookup("surrogates", kind, SURROGATES)(count, values.shape[-1], n_trials, rng)
-    return in_orders(values, orders)
-
-
 def in_orders(values: np.ndarray, orders: np.ndarray) -> np.ndarray:
     """``(variable, row)`` values in each of ``(member, row)`` orders, as a batch."""
     return np.ascontiguousarray(values.take(orders, axis=1).transpose(1, 0, 2))

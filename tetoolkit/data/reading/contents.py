@@ -1,5 +1,6 @@
 """A container's unchecked contents, and the checks that make them a `Recording`."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -91,12 +92,13 @@ def checked(raw: Contents, options: Options) -> Recording:
         values = values.view(np.uint8) if values.dtype == bool else values.astype(float, copy=False)
     numeric = {i: label for i, label in enumerate(channels) if label not in symbols}
     values, raw = _without_codes(values, numeric, raw, options.missing)
-    clock, rate, attrs, rows = None, raw.stated_rate(options), raw.attrs, raw.rows
-    if raw.time is not None and (rate or not _counts_from_zero(raw.time)):
-        clock = Clock.of(raw.time, rate)
+    clock, time, rate, attrs, rows = None, raw.time, raw.stated_rate(options), raw.attrs, raw.rows
+    is_counted = time and time.is_count and np.array_equal(time.values, np.arange(values.shape[-1]))
+    if time is not None and (rate or not is_counted):
+        clock = Clock.of(time, rate)
         values, rate = _with_gaps(values, clock), clock.sampling_rate
         rows = None if rows is None else _with_gaps(rows, clock)
-        attrs = attrs | ({"utc_offsets": raw.time.offsets} if raw.time.offsets else {})
+        attrs = attrs | ({"utc_offsets": time.offsets} if time.offsets else {})
     if stated := options.sampling_rate:
         if rate is None or abs(rate - stated) > 0.01 * stated:
             if rate and (clock is None or clock.unit or clock.stamps.dtype.kind in "mM"):
@@ -104,9 +106,8 @@ def checked(raw: Contents, options: Options) -> Recording:
             clock = None
         rate, attrs = float(stated), attrs | {"sampling_rate": float(stated)}
     found = Recording(values, channels, clock, raw.trials, rate, attrs, symbols, raw.conditions)
-    return replace(found, table_rows=None if rows is None else (raw.index, rows)).with_overlap(
-        raw.starts
-    )
+    found = replace(found, table_rows=None if rows is None else (raw.index, rows))
+    return found.with_overlap(raw.starts)
 
 
 def _without_codes(
@@ -163,17 +164,11 @@ def _ask_about_codes(doubtful: dict, certain: dict, stated: dict, values: np.nda
     )
 
 
-def _counts_from_zero(time: Stamps) -> bool:
-    return time.is_count and np.array_equal(time.values, np.arange(len(time.values)))
-
-
 def _with_gaps(values: np.ndarray, clock: Clock) -> np.ndarray:
     if len(clock.stamps) == values.shape[-1]:
         return values
     shape = (*values.shape[:-1], len(clock.stamps))
-    check_memory(
-        8 * np.prod(shape, dtype=float), "Filling the gaps", "Pass the stretches as trials."
-    )
+    check_memory(8 * math.prod(shape), "Filling the gaps", "Pass the stretches as trials.")
     spaced = np.full(shape, np.nan)
     spaced[..., clock.places] = values
     return spaced

@@ -189,8 +189,7 @@ def _dates(text: pd.Index, first: str, day_first: bool | None, later: pd.Index) 
     if _DAY_AND_MONTH.match(first):
         orders = [False, True] if day_first is None else [day_first]
     for spelling in (None, "mixed"):  # "mixed" goes row by row, and is slow
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # about the format that pandas infers
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of inferred formats
             readings = [
                 pd.to_datetime(text, dayfirst=order, errors="coerce", utc=True, format=spelling)
                 + later

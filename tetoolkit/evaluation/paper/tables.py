@@ -1,7 +1,7 @@
 """Our scores beside the paper's."""
 
 from collections.abc import Iterable
-from importlib import resources
+from pathlib import Path
 
 import pandas as pd
 import xarray as xr
@@ -15,8 +15,7 @@ _SCORES = ["sensitivity", "specificity", "f1"]
 
 def published() -> pd.DataFrame:
     """The 216 rows of Tables 1-7."""
-    with (resources.files(__package__) / "zhang2018_tables.csv").open() as file:
-        return pd.read_csv(file)
+    return pd.read_csv(Path(__file__).with_name("zhang2018_tables.csv"))
 
 
 def compare(results: Iterable[tuple[Study, xr.Dataset]]) -> pd.DataFrame:

@@ -35,6 +35,7 @@ class Axis:
     values: list[Any]
     labels: list[Any]
     is_swept: bool
+    is_one_label: bool  # a single value that can stand in a result: not None, not an array
 
     @classmethod
     def of(cls, name: str, given: Any) -> "Axis":
@@ -54,13 +55,8 @@ class Axis:
                 f"{name} lists {repeated[0]!r} twice. Give each value once, or label them with a "
                 f"dict, as in {name}={{'first': ..., 'second': ...}}."
             )
-        return cls(name, values, labels, listed is not None)
-
-    @property
-    def is_one_label(self) -> bool:
-        """Whether it is a single value that can stand in a result: not ``None``, not an array."""
-        value = self.values[0]
-        return not self.is_swept and (self.name in _CONVERTERS or np.isscalar(value))
+        is_one_label = listed is None and (name in _CONVERTERS or np.isscalar(values[0]))
+        return cls(name, values, labels, listed is not None, is_one_label)
 
 
 def _listed(given: Any) -> list[Any] | None:
@@ -116,11 +112,10 @@ class Design:
         of_systems = {name for source in sources for name in source.parameters}
         tools = axes["selector"].values + axes["estimator"].values
         options = {name for tool in tools for name in _options(tool)} - of_systems
+        known = {*of_systems, *options, *data, *method}
         if not any(source.takes_any for source in sources):
-            for name in other.keys() - of_systems - options:
-                raise unknown_name(
-                    "parameter", name, sorted({*of_systems, *options, *data, *method})
-                )
+            for name in other.keys() - known:
+                raise unknown_name("parameter", name, sorted(known))
         for name in of_systems & method.keys():
             if axes[name].is_swept or method[name] != _DEFAULTS.get(name, method[name]):
                 raise InputError(
@@ -185,8 +180,6 @@ def _method(
     testing = as_testing(**{name: given.pop(name) for name in _TESTING})
     if max_lag != "auto":
         max_lag = whole_number("max_lag", max_lag, 1, limits.MAX_LAG)
-    method = Method(
-        configured(selector), configured(estimator), max_lag, Controls.of(controls), testing
-    )
-    method.selector.check(method.estimator, testing)
-    return method
+    selector, estimator, chosen = configured(selector), configured(estimator), Controls.of(controls)
+    selector.check(estimator, testing)
+    return Method(selector, estimator, max_lag, chosen, testing)

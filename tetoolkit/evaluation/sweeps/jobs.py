@@ -3,7 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.controls.network import run_network
 from tetoolkit.data import Recording
-from tetoolkit.evaluation.sweeps.design import Design, Method, Setting, realization_seeds
+from tetoolkit.evaluation.sweeps.design import Design, Method, realization_seeds
 from tetoolkit.evaluation.sweeps.sources import Custom
 from tetoolkit.network.inference import plan_network
 
@@ -45,25 +45,13 @@ class Outcome(NamedTuple):
     channels: list[Hashable] | None = None
     checksum: int = 0  # of the simulated data
 
-    @property
-    def is_complete(self) -> bool:
-        """Whether every method gave a network."""
-        return all(isinstance(each, Network) for each in self.networks)
 
-
-@dataclass(frozen=True)
 class Runner:
-    """All that a worker needs to do any job."""
+    """All that a worker needs to do any job of a design."""
 
-    settings: list[Setting]
-    methods: list[Method]
-    seeds: np.ndarray
-
-    @classmethod
-    def of(cls, design: Design) -> "Runner":
-        """The runner of the jobs of ``design``."""
-        seeds = realization_seeds(design.seed, design.n_realizations)
-        return cls(design.settings, design.methods, seeds)
+    def __init__(self, design: Design) -> None:
+        self.settings, self.methods = design.settings, design.methods
+        self.seeds = realization_seeds(design.seed, design.n_realizations).tolist()
 
     def python_seconds(self, jobs: list[Job]) -> float:
         """Roughly how long ``jobs`` keep other threads waiting. A user's system runs alone."""
@@ -72,7 +60,7 @@ class Runner:
 
     def simulate(self, job: Job) -> tuple[Recording, np.ndarray, int]:
         """The recording, its true links, and a checksum of both."""
-        setting, seed = self.settings[job.setting], int(self.seeds[job.realization])
+        setting, seed = self.settings[job.setting], self.seeds[job.realization]
         recording, truth = setting.source.draw(setting.n_samples, seed, setting.parameters)
         return recording, truth, zlib.crc32(recording.values.tobytes() + truth.tobytes())
 
@@ -81,7 +69,7 @@ class Runner:
             recording, truth, checksum = self.simulate(job)
         except InputError as error:
             return Outcome([str(error)] * len(self.methods))
-        seed = int(self.seeds[job.realization])
+        seed = self.seeds[job.realization]
         scratch: dict[tuple, dict] = defaultdict(dict)
         networks = {m: _infer(recording, m, seed, scratch) for m in dict.fromkeys(self.methods)}
         return Outcome([networks[m] for m in self.methods], truth, recording.channels, checksum)

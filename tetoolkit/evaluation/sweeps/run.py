@@ -98,7 +98,7 @@ def sweep(
     >>> grid["f1"].dims
     ('coupling', 'selector')
     """
-    (result,) = _start(**locals(), interval=None)
+    (result,) = _start(dict(locals(), interval=None))
     return result
 
 
@@ -146,29 +146,19 @@ def stream_sweep(
     >>> int(grid["n_done"])
     5
     """
-    return _start(**locals())
+    return _start(dict(locals()))
 
 
-def _start(
-    *,
-    system: Any,
-    n_samples: Any,
-    parameters: dict[str, Any],
-    n_realizations: int,
-    seed: int | None,
-    store: str | os.PathLike[str] | None,
-    workers: int | None,
-    executor: Any,
-    progress: bool | None,
-    interval: float | None,
-    **method: Any,
-) -> Generator[xr.Dataset, None, None]:
+def _start(arguments: dict[str, Any]) -> Generator[xr.Dataset, None, None]:
     """Check the arguments now, not at the first result. Without an interval, one result comes."""
+    data = {name: arguments.pop(name) for name in ("system", "n_samples")}
+    where = {name: arguments.pop(name) for name in ("workers", "executor", "progress")}
+    parameters, n_realizations = arguments.pop("parameters"), arguments.pop("n_realizations")
+    seed, store, interval = map(arguments.pop, ("seed", "store", "interval"))
     if store is not None and seed is None:
         raise InputError("A sweep with seed=None cannot be resumed. Give a seed with store=.")
-    data = {"system": system, "n_samples": n_samples}
-    design = Design.of(data, method, parameters, n_realizations, resolve_seed(seed))
-    where = {"workers": count_workers(workers), "executor": executor, "progress": progress}
+    design = Design.of(data, arguments, parameters, n_realizations, resolve_seed(seed))
+    where["workers"] = count_workers(where["workers"])
     return _run(design, store, interval, **where)
 
 
@@ -178,7 +168,7 @@ def _run(
     with ExitStack() as stack:
         store = None if path is None else stack.enter_context(closing(Store(path, design)))
         design = design if store is None else store.design
-        tally, runner = Tally(design), Runner.of(design)
+        tally, runner = Tally(design), Runner(design)
         done = set() if store is None else _resume(store, runner, tally)
         jobs = [job for job in every_job(design) if job not in done]
         # A stream stays on threads, which give its first result at once.

@@ -4,7 +4,7 @@ import inspect
 import threading
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,26 +23,18 @@ _RUNAWAY_GROWTH = 1e6
 _DEAD_TAIL = 20
 
 
-@dataclass(frozen=True)
 class BuiltIn:
     """A `System`."""
 
-    system: System
-    name: str
     takes_any = False
+
+    def __init__(self, system: System, name: str) -> None:
+        self.system, self.name = system, name
+        self.parameters = list(system.defaults)  # the names that can be set
+        self.may_change = name not in SYSTEMS  # the user's own may be edited between two runs
 
     def __str__(self) -> str:
         return self.name
-
-    @property
-    def may_change(self) -> bool:
-        """Whether it is the user's own, and so may be edited between two runs."""
-        return self.name not in SYSTEMS
-
-    @property
-    def parameters(self) -> list[str]:
-        """The names that can be set."""
-        return list(self.system.defaults)
 
     def check(self, parameters: Mapping[str, Any]) -> None:
         """Refuse values that cannot be simulated."""
@@ -67,10 +59,11 @@ class Custom:
         named = [a for a in arguments if a.kind not in (a.VAR_POSITIONAL, a.VAR_KEYWORD)]
         self.takes_any = any(a.kind is a.VAR_KEYWORD for a in arguments)
         self._names = [a.name for a in named]
+        own = [name for name in self._names if name not in ("n_samples", "seed", "rng")]
+        self.parameters = [*own, *(name for name in FLAWS if name not in own)]
         self._required = {a.name for a in named if a.default is a.empty}
-        if not self.takes_any and not (
-            "n_samples" in self._names and {"seed", "rng"} & set(self._names)
-        ):
+        is_repeatable = "n_samples" in self._names and {"seed", "rng"} & set(self._names)
+        if not (self.takes_any or is_repeatable):
             raise InputError(
                 f"The system {self} must have the arguments n_samples and seed (or rng), so that "
                 "every realization can be repeated: def system(n_samples, seed, coupling=1.0)."
@@ -79,12 +72,6 @@ class Custom:
     def __str__(self) -> str:
         inner = getattr(self._function, "func", self._function)  # of a functools.partial
         return getattr(inner, "__name__", type(inner).__name__)
-
-    @property
-    def parameters(self) -> list[str]:
-        """The names that can be set."""
-        own = [name for name in self._names if name not in ("n_samples", "seed", "rng")]
-        return [*own, *(name for name in FLAWS if name not in own)]
 
     def check(self, parameters: Mapping[str, Any]) -> None:
         """Refuse a call that lacks an argument."""
@@ -164,6 +151,6 @@ def as_source(system: Any) -> Source:
     """The source for a name, a `System` or a function."""
     if isinstance(system, System):
         return BuiltIn(system, system.title)
-    return (
-        Custom(system) if callable(system) else BuiltIn(lookup("system", system, SYSTEMS), system)
-    )
+    if callable(system):
+        return Custom(system)
+    return BuiltIn(lookup("system", system, SYSTEMS), system)

@@ -20,7 +20,6 @@ from tetoolkit.evaluation.sweeps.jobs import Job, Network, Outcome, Runner, ever
 from tetoolkit.evaluation.sweeps.sources import Source
 from tetoolkit.selectors import Selector
 
-_REMEDY = "Repeat the call that made it, or give this sweep another store."
 #: The version of the methods, which a store records. When a method's seeded results change, raise
 #: it and enter it for that selector, estimator or ``max_lag``, so that no store mixes old and new.
 _REVISION = 3
@@ -122,21 +121,22 @@ class Store:
     def _is_finished(self, is_outdated: list[bool]) -> bool:
         """Whether the methods that have changed fail in all the jobs that it lacks."""
         done = set(self._db.execute(f"SELECT setting, realization FROM {self._table}"))
-        missing = map(Runner.of(self.design), (j for j in every_job(self.design) if j not in done))
+        missing = map(Runner(self.design), (j for j in every_job(self.design) if j not in done))
         new = (each for outcome in missing for each in compress(outcome.networks, is_outdated))
         return not any(isinstance(each, Network) for each in new)
 
     def refuse(self, difference: str) -> None:
         """Raise the error for a store that belongs to another sweep."""
         raise InputError(
-            f"The store {self.path} was made with other settings: {difference}. {_REMEDY}"
+            f"The store {self.path} was made with other settings: {difference}. Repeat the call "
+            "that made it, or give this sweep another store."
         )
 
     def add(self, job: Job, outcome: Outcome) -> None:
         """Keep an outcome. One with an error is not kept, and so is tried again."""
-        if outcome.truth is None or not outcome.is_complete:
-            return
         networks = [each for each in outcome.networks if isinstance(each, Network)]
+        if outcome.truth is None or len(networks) < len(outcome.networks):
+            return
         arrays = [outcome.truth, *(array for network in networks for array in network)]
         layout = [(array.dtype.str, array.shape) for array in arrays]
         about = {"channels": outcome.channels, "checksum": outcome.checksum, "layout": layout}
