@@ -100,8 +100,8 @@ def classics(
     assert links(heated) == links(panels[0].set(samples=(0, 199)).result)
     assert links(heated) == {("voltage", "air_temp")}
     assert first_lag(heated, "voltage", "air_temp") in (2, 3)
-    pulse = te.network_effects(dryer, heated)["effect"].loc["voltage", "air_temp"]
-    assert 5 <= pulse.idxmax() <= 7
+    pulse = te.network_effects(dryer, heated, held=True)["effect"].loc["voltage", "air_temp"]
+    assert 4 <= pulse.idxmax() <= 6
 
     true, impossible = {("rain", "head"), ("evap", "head")}, {("head", "rain"), ("head", "evap")}
     assert links(textbook) >= true | impossible
