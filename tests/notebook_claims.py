@@ -250,22 +250,26 @@ def your_data(network, record, with_sun, without_sun, filtered, halves):
     assert ("Y", "X") in links(filtered)
 
 
-def pitfalls(by_season, by_mixing, driven, clean):
+def pitfalls(by_season, by_mixing, driven, clean, panels):
     for networks in (by_season, by_mixing):
         without, controlled = (te.score(each)["fp"] for each in networks.values())
-        assert without >= 3 and controlled <= 1
+        assert without >= 3 and controlled == 0
         assert (networks["with controls"]["explained_by"] != "").any()
     assert by_mixing["with controls"]["simultaneous"].any()
+    assert te.score(by_mixing["with controls"])["sensitivity"] == 1
     assert not links(driven) and driven["explained_by"].loc["X", "Y"] != ""
     assert links(clean["with controls"]) == links(clean["without controls"])
 
-    options = {"wiring_seed": 0, "estimator": "linear", "max_lag": 5, "n_realizations": 3}
-    options |= {"n_samples": 1024}
-    without, controlled = sweep("oscillators", hum=1, controls=[False, True], **options)["fp"]
-    assert without >= 6 and controlled <= 1
-    lengths = options | {"n_samples": [1024, 4096]}
-    longer = sweep("oscillators", mixing=0.3, controls=False, **lengths)
-    assert longer["fp"][1] >= longer["fp"][0] > 0
-    noisy = sweep("oscillators", reference_noise=2, controls=[False, True], **options)
-    assert noisy["fp"][1] < noisy["fp"][0] / 2 and noisy["sensitivity"][1] < 0.9
-    assert sweep("oscillators", selector="la1", **options)["sensitivity"] < 1
+    def shown(**moves):
+        return [each.to_dataset() for each in panels[0].set(**moves).result.values()]
+
+    def false_links(**moves):
+        return np.array([te.score(each)["fp"] for each in shown(**moves)])
+
+    assert [te.score(each)["f1"] for each in shown()] == [1, 1, 1]
+    assert (false_links(hum=1) >= 3).tolist() == [True, True, False]
+    assert "line" in shown()[2]["explained_by"]
+    short, long = (false_links(hum=0, mixing=0.3, n_samples=n) for n in (1024, 4096))
+    assert (long > short)[:2].all()
+    noisy = [shown(mixing=0, observation_noise=1, seed=seed)[2] for seed in range(3)]
+    assert {*np.ravel([each["explained_by"] for each in noisy])} - {"", "sensor noise"}
