@@ -113,10 +113,9 @@ def _controlled(
         values = np.array([scale(each, is_curved).values for each in series])
         scaled = replace(rows, series=standardise(values))
         verdicts = judge(scaled, terms, found, judged, innovations, controls)
-        is_exempt = is_link & (verdicts.flaw != "") & is_curved
-        curved = np.where(links.found_by == "linear", 0, links.evidence)[among]
+        is_exempt = is_link & (verdicts.flaw != "") & (links.found_by[among] != "linear")
         for pair in map(tuple, np.argwhere(is_exempt)):
-            is_exempt[pair] = _is_nonlinear(scaled, terms, pair, curved[pair], found[pair])
+            is_exempt[pair] = _is_nonlinear(scaled, terms, pair, links.evidence[among][pair])
         gain, (explained[:], doubt) = verdicts.gain, verdicts.named(is_exempt)
     is_of_variance = np.isin(links.found_by[among], ("variance", "shape"))
     for source, target in np.argwhere(is_of_variance & (VOLATILITY in controls)):
@@ -168,13 +167,11 @@ def _with_neighbours(
     return links.te[among], links.selected[among], first
 
 
-def _is_nonlinear(
-    rows: LagRows, terms: np.ndarray, pair: tuple[int, int], evidence: float, te: float
-) -> bool:
-    """Whether a linear regression misses much of a link, which a model of spectra cannot judge."""
+def _is_nonlinear(rows: LagRows, terms: np.ndarray, pair: tuple[int, int], evidence: float) -> bool:
+    """Whether a link has 3 nats more evidence than a linear regression gives it."""
     source, target = pair
     given = [rows.term(c, lag + 1) for c, lag in np.argwhere(terms[:, target]) if c != source]
     tested = [rows.term(source, lag + 1) for lag in np.flatnonzero(terms[source, target]).tolist()]
     present, given = rows.pick([rows.term(target, 0)])[0], [*given, *rows.past(target)[:_ORDER]]
     linear = f_test(present, rows.pick(tested), rows.pick(given))
-    return evidence > 3 - linear.log_p or te > 2 * linear.nats + 0.02
+    return evidence > 3 - linear.log_p
