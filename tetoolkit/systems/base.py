@@ -30,13 +30,11 @@ class System:
 
     title: str
     equations: str  # LaTeX, with c for the coupling and sigma for the noise
-    #: ``generate(n_samples, rng, *, coupling, noise, **options)``; options have defaults.
+    #: ``generate(n_samples, rng, coupling, noise, **options)``; options have defaults.
     generate: Callable[..., Realization]
     max_lag: int  # the lag range that holds its links
     coupling: Slider = _COUPLING
     noise: Slider = _NOISE
-    #: Whether the dynamic noise only rescales the signal, so that no measure can see it.
-    noise_rescales: bool = False
     #: For links that come and go: ``schedule(n_samples, **settings)`` tells when they are on.
     schedule: Callable[..., np.ndarray] | None = None
 

@@ -21,7 +21,6 @@ def _chain(
     n_steps: int,
     n_samples: int,
     rng: np.random.Generator,
-    *,
     coupling: float,
     noise: float,
 ) -> Realization:
@@ -66,7 +65,6 @@ ROSSLER = System(
 def _lorenz96(
     n_samples: int,
     rng: np.random.Generator,
-    *,
     coupling: float,
     noise: float,
     n_channels: int = 10,

@@ -24,7 +24,6 @@ MODELS = {
         "0.6 x2[1] + 0.6 c x4[5]",
         "0.5 x3[3] - 0.6 c x1[1] + 0.4 c x2[4]",
         "1.2 x4[1] - 0.7 x4[2]",
-        noise_rescales=True,
     ),
     "B": written(
         "Model B: linear, five channels with feedback",
@@ -34,7 +33,6 @@ MODELS = {
         "0.8 x4[3] + 0.4 c x1[2] + 0.3 c x2[2]",
         "0.7 x5[1] - 0.5 x5[2] - 0.4 c x4[1]",
         coupling=Slider(1.0, 0.0, 1.1),
-        noise_rescales=True,
     ),
     "C": written(
         "Model C: Model A with two quadratic links",

@@ -13,7 +13,6 @@ MOTIFS = {
         "0.5 x3[1] + 0.45 c x2[2]",
         "0.5 x4[1] + 0.45 c x3[3]",
         "0.5 x5[1] + 0.45 c x4[1]",
-        noise_rescales=True,
     ),
     "common_driver": written(
         "A common driver",
@@ -22,7 +21,6 @@ MOTIFS = {
         "0.4 x3[1] + 0.45 c x1[2]",
         "0.4 x4[1] - 0.45 c x1[4]",
         "0.7 x5[1]",
-        noise_rescales=True,
     ),
     "synergy": written(
         "Synergy: a product of two sources",

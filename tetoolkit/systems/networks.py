@@ -25,7 +25,7 @@ def _independent(
     """Channels that each follow ``own_terms``. A coupling, 0 by default, adds x1 to x2."""
 
     def generate(
-        n_samples: int, rng: Rng, *, coupling: float, noise: float, n_channels: int = 5
+        n_samples: int, rng: Rng, coupling: float, noise: float, n_channels: int = 5
     ) -> Realization:
         n_channels = whole_number("n_channels", n_channels, 2, MAX_CHANNELS)
         terms = [term for channel in range(n_channels) for term in own_terms(channel, rng)]
@@ -65,7 +65,6 @@ _LINKS = (("tanh", 2, 0.72), ("sin", 2, 0.85), ("cos", 1, 1.05))
 def _random_network(
     n_samples: int,
     rng: Rng,
-    *,
     coupling: float,
     noise: float,
     n_channels: int = 10,
@@ -88,7 +87,6 @@ def _random_network(
 def _oscillators(
     n_samples: int,
     rng: Rng,
-    *,
     coupling: float,
     noise: float,
     n_channels: int = 6,
@@ -122,7 +120,6 @@ def _wiring(wiring_seed: int | None, rng: Rng) -> Rng:
 def _autoregression(
     n_samples: int,
     rng: Rng,
-    *,
     coupling: float,
     noise: float,
     coefficients: Any = ((0.5, 0.5), (0.0, 0.5)),
@@ -154,18 +151,16 @@ def _linear_map(buffer: bytes, shape: tuple[int, ...]) -> Map:
 
 
 NETWORKS = {
-    "independent": _independent("white noise", _NOISE, lambda *_: [], noise_rescales=True),
+    "independent": _independent("white noise", _NOISE, lambda *_: []),
     "independent_slow": _independent(
         "slow channels",
         rf"0.97\,s_i(t-1) + {_NOISE}",
         lambda channel, _: _own_past(channel, 0.97),
-        noise_rescales=True,
     ),
     "independent_oscillating": _independent(
         "oscillations, with periods of 8 to 12 samples",
         rf"1.94\cos(2\pi/T_i)\,s_i(t-1) - 0.97^2 s_i(t-2) + {_NOISE}",
         _resonance,
-        noise_rescales=True,
     ),
     "independent_bursty": _independent(
         "bursts",
@@ -205,7 +200,6 @@ NETWORKS = {
         ),
         _oscillators,
         max_lag=5,
-        noise_rescales=True,
     ),
     "var": System(
         "A vector autoregression with your coefficients",
@@ -215,6 +209,5 @@ NETWORKS = {
         ),
         _autoregression,
         max_lag=5,
-        noise_rescales=True,
     ),
 }

@@ -7,6 +7,7 @@ import numpy as np
 from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.limits import MAX_CHANNELS, MAX_LAG, check_memory
 from tetoolkit.systems.base import Realization, Slider, System, aligned
+from tetoolkit.systems.flaws import Rng
 
 _BURN_IN = 50
 
@@ -29,13 +30,7 @@ def _pair(source: np.ndarray, target: np.ndarray, is_linked: bool) -> Realizatio
 
 
 def _switching(
-    n_samples: int,
-    rng: np.random.Generator,
-    *,
-    coupling: float,
-    noise: float,
-    delay: int = 1,
-    n_stretches: int = 6,
+    n_samples: int, rng: Rng, coupling: float, noise: float, delay: int = 1, n_stretches: int = 6
 ) -> Realization:
     from scipy.signal import lfilter
 
@@ -47,7 +42,7 @@ def _switching(
 
 
 def _reversing(
-    n_samples: int, rng: np.random.Generator, *, coupling: float, noise: float, n_stretches: int = 6
+    n_samples: int, rng: Rng, coupling: float, noise: float, n_stretches: int = 6
 ) -> Realization:
     forward = np.pad(coupled(n_samples, coupling=1, n_stretches=n_stretches), (_BURN_IN, 0))
     x = rng.standard_normal((2, len(forward))) * [[1], [noise]]
@@ -60,8 +55,7 @@ def _reversing(
 
 def _switching_symbols(
     n_samples: int,
-    rng: np.random.Generator,
-    *,
+    rng: Rng,
     coupling: float,
     noise: float,
     n_symbols: int = 4,
@@ -77,9 +71,7 @@ def _switching_symbols(
     return _pair(source, np.where(copies, source[:-1], fresh[1:])[last_change], coupling > 0)
 
 
-def _bits(
-    n_samples: int, rng: np.random.Generator, *, coupling: float, noise: float, delay: int = 1
-) -> Realization:
+def _bits(n_samples: int, rng: Rng, coupling: float, noise: float, delay: int = 1) -> Realization:
     _check_probabilities(coupling=coupling, noise=noise)
     delay = whole_number("delay", delay, 1, MAX_LAG)
     source, coins = rng.integers(2, size=(2, n_samples + delay))
@@ -88,13 +80,7 @@ def _bits(
 
 
 def _automaton(
-    n_samples: int,
-    rng: np.random.Generator,
-    *,
-    coupling: float,
-    noise: float,
-    rule: int = 54,
-    n_channels: int = 32,
+    n_samples: int, rng: Rng, coupling: float, noise: float, rule: int = 54, n_channels: int = 32
 ) -> Realization:
     _check_probabilities(coupling=coupling, noise=noise)
     n_cells = whole_number("n_channels", n_channels, 3, MAX_CHANNELS)

@@ -187,7 +187,8 @@ def test_executors_give_identical_results(start):
 
     def results(**where):
         options = QUICK | {"gain": [0.2, 1.0], "n_realizations": 8}
-        network = te.infer_network(te.simulate("D", n_samples=200), selector="la1", **where)
+        data = te.simulate("D", n_samples=200)
+        network = te.infer_network(data, selector="la1", estimator="linear", **where)
         return te.sweep(global_state, **options, **where), network
 
     with start() as executor:
