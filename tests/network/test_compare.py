@@ -182,6 +182,12 @@ def undetected(rng, n, true_te=0.0, rows=1000):
     ]
 
 
+def test_a_search_of_many_lags_in_noise_makes_no_group_link():
+    noise = np.random.default_rng(0).normal(size=(30, 3, 300))
+    networks = [te.infer_network(x, estimator="linear", max_lag=15, controls=False) for x in noise]
+    assert not te.compare_networks(networks)["significant"].any()
+
+
 def test_a_link_that_no_recording_shows_is_found_in_the_group_and_in_a_difference():
     rng = np.random.default_rng(11)
     without, weak = undetected(rng, 16), undetected(rng, 16, 0.003)
