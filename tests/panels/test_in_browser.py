@@ -204,7 +204,7 @@ class TestJupyterLab:
         download.value.save_as(tmp_path / "sweep.nc")
         np.testing.assert_array_equal(te.load(tmp_path / "sweep.nc")["tp"].squeeze(), grid["tp"])
 
-    def test_stepper(self, start):
+    def test_stepper(self, page, start):
         hand = start("Search stepper")
         hand.settle()
         hand.press("Next ▶")
@@ -225,6 +225,13 @@ class TestJupyterLab:
         assert hand.control("Coupling c").locator(".widget-readout").inner_text() == "1.00"
         hand.control("Coupling c").locator(".noUi-handle").press("End")
         hand.settle("coupling=2.0,")
+
+        hand.choose("Right", "calibrated")
+        hand.settle("'calibrated'")
+        hand.control("Step").locator(".noUi-handle").press("End")
+        hand.panel.locator(".te-verdict-right", has_text="Verdict").wait_for()
+        page.mouse.click(*hand.point("scores right", 0, 0))
+        hand.panel.locator(".te-why", has_text="calibrated: x1 → x3").wait_for()
 
     def test_estimator_lab(self, start):
         hand = start("Estimator lab")

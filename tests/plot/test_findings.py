@@ -38,6 +38,19 @@ def test_rows_are_named_from_the_largest_down(study, tmp_path):
     assert {"$$x$$", "1"} <= set(texts(drawn, tmp_path))
 
 
+def test_an_explanation_is_drawn_against_its_level_with_the_deciding_step(tmp_path):
+    sim = te.simulate("chain", seed=0)
+    network = te.infer_network(sim, estimator="linear")
+    steps = te.explain(sim, network, source="x1", target="x3")
+    drawn = plot.explanation(steps)
+    passes = drawn.Points.I["x"] > drawn.Curve.I["x"][::2]
+    assert passes.tolist() == [True] + [False] * (steps.sizes["step"] - 1)
+    shown = {"x1 → x3", "decided: given the other channels", f"TE {steps['te'].values[0]:.3f}"}
+    assert shown <= set(texts(drawn, tmp_path))
+    with pytest.raises(te.InputError, match="explain"):
+        plot.explanation(network)
+
+
 @pytest.mark.parametrize("name", ["network_intervals", "network_response", "network_spectrum"])
 def test_no_link_says_so_and_another_result_is_refused(study, name, tmp_path):
     data, network = study

@@ -9,7 +9,7 @@ import tetoolkit as te
 from tests.networks import chain, network_of
 from tetoolkit import plot
 from tetoolkit.plot.captions import shortened
-from tetoolkit.plot.traces import reduced
+from tetoolkit.plot.flow import reduced
 
 
 def flawed():

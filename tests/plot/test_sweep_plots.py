@@ -53,7 +53,7 @@ def test_a_method_keeps_its_colour_in_any_company(grid):
     for draw in (plot.roc, plot.threshold_roc, plot.score_curves):
         figure = hv.render(draw(grid.sel(selector="la1", n_samples=64, coupling=0.6)))
         assert list(figure.select_one(CategoricalColorMapper).palette) == [METHOD_COLORS["la1"]]
-    assert len(set(method_colors(["jmi", "mifs", *METHOD_COLORS, "cife"]).values())) == 9
+    assert len(set(method_colors(["jmi", "mifs", *METHOD_COLORS, "cife"]).values())) == 10
     assert method_colors(["jmi"])["jmi"] not in METHOD_COLORS.values()
 
 

@@ -203,6 +203,11 @@ class Panel(widgets.VBox):
                     layout.close_all(child)
         super().close()
 
+    @property
+    def _clicked(self) -> Cell | None:
+        """The cell that was picked since the controls last moved."""
+        return self._picked if self._picked_in is self._run else None
+
     def _cancel(self) -> None:
         for run in filter(None, (self._run, self._side_run)):
             run.cancel()

@@ -1,6 +1,6 @@
 """A user's own recording, from the file to the links."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from html import escape
@@ -16,13 +16,13 @@ from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.choice import NAMES, Choice, Controls
 from tetoolkit.data import as_list, preprocess, warn
 from tetoolkit.data.diagnostics import Finding, Remedy, check
-from tetoolkit.data.messages import pace
+from tetoolkit.data.messages import for_readers, pace
 from tetoolkit.data.recording import channel_index, channel_indices
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.symbols import number_symbols
 from tetoolkit.network.inference import infer_network
 from tetoolkit.network.progress import network_so_far, on_target
-from tetoolkit.panels import calls, controls, layout, link_view, pairs, remedies, text
+from tetoolkit.panels import calls, controls, layout, link_view, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.controls import assign
@@ -133,6 +133,29 @@ class _View(NamedTuple):
     network: xr.Dataset | None = None  # during the search, of the targets that are finished
 
 
+class _Findings(widgets.Box):
+    """A line for each finding, which unfolds on a click. A remedy's button calls ``apply``."""
+
+    def __init__(self, apply: Callable[[Remedy], None]) -> None:
+        super().__init__(_dom_classes=["te-findings"])
+        self._apply = apply
+        self._shown: Sequence[Finding] = ()
+
+    def show(self, findings: Sequence[Finding]) -> None:
+        """Replace the notes."""
+        if findings is not self._shown:
+            self._shown = findings
+            layout.replace_children(self, [self._note(finding) for finding in findings])
+
+    def _note(self, finding: Finding) -> widgets.Box:
+        words = escape(for_readers(finding.message))
+        parts = [widgets.HTML(f"<details><summary>{words}</summary></details>")]
+        for remedy in finding.remedies:
+            parts.append(widgets.Button(description=remedy.label, tooltip=remedy.label))
+            parts[-1].on_click(lambda _, remedy=remedy: self._apply(remedy))
+        return layout.box("te-finding", *parts)
+
+
 class YourData(Panel):
     """The panel of `your_data`."""
 
@@ -150,7 +173,7 @@ class YourData(Panel):
             description="File options", placeholder="sampling_rate=400", continuous_update=False
         )
         self._reading, self._stretch = widgets.HTML(), widgets.HTML()
-        self._findings = remedies.Findings(self._apply)
+        self._findings = _Findings(self._apply)
         self._signals = Canvas("signals", 100)
         self._overview, self._link = Overview(self._pick), link_view.LinkView()
         self._results = layout.box("te-column", self._overview, self._link)
@@ -314,10 +337,10 @@ class YourData(Panel):
         if network is None:
             return
         content = (shown, repr(settings), frame.status)
-        cell, details = self._picked if self._picked_in is self._run else None, None
-        if frame.result is not None and (
-            cell := cell or next(iter(pairs.strongest(network)), None)
-        ):
+        cell, details = self._clicked, None
+        if frame.result is not None:
+            cell = cell or next(iter(pairs.strongest(network)), None)
+        if frame.result is not None and cell is not None:
             method = {name: settings[name] for name in ("selector", "estimator")}
             describe = partial(link_view.describe, part, network, cell, **method)
             details = self._when_ready(cell, describe)

@@ -131,10 +131,8 @@ def _curves(study: xr.Dataset, along: str, marked: int) -> hv.Overlay:
     x, inks = study[along].values.astype(float), list(_COLORS.values())
     rows = study[["mean", "spread"]].sel(estimator=list(_COLORS)).transpose("estimator", along)
     mean, spread = rows["mean"].values, rows["spread"].values
-    band, line = (
-        lines.bands(x, mean - spread, mean + spread, inks),
-        lines.strokes((x, mean, inks, 2.5)),
-    )
+    band = lines.bands(x, mean - spread, mean + spread, inks)
+    line = lines.strokes((x, mean, inks, 2.5))
     marker = hv.VLine(marked).opts(color=style.MUTED, line_width=7, alpha=0.2)
     figure = style.figure(
         "",
@@ -179,13 +177,9 @@ def _scatter(sample: np.ndarray, bins: int) -> hv.Overlay:
 
 def _table(here: xr.Dataset) -> str:
     formats = {"mean": ".3f", "bias": "+.3f", "spread": ".3f", "error": ".3f"}
-    rows = [
-        [
-            text.swatch(name, color),
-            *(text.number(here[part].values[row], form) for part, form in formats.items()),
-        ]
-        for row, (name, color) in enumerate(_COLORS.items())
-    ]
-    return text.table(
-        [f"exact: {float(here['exact']):.3f}", "mean", "bias", "SD", "RMS error"], rows
-    )
+    rows = [[text.swatch(*each)] for each in _COLORS.items()]
+    for part, form in formats.items():
+        for row, value in zip(rows, here[part].values, strict=True):
+            row.append(text.number(value, form))
+    header = [f"exact: {float(here['exact']):.3f}", "mean", "bias", "SD", "RMS error"]
+    return text.table(header, rows)

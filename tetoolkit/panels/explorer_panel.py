@@ -184,7 +184,7 @@ class Explorer(Panel):
         for name, grid in grids.items():
             matrix, content = partial(_matrix, grid, colors[name]), (run, grid["n_done"].item())
             canvases[name].show_once(content, matrix, (len(truth), colors[name]), link)
-        is_asked, method = self._picked_in is self._run, self._matrices.clicked
+        is_asked, method = self._clicked is not None, self._matrices.clicked
         layout.reveal(self._equations, not is_asked)
         layout.reveal(self._why, is_asked)
         explain = partial(self._explain, signal, method, link, settings)
@@ -254,7 +254,5 @@ def _link_table(grid: xr.Dataset, link: Cell, colors: dict[str, str]) -> str:
         )
     kind = "a true link" if pair["truth"].values.any() else "not a link"
     title = escape(f"{pair['source'].item()} → {pair['target'].item()}")
-    header = ["", "found", "at lags", _EVIDENCE, "TE"]
-    return text.caption(title, f"is {kind}. {text.hint('Click a cell to see why.')}") + text.table(
-        header, rows
-    )
+    note = f"is {kind}. {text.hint('Click a cell to see why.')}"
+    return text.caption(title, note) + text.table(["", "found", "at lags", _EVIDENCE, "TE"], rows)

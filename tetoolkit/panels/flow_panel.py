@@ -136,11 +136,8 @@ class Flow(Panel):
         self, origin: Origin | None, inputs: dict[str, Any], smooth: Any, seed: int
     ) -> None:
         self._origin, self._seed = origin, seed
-        self._canvas, self._totals = (
-            Canvas("flow", 440, on_point=self._choose_window),
-            text.Readout("totals"),
-        )
-        self._why = text.Readout("steps")
+        self._canvas = Canvas("flow", 440, on_point=self._choose_window)
+        self._totals, self._why = text.Readout("totals"), text.Readout("steps")
         data, view, n_symbols, prior, *others = inputs.values()
         super().__init__(
             "Flow in time",
@@ -237,9 +234,8 @@ class Flow(Panel):
 
     def _draw_windows(self, network: xr.Dataset, data: Any, pair: list[Hashable]) -> None:
         network = network.sel(source=pair, target=pair)
-        tested = (
-            network[["te"]].rename(te="value").assign_attrs(measure="te", window=1, units="nats")
-        )
+        tested = network[["te"]].rename(te="value")
+        tested = tested.assign_attrs(measure="te", window=1, units="nats")
         above, courses = plot.local_flow(tested, data)
         parts = hv.Layout([above, courses.opts(show_legend=False)])
         self._canvas.show(parts, ("windows", self._origin, *pair))
@@ -251,9 +247,9 @@ class Flow(Panel):
         ]
         header = ["Windows (TE is 0 without a link)", "with a link", "explained by a flaw"]
         self._totals.show(text.table(header, rows))
-        if self._picked is not None and self._picked_in is self._run:
-            window = network.isel(time=self._picked[1])
-            self._why.show(self._when_ready(self._picked, partial(_why, data, window)))
+        if cell := self._clicked:
+            window = network.isel(time=cell[1])
+            self._why.show(self._when_ready(cell, partial(_why, data, window)))
         else:
             self._why.show(text.hint("Click a time to see why its window has a link or none."))
 
@@ -274,11 +270,6 @@ def _direction(pair: list[Any], first: int) -> str:
 
 
 def _totals(pair: list[Any], flows: tuple[xr.DataArray, ...], titles: tuple[str, ...]) -> str:
-    rows = [
-        [
-            _direction(pair, i),
-            *(text.number(np.nansum(each.values[i, 1 - i]), ".3f") for each in flows),
-        ]
-        for i in (0, 1)
-    ]
+    sums = [[text.number(np.nansum(each[i, 1 - i]), ".3f") for each in flows] for i in (0, 1)]
+    rows = [[_direction(pair, i), *sums[i]] for i in (0, 1)]
     return text.table(["NTE, summed over time", *map(escape, titles)], rows)

@@ -57,7 +57,7 @@ class LinkView(widgets.Box):
 
     def __init__(self) -> None:
         self._words = text.Readout("link")
-        self._canvases = {name: Canvas(name, 108) for name in ("effect", "response", "spectrum")}
+        self._canvases = {name: Canvas(name, 104) for name in ("effect", "response", "spectrum")}
         super().__init__([self._words, layout.box("te-overview", *self._canvases.values())])
         self.add_class("te-column")
 

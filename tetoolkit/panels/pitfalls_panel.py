@@ -31,17 +31,14 @@ _METHODS: dict[str, dict[str, Any]] = {
     "with controls": {},
 }
 _COLORS = dict(zip(_METHODS, (METHOD_COLORS["granger"], PALETTE[5], PALETTE[0]), strict=True))
+_KEY = f"{pairs.KEY}, ? in doubt"
 #: The controls' names for flaws, in the sliders' words.
 _WORDS = {"line": "mains hum", "trend": "shared trend", "common signal": "a noisy reference"}
 _WORDS |= {"sensor noise": "observation noise", "filtering": "a filter or resampling"}
 
 
 def pitfalls(
-    *,
-    n_samples: int = 4096,
-    estimator: str | Estimator = "linear",
-    seed: int = 0,
-    **flaws: float,
+    *, n_samples: int = 4096, estimator: str | Estimator = "linear", seed: int = 0, **flaws: float
 ) -> Panel:
     """Spoil a recording, and see which false links the controls of `te.infer_network` prevent.
 
@@ -90,17 +87,13 @@ class Pitfalls(Panel):
         self._signals = Canvas("signals", 100)
         self._matrices = layout.Multiples("matrix", 180, self._pick, pairs=True)
         self._scores, self._link = text.Readout("scores"), text.Readout("link")
+        found = layout.titled("Links found", _KEY, self._matrices, self._scores)
         super().__init__(
             "Pitfalls",
             "The three true links never change. Each slider spoils only the recording.",
             inputs=inputs,
             side=list(inputs.values()),
-            main=[
-                self._signals,
-                layout.titled("Links found", f"{pairs.KEY}, ? in doubt", self._matrices),
-                self._scores,
-                self._link,
-            ],
+            main=[self._signals, found, self._link],
         )
 
     def _write_call(self, **settings: Any) -> str:
@@ -108,9 +101,8 @@ class Pitfalls(Panel):
         simulated = calls.write("data", "simulate", repr(_SYSTEM), **simulation)
         lines = ["import xarray as xr", simulated, "networks = {}"]
         for name, options in _METHODS.items():
-            lines += [
-                calls.write(f"networks[{name!r}]", "infer_network", "data", **options, **shared)
-            ]
+            variable = f"networks[{name!r}]"
+            lines += [calls.write(variable, "infer_network", "data", **options, **shared)]
         return "\n".join([*lines, "result = xr.DataTree.from_dict(networks)"])
 
     def _compute(self, **settings: Any) -> Frames:
@@ -137,9 +129,8 @@ class Pitfalls(Panel):
         for name, network in networks.items():
             canvases[name].show_once(run, partial(_matrix, network, _COLORS[name]), None, cell)
         if is_complete and cell is not None:
-            self._scores.show(
-                f'<div class="te-counts">{"".join(map(_counts, networks.values()))}</div>'
-            )
+            counts = "".join(map(_counts, networks.values()))
+            self._scores.show(f'<div class="te-counts">{counts}</div>')
             self._link.show(self._when_ready(cell, partial(_why, data, networks, cell, settings)))
 
 

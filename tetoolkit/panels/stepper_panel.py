@@ -105,7 +105,7 @@ class Stepper(Panel):
         onward.add_class("te-primary").on_click(lambda _: self.set(step=self._step.value + 1))
         self._sides = {side: _Side(side, partial(self._ask, side)) for side in _SIDES}
         self._why = text.Readout("steps")
-        self._asked: tuple[str, int, Any] = ("", 0, None)  # side, source, and the step and run then
+        self._asked: tuple[str, int, Any] = ("", 0, None)  # the side, the source, and when
         super().__init__(
             "Search stepper",
             "Score, test, and add to the embedding V or stop. Click a source to see why.",
@@ -138,15 +138,12 @@ class Stepper(Panel):
         self, system: str, target: str, left: Any, right: Any, estimator: Any, **parameters: Any
     ) -> str:
         options = self._options(system, target, estimator)
-        return "\n".join(
-            [
-                "import xarray as xr",
-                calls.write("data", "simulate", repr(system), **parameters, seed=self._seed),
-                calls.write("left", "infer_network", "data", selector=left, **options),
-                calls.write("right", "infer_network", "data", selector=right, **options),
-                f"result = xr.DataTree.from_dict({{{str(left)!r}: left, {str(right)!r}: right}})",
-            ]
-        )
+        lines = ["import xarray as xr"]
+        lines += [calls.write("data", "simulate", repr(system), **parameters, seed=self._seed)]
+        for side, selector in zip(_SIDES, (left, right), strict=True):
+            lines += [calls.write(side, "infer_network", "data", selector=selector, **options)]
+        tree = f"{{{str(left)!r}: left, {str(right)!r}: right}}"
+        return "\n".join([*lines, f"result = xr.DataTree.from_dict({tree})"])
 
     def _compute(
         self, system: str, target: str, left: Any, right: Any, estimator: Any, **parameters: Any
@@ -194,18 +191,17 @@ class _Side(widgets.Box):
     """One selector's view of a step."""
 
     def __init__(self, side: str, on_click: Callable[[Cell], None]) -> None:
-        self._head, self._scored, self._ranking, self._tested, self._verdict = (
-            text.Readout(f"{part}-{side}")
-            for part in ("head", "score", "ranking", "test", "verdict")
+        self._head, self._ranking, self._verdict = (
+            text.Readout(f"{part}-{side}") for part in ("head", "ranking", "verdict")
         )
+        self._scored, self._tested = widgets.HTML(), widgets.HTML()
         self._scores = Canvas(f"scores {side}", 132, zooms=False, on_click=on_click)
         self._null = Canvas(f"null {side}", 84)
-        self._ranking.add_class("te-ranking")
         self._score = layout.box("te-column", self._scored, self._scores)
         self._test = layout.box("te-column", self._ranking, self._tested, self._null)
-        super().__init__(
-            [self._head.add_class("te-embedding"), self._score, self._test, self._verdict]
-        )
+        self._head.add_class("te-embedding")
+        self._ranking.add_class("te-ranking")
+        super().__init__([self._head, self._score, self._test, self._verdict])
         self.add_class("te-column")
 
     def refuse(self, name: str, color: str, error: InputError) -> None:
@@ -229,13 +225,11 @@ class _Side(widgets.Box):
         layout.reveal(self._verdict, True)
         layout.reveal(self._score, is_scored := search.test(at) != "own past")
         layout.reveal(self._test, is_tested := is_scored and search.test(at) != "verdict")
-        scored, tested = steps.captions(search, at)
+        self._scored.value, self._tested.value = steps.captions(search, at)
         if is_scored:
-            self._scored.show(scored)
             scores, shape = partial(steps.score_plot, search, at, color), search.scores(at).shape
             cell = search.cell(at) if is_tested else None
             self._scores.show_once((frame, at), scores, (shape, color), cell)
         if is_tested:
-            self._tested.show(tested)
             self._ranking.show(steps.ranking_table(search, at, color))
             self._null.show_once((frame, at), partial(steps.null_plot, search, at, color), color)

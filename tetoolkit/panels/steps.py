@@ -24,6 +24,7 @@ _PARTS = {
     "score": ("score", "What the terms are ranked by"),
 }
 _TERMS_LISTED = 3
+_DECISION = ("action", "test", "source", "statistic")
 #: What the default's regression tries, by ``step_test``.
 _FEATURES = {
     "lag": "a straight line in {}",
@@ -47,16 +48,14 @@ class Steps:
         self.is_default = "step_test" in network
 
         def decision(at: int) -> Any:
-            if not self.is_default:
-                return at
-            action, test, source, statistic = (
-                steps[f"step_{name}"].values[at]
-                for name in ("action", "test", "source", "statistic")
-            )
-            return action, test, *([] if test == "own past" else [source, statistic])
+            of = {name: steps[f"step_{name}"].values[at] for name in _DECISION}
+            return [of["action"]] if of["test"] == "own past" else of
 
-        taken = np.flatnonzero(steps["step_action"].values != "")
-        self._groups = [list(group) for _, group in itertools.groupby(taken, decision)]
+        taken = np.flatnonzero(steps["step_action"].values != "").tolist()
+        self._groups = [
+            list(group)
+            for _, group in itertools.groupby(taken, decision if self.is_default else int)
+        ]
         self.n_steps = len(self._groups) + self.is_default
 
     def at(self, step: int, name: str) -> Any:
@@ -98,13 +97,13 @@ class Steps:
         kept = self.steps["selected"].to_series()
         return [term for term in chosen if step <= len(self._groups) or kept[term]]
 
-    def is_false(self, term: Term) -> bool:
-        """Whether the term belongs to another channel that does not drive the target."""
-        return term[0] != self.target and not self.steps["truth"].sel(source=term[0]).item()
+    def is_false(self, source: str) -> bool:
+        """Whether it is another channel, and does not drive the target."""
+        return source != self.target and not self.steps["truth"].sel(source=source).item()
 
     def chip(self, term: Term) -> str:
         """A term in a box, red if it makes a false link."""
-        return f'<span class="te-term{" te-false" * self.is_false(term)}">{_name(term)}</span>'
+        return f'<span class="te-term{" te-false" * self.is_false(term[0])}">{_name(term)}</span>'
 
 
 def _name(term: Term) -> str:
@@ -141,8 +140,8 @@ def ranking_table(search: Steps, step: int, color: str) -> str:
     ]
     names = [_name((str(channels[row]), column + 1)) for row, column in places]
     if search.test(step) == "link":
-        return text.table(["best sources", *(escape(channels[row]) for row, _ in places)], rows)
-    return text.table(["best terms", *names], rows)
+        names = [escape(channels[row]) for row, _ in places]
+    return text.table(["the best", *names], rows)
 
 
 def _bar(value: float, top: float, color: str) -> str:
@@ -151,26 +150,11 @@ def _bar(value: float, top: float, color: str) -> str:
 
 def null_plot(search: Steps, step: int, color: str) -> hv.Overlay:
     """The surrogates' statistics, the threshold (dashed) and the tested value (in colour)."""
-    null = search.at(step, "null")
-    null = null[np.isfinite(null)]
-    value, threshold = search.at(step, "statistic"), search.at(step, "threshold")
-    spanned = np.append(null, [0.0, value, threshold])
-    low, high = spanned[np.isfinite(spanned)].min(), spanned[np.isfinite(spanned)].max()
-    margin = 0.06 * (high - low) + 1e-6
-    counts, edges = np.histogram(null, 48, (low - margin, high + margin))
-    bars = hv.Histogram((edges, counts)).opts(color="#b8bec9", line_width=0)
-    figure = style.figure(
-        "",
-        260,
-        100,
-        xlim=(edges[0], edges[-1]),
-        ylim=(0, 1.1 * max(counts.max(), 1)),
-        xlabel="",
-        xticks=4,
-        yaxis=None,
-    )
-    bar = hv.VLine(threshold).opts(color=style.INK, line_dash="dashed", line_width=1.5)
-    return (bars * bar * hv.VLine(value).opts(color=color, line_width=3.5)).opts(**figure)
+    test = {name: search.at(step, name) for name in ("threshold", "p_value")}
+    test |= {"value": search.at(step, "statistic"), "null": ("surrogate", search.at(step, "null"))}
+    drawn = plot.null_distribution(xr.Dataset(test))
+    drawn.Curve.Observed.opts(color=color)
+    return drawn.opts(title="", xlabel="", xticks=4, yaxis=None, show_legend=False, show_grid=False)
 
 
 def captions(search: Steps, step: int) -> tuple[str, str]:
@@ -194,9 +178,8 @@ def verdict(search: Steps, step: int) -> str:
     source, chips = escape(terms[0][0]), "".join(map(search.chip, terms))
     value, threshold, p = (search.at(step, name) for name in ("statistic", "threshold", "p_value"))
     shown, bar = (text.number(each, "z.3g") for each in (value, threshold))
-    passes = (
-        f"{shown} is {'above' if value > threshold else 'not above'} the dashed threshold {bar}"
-    )
+    side = "above" if value > threshold else "not above"
+    passes = f"{shown} is {side} the dashed threshold {bar}"
     if test == "own past":
         is_needed = "does not need these" if action == "drop" else "needs these"
         why = f"The final model {is_needed} lags of the target, so V follows it."
@@ -222,16 +205,13 @@ def verdict(search: Steps, step: int) -> str:
         why += " No candidate is left." * (action == "add" and step == search.n_steps - 1)
     if action == "stop":
         return text.caption("3. Stop", f"at {source if test else _name(terms[0])}") + why
-    truth = (
-        "It is the target's own past."
-        if terms[0][0] == search.target
-        else _truth(search, terms[0][0])
-    )
-    return text.caption(f"3. {action.title()}", chips) + f"{why} {truth}"
+    return text.caption(f"3. {action.title()}", chips) + f"{why} {_truth(search, terms[0][0])}"
 
 
 def _truth(search: Steps, source: str) -> str:
-    if search.is_false((source, 0)):
+    if source == search.target:
+        return "It is the target's own past."
+    if search.is_false(source):
         return f'<span class="te-false">{escape(source)} is no true source.</span>'
     return f"{escape(source)} is a true source."
 

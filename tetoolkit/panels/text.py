@@ -30,7 +30,8 @@ class Readout(widgets.HTML):
 
     def show(self, html: str | None) -> None:
         """Replace the content. None fades it until the next is ready."""
-        self.value = self.value if html is None else html
+        if html is not None:
+            self.value = html
         (self.add_class if html is None else self.remove_class)("te-stale")
 
     def show_once(self, content: Hashable, write: Callable[[], str]) -> None:

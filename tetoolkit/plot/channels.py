@@ -24,6 +24,7 @@ def signals(
 
     Trials are laid end to end. A long trace is drawn by its lowest and highest value in each of
     2,000 stretches, so that no spike is lost; select a time range to see every sample.
+    Channel ``i`` is centred on ``y=-i``.
 
     Parameters
     ----------
@@ -33,11 +34,6 @@ def signals(
         The channels to draw, by default all.
     title, size
         Text above the plot, and the width and height of the frame, in pixels.
-
-    Returns
-    -------
-    holoviews.Curve
-        Channel ``i`` is centred on ``y=-i``.
 
     Examples
     --------

@@ -28,17 +28,10 @@ def network_in_time(
 ) -> hv.Rectangles:
     """The causal matrix of each window, with a slider for the time. It works in a saved page too.
 
-    Parameters
-    ----------
-    result
-        A result of `te.windowed_network`, or of `te.compare_networks` over time or frequency.
-    title, size
-        Text above the plot, and the longer side of the matrix, in pixels.
+    It opens at the window with the strongest links. All windows share one colour scale.
 
-    Returns
-    -------
-    holoviews.Rectangles
-        It opens at the window with the strongest links. All windows share one colour scale.
+    ``result`` is from `te.windowed_network`, or `te.compare_networks` over time or frequency.
+    ``size`` is the longer side of the matrix, in pixels.
 
     Examples
     --------
@@ -90,20 +83,10 @@ def link_courses(
 ) -> hv.Overlay:
     """Each link's transfer entropy, or its difference between conditions, over time or frequency.
 
-    Links that are significant anywhere are coloured, with a dot wherever they are, and with their
-    interval if the result has one. The other pairs are grey.
+    Links that are significant anywhere are coloured (the strongest 12), with a dot wherever they
+    are, and with their interval if the result has one. The other pairs are grey.
 
-    Parameters
-    ----------
-    result
-        A result of `te.windowed_network`, or of `te.compare_networks` over time or frequency.
-    title, size
-        Text above the plot, and the width and height, in pixels.
-
-    Returns
-    -------
-    holoviews.Overlay
-        Of more than 12 significant links, only the strongest 12 are coloured.
+    ``result`` is as for `network_in_time`. ``size`` is the frame's, in pixels.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""Findings about links: intervals, curves, spectra, drivers, cross maps."""
+"""Findings about links: intervals, curves, spectra, effects, drivers, cross maps."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -32,14 +32,8 @@ def network_intervals(
         From `tetoolkit.network_intervals`.
     source, target
         Draw only the links from or into this channel, or these.
-    title
-        Text above the plot.
-    size
-        The width and height of the frame, in pixels.
-
-    Returns
-    -------
-    holoviews.Overlay
+    title, size
+        Text above the plot, and the frame's size in pixels.
 
     Examples
     --------
@@ -49,7 +43,7 @@ def network_intervals(
     >>> len(network_intervals(intervals, target="x4").Points.I)
     2
     """
-    names, links = link_values(intervals, "intervals", "te", source, target)
+    names, links = _link_values(intervals, "intervals", "te", source, target)
     shares = links.get("stability", np.full(len(names), np.nan))
     notes = np.array(["" if np.isnan(share) else f"{share:.0%}" for share in shares], dtype=object)
     label = f"TE (nats), {intervals.attrs['level']:.0%} interval"
@@ -62,18 +56,8 @@ def rank_drivers(
 ) -> hv.Overlay:
     """The channels by outflow, with its interval, and beside it the range of their rank.
 
-    Parameters
-    ----------
-    drivers
-        From `tetoolkit.rank_drivers`.
-    top
-        The most channels to draw.
-    title, size
-        As for `network_intervals`.
-
-    Returns
-    -------
-    holoviews.Overlay
+    ``drivers`` is from `tetoolkit.rank_drivers`, and ``top`` is the most channels to draw. The
+    other options are those of `network_intervals`.
 
     Examples
     --------
@@ -101,20 +85,11 @@ def network_response(
     title: str = "",
     size: lines.Size | None = None,
 ) -> hv.Overlay | hv.Layout:
-    """Each link's curve with its band: the target's mean or spread against the source.
+    """A plot for each link, with its band: the target's mean or spread against the source.
 
-    Parameters
-    ----------
-    response
-        From `tetoolkit.network_response`.
-    value
-        "mean" or "spread". By default the mean, unless the spread changes more clearly.
-    source, target, title, size
-        As for `network_intervals`.
-
-    Returns
-    -------
-    holoviews.Overlay, or for several links a holoviews.Layout
+    ``response`` is from `tetoolkit.network_response`. ``value`` is "mean" or "spread": by default
+    the mean, unless the spread changes more clearly. The other options are those of
+    `network_intervals`.
 
     Examples
     --------
@@ -124,7 +99,7 @@ def network_response(
     6
     """
     lookup("value", value or "mean", dict.fromkeys(("mean", "spread")))
-    names, links = link_values(response, "response", "mean", source, target)
+    names, links = _link_values(response, "response", "mean", source, target)
 
     def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
         def clarity(name: str) -> float:
@@ -133,12 +108,14 @@ def network_response(
             return (np.nanmax(low) - np.nanmin(high)) / (np.nanmean(high - low) or 1)
 
         shown = value or ("spread" if clarity("spread") > max(clarity("mean"), 0) else "mean")
-        x, y, low, high = (links[n][k] for n in ("source_value", *_with_band(shown)))
+        x, y, low, high = (
+            links[n][k] for n in ("source_value", shown, f"{shown}_low", f"{shown}_high")
+        )
         kept, change = ~np.isnan(x), {"mean": "change in", "spread": "spread of"}[shown]
         labels = channel_text(links["source"][k]), f"{change} {channel_text(links['target'][k])}"
-        return band_curve(x[kept], y[kept], low[kept], high[kept], caption, size, *labels)
+        return _band_curve(x[kept], y[kept], low[kept], high[kept], caption, size, *labels)
 
-    return each_link(names, draw, title, size)
+    return _each_link(names, draw, title, size)
 
 
 def network_spectrum(
@@ -149,18 +126,10 @@ def network_spectrum(
     title: str = "",
     size: lines.Size | None = None,
 ) -> hv.Overlay | hv.Layout:
-    """Each link's linear TE against frequency.
+    """A plot for each link of its linear TE against frequency.
 
-    Parameters
-    ----------
-    spectrum
-        From `tetoolkit.network_spectrum`. To zoom in, select: ``.sel(frequency=slice(0, 40))``.
-    source, target, title, size
-        As for `network_intervals`.
-
-    Returns
-    -------
-    holoviews.Overlay, or for several links a holoviews.Layout
+    ``spectrum`` is from `tetoolkit.network_spectrum`. To zoom in, select: ``.sel(frequency=slice(0,
+    40))``. The options are those of `network_intervals`.
 
     Examples
     --------
@@ -170,15 +139,53 @@ def network_spectrum(
     >>> len(network_spectrum(spectrum, source="x1", target="x2").Curve.I)
     256
     """
-    names, links = link_values(spectrum, "spectrum", "te", source, target)
+    names, links = _link_values(spectrum, "spectrum", "te", source, target)
     frequency, unit = readable_frequency(spectrum)
     labels = f"frequency ({unit})", "linear TE (nats)"
 
     def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
         te = links["te"][k]
-        return band_curve(frequency, te, 0 * te, te, caption, size, *labels)
+        return _band_curve(frequency, te, 0 * te, te, caption, size, *labels)
 
-    return each_link(names, draw, title, size)
+    return _each_link(names, draw, title, size)
+
+
+def network_effects(
+    effects: xr.Dataset,
+    *,
+    source: Hashable = None,
+    target: Hashable = None,
+    value: str = "effect",
+    title: str = "",
+    size: lines.Size | None = None,
+) -> hv.Overlay | hv.Layout:
+    """How far each target moves after one unit of a source, for the pairs that a path joins.
+
+    ``effects`` is from `tetoolkit.network_effects`, and ``value`` is "effect", "cumulative",
+    "direct" or "indirect". The other options are those of `network_intervals`.
+
+    Examples
+    --------
+    >>> import tetoolkit as te
+    >>> sim = te.simulate("A")
+    >>> effects = te.network_effects(sim, te.infer_network(sim), horizon=10)
+    >>> len(network_effects(effects, source="x2", target="x1").Curve.I)
+    11
+    """
+    prefixes = {"effect": "", **{name: f"{name}_" for name in ("cumulative", "direct", "indirect")}}
+    prefix = lookup("value", value, prefixes)
+    names, links = _link_values(effects, "effects", "effect", source, target)
+    shown = np.flatnonzero(links["effect"].any(axis=1) & (links["source"] != links["target"]))
+
+    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
+        link = {name: values[shown[k]] for name, values in links.items()}
+        band = link[value], link[f"{prefix}low"], link[f"{prefix}high"]
+        label = f"{prefix.replace('_', ' ')}change in {channel_text(link['target'])}"
+        after = f"samples after +1 in {channel_text(link['source'])}"
+        caption += " (curved)" * bool(link["curved"])
+        return _band_curve(effects["horizon"].values, *band, caption, size, after, label)
+
+    return _each_link(names[shown], draw, title, size)
 
 
 def cross_map(
@@ -199,17 +206,17 @@ def cross_map(
     >>> len(cross_map(te.cross_map(te.simulate("F", n_samples=200)), source="x1"))
     2
     """
-    names, links = link_values(result, "cross_map", "skill", source, target)
+    names, links = _link_values(result, "cross_map", "skill", source, target)
     sizes = result["library_size"].values
 
     def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
         caption += ": link" if links["significant"][k] else ": no link"
         band = np.full(len(sizes), -1), np.full(len(sizes), links["threshold"][k])
         curve = links["convergence"][k]
-        plot = band_curve(sizes, curve, *band, caption, size, "library size", "skill")
+        plot = _band_curve(sizes, curve, *band, caption, size, "library size", "skill")
         return plot.opts(ylim=(min(curve.min(), 0) - 0.05, 1.05))
 
-    return each_link(names, draw, title, size)
+    return _each_link(names, draw, title, size)
 
 
 def readable_frequency(spectrum: xr.Dataset) -> tuple[np.ndarray, str]:
@@ -226,11 +233,7 @@ def channel_text(name: object) -> str:
     return f"channel {name}" if str(name).isdigit() else str(name)
 
 
-def _with_band(name: str) -> tuple[str, str, str]:
-    return name, f"{name}_low", f"{name}_high"
-
-
-def link_values(
+def _link_values(
     result: Any, measure: str, main: str, source: Any, target: Any
 ) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
     """The names of the links that have values, and each variable with links as its first axis."""
@@ -248,7 +251,7 @@ def link_values(
     return links["source"] + " → " + links["target"], links
 
 
-def each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None) -> Any:
+def _each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None) -> Any:
     """One plot for each link, or an empty one if there is no link."""
     if len(names) > facets.MAX_FACETS:
         raise InputError(
@@ -259,11 +262,11 @@ def each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None)
     titles = [", ".join(filter(None, [title, name])) for name in names]
     plots = [draw(k, caption, size) for k, caption in enumerate(titles)]
     none = np.empty(0)
-    plots = plots or [band_curve(none, none, none, none, title or "no links", size, "", "")]
+    plots = plots or [_band_curve(none, none, none, none, title or "no links", size, "", "")]
     return facets.arrange(plots, facets.fit(len(plots), 3))
 
 
-def band_curve(
+def _band_curve(
     x: np.ndarray,
     y: np.ndarray,
     low: np.ndarray,

@@ -8,15 +8,15 @@ import numpy as np
 import xarray as xr
 from bokeh.models import BasicTickFormatter
 
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit.data import as_recording
 from tetoolkit.plot import captions, facets, lines, style
 from tetoolkit.plot.channels import signals
 from tetoolkit.plot.heatmaps import color_limits, named_rows
-from tetoolkit.plot.traces import ENDS, as_traces, drawable_time, reduced
 
 _MOST_COLUMNS = 1400  # two for each pixel
 _MOST_PIXELS = 500_000
+_ENDS = ("source", "target", "channel")  # the coordinates or attributes that name channels
 _SHADE = "#fff1cc"
 _LEFT_MARGIN = 90  # pixels
 
@@ -37,18 +37,14 @@ def local_flow(
         A local result, of up to 12 pairs, or one of `windowed_transfer_entropy`, which is drawn
         with its threshold. Trials are averaged.
     data
-        The recording, to draw above on the same time axis. Where a simulation's coupling is on,
-        the flow is shaded.
+        The recording, to draw above on the same time axis, in a Layout. Where a simulation's
+        coupling is on, the flow is shaded.
     smooth
         The samples in the running mean of local values; by default a thirtieth of all. One
         pair's own values stay in grey behind it. Long series are averaged down to the width of
         the plot, so select a time range to see every sample.
     title, size
         Text above the plot, and the width and height of the flow's frame, in pixels.
-
-    Returns
-    -------
-    holoviews.Overlay, or with ``data`` a holoviews.Layout
 
     Examples
     --------
@@ -58,7 +54,7 @@ def local_flow(
     >>> len(local_flow(flow, sim))
     2
     """
-    traces = as_traces(flow)
+    traces = _as_traces(flow)
     if len(traces) > len(style.PALETTE):
         raise InputError(
             f"{len(traces)} pairs are too many for lines. Use te.plot.flow_map, or .sel() a few."
@@ -68,7 +64,7 @@ def local_flow(
     _, means = reduced(traces, smooth or (1 if is_windowed else None), _MOST_COLUMNS)
     behind, marked = np.full(len(time), np.nan), np.zeros(means.shape, bool)
     if is_windowed and "threshold" in flow:
-        behind = reduced(as_traces(flow["threshold"]), 1, _MOST_COLUMNS)[1][0]
+        behind = reduced(_as_traces(flow["threshold"]), 1, _MOST_COLUMNS)[1][0]
         marked = means > behind
     elif len(traces) == 1 and not is_windowed:
         behind = raw[0]
@@ -120,16 +116,8 @@ def flow_map(
 ) -> hv.Image | hv.Layout:
     """Local flow as colour, with a row for each pair.
 
-    Parameters
-    ----------
-    flow
-        A local result of many pairs: from `network_flow`, or `normalized_transfer_entropy`.
-    data, smooth, title, size
-        As for `local_flow`.
-
-    Returns
-    -------
-    holoviews.Image, or with ``data`` a holoviews.Layout
+    ``flow`` is from `network_flow` or `normalized_transfer_entropy`. The options are those of
+    `local_flow`.
 
     Examples
     --------
@@ -138,7 +126,7 @@ def flow_map(
     >>> flow_map(flow).data.shape
     (2, 512)
     """
-    traces = as_traces(flow)
+    traces = _as_traces(flow)
     n_rows = max(len(traces), 1)
     time, means = reduced(traces, smooth, min(_MOST_COLUMNS, max(100, _MOST_PIXELS // n_rows)))
     half = (time[-1] - time[0]) / max(1, len(time) - 1) / 2 if len(time) > 1 else 1
@@ -170,6 +158,62 @@ def flow_map(
     return _under_signals(image.opts(**options), flow, data, title, width)
 
 
+def _as_traces(flow: Any) -> xr.DataArray:
+    """A result over ``(pair, time)``, averaged over trials, without a channel's flow to itself."""
+    if isinstance(flow, xr.Dataset) and (found := [n for n in ("value", "te", *flow) if n in flow]):
+        flow = flow[found[0]].assign_attrs(flow.attrs | flow[found[0]].attrs)
+    if not isinstance(flow, xr.DataArray) or not flow.sizes.get("time"):
+        raise InputError(
+            "This plot needs a result over time. Pass local=True to the measure, or use "
+            "te.windowed_transfer_entropy or te.network_flow."
+        )
+    if "trial" in flow.dims:
+        flow = flow.mean("trial", keep_attrs=True)
+    flow = _drawable_time(flow.transpose(..., "time"))
+    first = flow.isel(time=0, drop=True)
+    labels = {key: each.broadcast_like(first).values.ravel() for key, each in first.coords.items()}
+    others = [dim for dim in first.dims if dim not in (*_ENDS, "link")]
+    names = {}
+    for row in range(first.size):
+        about = flow.attrs | {key: each[row] for key, each in labels.items()}
+        ends = [str(about[end]) for end in _ENDS if end in about]
+        if first.ndim == 0 or len(set(ends)) == len(ends):
+            parts = [" → ".join(ends), *(str(about.get(dim, row)) for dim in others)]
+            names[row] = ", ".join(filter(None, parts))
+    values = flow.values.reshape(first.size, flow.sizes["time"])[list(names)]
+    coords = {"pair": np.array(list(names.values()), dtype=object), "time": flow["time"].variable}
+    return xr.DataArray(values, coords, ("pair", "time"), flow.name, flow.attrs)
+
+
+def _drawable_time(values: xr.DataArray) -> xr.DataArray:
+    """``values`` with durations, for which Bokeh has no axis, as seconds."""
+    if values["time"].dtype.kind != "m":
+        return values
+    seconds = values["time"].values / np.timedelta64(1, "s")
+    return values.assign_coords(time=("time", seconds, {"units": "s"}))
+
+
+def reduced(traces: xr.DataArray, smooth: int | None, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Times, at most ``most``, and the mean of the ``smooth`` samples or more around each.
+
+    A time within a gap gets NaN, since its mean would rest on the few values at the gap's edge.
+    """
+    n_times = traces.sizes["time"]
+    smooth = max(1, n_times // 30) if smooth is None else whole_number("smooth", smooth, 1)
+    places = np.linspace(0, n_times - 1, min(most, n_times)).round().astype(int)
+    spacing = -(-n_times // most)
+    (first, last), (own_first, own_last) = (
+        np.clip([places - width // 2, places - width // 2 + width], 0, n_times)
+        for width in (max(smooth, spacing), spacing)
+    )
+    means = np.full((len(traces), len(places)), np.nan)
+    for mean, values in zip(means, traces.values, strict=True):
+        total, count = (np.append(0, np.nancumsum(each)) for each in (values, ~np.isnan(values)))
+        has_value = count[own_last] > count[own_first]
+        np.divide(total[last] - total[first], count[last] - count[first], out=mean, where=has_value)
+    return traces["time"].values[places], means
+
+
 def _on_periods(
     data: Any, time: np.ndarray, ylim: tuple[float, float], *, is_windowed: bool
 ) -> hv.Rectangles:
@@ -189,7 +233,7 @@ def _under_signals(plot: Any, flow: Any, data: Any, title: str, width: int) -> A
     """``plot`` below the channels that it is about, with one time axis for both."""
     if data is None:
         return plot
-    ends = [flow.coords.get(end, flow.attrs.get(end, [])) for end in ENDS]
+    ends = [flow.coords.get(end, flow.attrs.get(end, [])) for end in _ENDS]
     channels = [name for each in ends for name in np.ravel(each).tolist()]
     above = replace(as_recording(data, channels=channels or None), symbols={}).to_xarray()
     if "trial" in above.dims:
@@ -198,7 +242,7 @@ def _under_signals(plot: Any, flow: Any, data: Any, title: str, width: int) -> A
     if "window" not in flow.attrs:
         above = above.sel(time=slice(*flow["time"].values[[0, -1]]))
     height = int(np.clip(50 * above.sizes["channel"], 100, 400))
-    top = signals(drawable_time(above), title=title, size=(width, height)).opts(
+    top = signals(_drawable_time(above), title=title, size=(width, height)).opts(
         xaxis=None, backend="bokeh"
     )
 

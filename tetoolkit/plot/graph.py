@@ -57,15 +57,9 @@ def network_graph(
     positions
         The ``(x, y)`` of each channel. By default up to 16 stand on a circle, clockwise from the
         top, and more are placed so that linked channels are close.
-    title
-        Text above the plot.
-    size
-        The side of the plot, in pixels. Long names make it wider, and those that would overlap or
-        be cut are replaced by numbers with a key.
-
-    Returns
-    -------
-    holoviews.Overlay
+    title, size
+        Text above the plot, and its side in pixels. Long names make it wider, and those that would
+        overlap or be cut are replaced by numbers with a key.
 
     Examples
     --------
@@ -126,12 +120,8 @@ def network_graph(
     left, right = nodes.span
     limits: dict[str, Any] = {"xlim": nodes.span, "ylim": (-nodes.size / 2, nodes.size / 2)}
     options = style.figure(title, right - left, nodes.size, style.hide_axes, **limits)
-    columns = {
-        "x": place.real,
-        "y": place.imag,
-        "text": texts,
-        "align": np.full(len(texts), "center"),
-    }
+    columns = {"x": place.real, "y": place.imag, "text": texts}
+    columns["align"] = np.full(len(texts), "center")
     columns["align"][len(labels) : len(nodes.texts)] = "left"  # the key
     font = 12 if len(labels) <= 24 else 10
     return (
@@ -253,9 +243,8 @@ def _about(link: Any, network: xr.Dataset) -> str:
     name = _ARROWS[link.kind][0] + f" by {link.explained_by}" * bool(link.explained_by)
     parts = [f"{link.source} {'→' if link.directed else '–'} {link.target}: {name}"]
     if link.kind in ("lagged", "false"):
-        parts += [f"{link.te:.3g} {network.attrs.get('units', 'nats')}"] * bool(
-            np.isfinite(link.te)
-        )
+        units = network.attrs.get("units", "nats")
+        parts += [f"{link.te:.3g} {units}"] * bool(np.isfinite(link.te))
         parts += [f"lags {captions.lag_text(link.lags)}"] * bool(link.lags)
     parts += [("", "raises", "lowers")[int(link.sign)] * link.directed, link.doubt]
     return ", ".join(filter(None, parts))

@@ -31,6 +31,8 @@ def heatmap(
 ) -> hv.Rectangles | hv.Layout:
     """Any array as coloured cells: its last dimension runs across, the one before downwards.
 
+    The cell of row ``i`` and column ``j`` is centred on ``x=j, y=i``.
+
     Parameters
     ----------
     values
@@ -44,11 +46,6 @@ def heatmap(
         The longer side of the table, in pixels.
     colorbar
         Whether to draw the colour bar.
-
-    Returns
-    -------
-    holoviews.Rectangles or holoviews.Layout
-        The cell of row ``i`` and column ``j`` is centred on ``x=j, y=i``.
 
     Examples
     --------

@@ -50,16 +50,10 @@ def parameter(like: xr.DataArray, given: str | None, taken: Hashable = None) -> 
     free = [dim for dim in like.dims if dim != taken]
     if given is not None and given not in free:
         raise unknown_name("swept parameter", given, free)
-    return given or max(
-        free,
-        key=lambda dim: (
-            like.sizes[dim] > 1,
-            is_numeric(like[dim]),
-            like.sizes[dim],
-            dim != "n_samples",
-        ),
-        default=None,
-    )
+    rank = {
+        d: (like.sizes[d] > 1, is_numeric(like[d]), like.sizes[d], d != "n_samples") for d in free
+    }
+    return given or max(free, key=rank.__getitem__, default=None)
 
 
 def is_numeric(values: xr.DataArray) -> bool:
@@ -70,11 +64,8 @@ def is_numeric(values: xr.DataArray) -> bool:
 def legend_names(data: xr.Dataset, by: str) -> dict[str, str]:
     """The colour of each line, by its name in the legend."""
     names = captions.names(data, by)
-    return style.method_colors(
-        names
-        if by in facets.METHOD_DIMS
-        else [f"{captions.parameter_label(by)} = {n}" for n in names]
-    )
+    prefix = "" if by in facets.METHOD_DIMS else f"{captions.parameter_label(by)} = "
+    return style.method_colors(prefix + name for name in names)
 
 
 def strokes(*groups: Stroke) -> hv.Segments:

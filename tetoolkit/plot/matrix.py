@@ -34,7 +34,7 @@ def causal_matrix(
     color: str | None = None,
     colorbar: bool = True,
 ) -> hv.Overlay | hv.Layout:
-    """Who drives whom: rows cause columns.
+    """Who drives whom: rows cause columns. Row ``i`` and column ``j`` meet at ``x=j, y=i``.
 
     Colour is the transfer entropy. Opacity is significance: a link is opaque and any other pair
     is blank, and in a sweep a cell is as opaque as its link is often found. Pairs that were not
@@ -52,21 +52,12 @@ def causal_matrix(
         ○, in a sweep as faintly as the mistake is rare.
     value
         Another variable to colour every cell by, such as ``"detection_rate"`` or ``"evidence"``.
-    title
-        Text above the plot.
-    limits
-        The ends of the colour scale.
-    size
-        The longer side of a matrix, in pixels.
+    title, size
+        Text above the plot, and the longer side of a matrix, in pixels.
+    limits, colorbar
+        The ends of the colour scale, and whether to draw its bar.
     color
         One colour for every link in place of the scale, so that only the opacity varies.
-    colorbar
-        Whether to draw the colour bar.
-
-    Returns
-    -------
-    holoviews.Overlay or holoviews.Layout
-        The cell of row ``i`` and column ``j`` is centred on ``x=j, y=i``.
 
     Examples
     --------
@@ -209,6 +200,5 @@ def _marks(
     row, column = np.nonzero(flagged(result, "doubt"))
     shift = 0.33 * is_taken[row, column]
     doubts = {"x": column - shift, "y": row + shift, "text": np.full(len(row), "\xa0?\xa0")}
-    return [points, style.labels(doubts, np.clip(cell / 2, 9, 14))], key + ["? in doubt"][
-        : len(row)
-    ]
+    key += ["? in doubt"] * bool(len(row))
+    return [points, style.labels(doubts, np.clip(cell / 2, 9, 14))], key

@@ -16,18 +16,8 @@ def null_distribution(
 ) -> hv.Overlay:
     """A histogram of a test's surrogates, with the observed value and the threshold.
 
-    Parameters
-    ----------
-    test
-        From `transfer_entropy_test` or its kin, or one lag or window of a scan.
-    title
-        Text above the plot; by default the value and its p-value.
-    size
-        The width and height of the frame, in pixels.
-
-    Returns
-    -------
-    holoviews.Overlay
+    ``test`` is from `transfer_entropy_test` or its kin, or one lag or window of a scan. The
+    ``title`` is by default the value and its p-value. ``size`` is the frame's, in pixels.
 
     Examples
     --------
@@ -76,18 +66,8 @@ def null_distribution(
 def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 240)) -> hv.Overlay:
     """Transfer entropy against the source's lag. Filled points are significant.
 
-    Parameters
-    ----------
-    scan
-        From `tetoolkit.delay_scan`.
-    title
-        Text above the plot; by default the delay found.
-    size
-        The width and height of the frame, in pixels.
-
-    Returns
-    -------
-    holoviews.Overlay
+    ``scan`` is from `tetoolkit.delay_scan`. The ``title`` is by default the delay found. ``size``
+    is the frame's, in pixels.
 
     Examples
     --------

@@ -34,11 +34,6 @@ def save(
     overwrite
         Whether to replace a file that exists.
 
-    Returns
-    -------
-    pathlib.Path
-        The file.
-
     Examples
     --------
     >>> import tempfile, tetoolkit as te

@@ -44,10 +44,6 @@ def roc(
     title, size
         Text above the plot, and the width and height of a frame, in pixels.
 
-    Returns
-    -------
-    holoviews.Overlay or holoviews.Layout
-
     Examples
     --------
     >>> import tetoolkit as te
@@ -97,19 +93,8 @@ def threshold_roc(
     A marker shows where the method's own test puts it. It can lie off the curve, since the test
     need not be one threshold on the evidence.
 
-    Parameters
-    ----------
-    result
-        A network, or a sweep, whose realizations are pooled. Further swept parameters give one
-        plot for each value.
-    truth
-        The true links, by default the result's own.
-    by, title, size
-        As for `roc`.
-
-    Returns
-    -------
-    holoviews.Overlay or holoviews.Layout
+    ``result`` is a network, or a sweep, whose realizations are pooled. ``truth`` is by default the
+    result's own. The other options are those of `roc`.
 
     Examples
     --------

@@ -37,10 +37,6 @@ def score_curves(
     by, title, size
         As for `roc`.
 
-    Returns
-    -------
-    holoviews.Overlay or holoviews.Layout
-
     Examples
     --------
     >>> import tetoolkit as te
@@ -102,20 +98,9 @@ def score_map(
 ) -> hv.Rectangles | hv.Layout:
     """A score over two parameters, as a map for each method, on one colour scale.
 
-    Parameters
-    ----------
-    grid
-        A result of `sweep`. Settings that diverged or have not run yet are grey.
-    score
-        As for `score_curves`.
-    x, y
-        The parameters on the axes, by default the two with the most values.
-    title, size
-        Text above the plot, and the longer side of a map, in pixels.
-
-    Returns
-    -------
-    holoviews.Rectangles or holoviews.Layout
+    Settings that diverged or have not run yet are grey. ``x`` and ``y`` are by default the two
+    parameters with the most values, and ``size`` is the longer side of a map, in pixels. The other
+    options are those of `score_curves`.
 
     Examples
     --------

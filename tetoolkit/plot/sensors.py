@@ -36,14 +36,8 @@ def channel_grid(
         Channels to outline.
     title, label
         Text above the plot, and beside the colour bar (by default the array's name).
-    limits
-        The ends of the colour scale, as in `heatmap`.
-    size
-        The width of a grid, in pixels.
-
-    Returns
-    -------
-    holoviews.Overlay or holoviews.Layout
+    limits, size
+        The ends of the colour scale, as in `heatmap`, and the width of a grid, in pixels.
 
     Examples
     --------

@@ -9,6 +9,7 @@ from tetoolkit.network.explain import FLAWS
 from tetoolkit.plot import lines, style
 
 _TICKS = (1, 0.05, 1e-3, 1e-10, 1e-30, 1e-100, 1e-300)
+_AXIS = "p; a link lies right of the dashed level"
 
 
 def explanation(steps: xr.Dataset, *, title: str = "", size: lines.Size = (420, 190)) -> hv.Overlay:
@@ -33,11 +34,7 @@ def explanation(steps: xr.Dataset, *, title: str = "", size: lines.Size = (420, 
     right = 1.45 * np.nanmax([*x, *level])
     inks = np.select([decided, decided.cumsum() > 0], [style.ALARM, "#bbbbbb"], style.PALETTE[0])
     points = {"x": x, "y": y, "ink": inks, "p": steps["p_value"].values, "lags": steps["lags"]}
-    notes = {
-        "x": 0 * y + 0.98 * right,
-        "y": y,
-        "text": [f"TE {te:z.3f}" for te in steps["te"].values],
-    }
+    notes = {"x": 0 * y + 0.98 * right, "y": y, "text": np.char.mod("TE %.3f", steps["te"].values)}
     edge = {"x": level.repeat(2), "y": np.add.outer(y, [0.5, -0.5]).ravel()}
     labels = [f"decided: {name}" if name == attrs["decided_by"] else name for name in names]
     options = lines.chart(
@@ -47,21 +44,14 @@ def explanation(steps: xr.Dataset, *, title: str = "", size: lines.Size = (420, 
         ylim=(y[-1] - 0.5, 0.5),
         xticks=[(float(_place(p)), f"{p:g}") for p in _TICKS],
         yticks=list(zip(y.tolist(), labels, strict=True))[::-1],
-        xlabel="p; "
-        + (
-            "the controls overrule it"
-            if attrs["decided_by"] == FLAWS
-            else "a link lies right of the dashed level"
-        ),
+        xlabel="p, which the controls overrule" if attrs["decided_by"] == FLAWS else _AXIS,
         ylabel="",
     )
     return (
         style.element(hv.Curve, edge, color=style.INK, line_dash="dashed", line_width=1.2)
         * style.element(hv.Curve, {"x": x, "y": y}, color=style.FAINT, line_width=2)
         * style.element(hv.Points, points, color="ink", size=9, hover_tooltips="p @p, lags @lags")
-        * style.element(
-            hv.Labels, notes, text_align="right", text_font_size="11px", text_color=style.INK
-        )
+        * style.labels(notes, 11, text_align="right")
     ).opts(options)
 
 

@@ -18,18 +18,8 @@ def decomposition(
 ) -> hv.Overlay:
     """What two sources transfer together and alone, as bars made of the four parts.
 
-    Parameters
-    ----------
-    result
-        A result of `te.decompose`. A part that is estimated below 0 has no width.
-    title
-        Text above the plot. By default it names the measure of redundancy.
-    size
-        The width and height, in pixels.
-
-    Returns
-    -------
-    holoviews.Overlay
+    ``result`` is from `te.decompose`. A part that is estimated below 0 has no width. The ``title``
+    by default names the measure of redundancy. ``size`` is the frame's, in pixels.
 
     Examples
     --------
