@@ -169,6 +169,19 @@ def held(n_samples: int, rng: Rng) -> Data:
     return _data([levels, np.roll(levels, 2)], (0, 1))
 
 
+def slow_response(n_samples: int, rng: Rng) -> Data:
+    source, noise = _noise(n_samples, rng, 2)
+    return _data([source, noise + lfilter([0, *[0.035] * 30], [1], source)], (0, 1))
+
+
+def storms(n_samples: int, rng: Rng) -> Data:
+    """Five storms, each of which wets the soil by its own amount."""
+    rain, wetting = np.zeros((2, n_samples + _BURN_IN))
+    times = _BURN_IN + rng.choice(np.arange(10, n_samples - 10), 5, replace=False)
+    rain[times], wetting[times + 1] = rng.uniform(1, 5, 5), 3 + rng.exponential(10, 5)
+    return _data([rain, _slow(wetting + _noise(n_samples, rng, 1)[0], 0.9)], (0, 1))
+
+
 def skewed_chain(n_samples: int, rng: Rng) -> Data:
     signal, truth = _built_in("chain", n_samples, rng)
     return np.exp(2 * signal), truth

@@ -106,7 +106,7 @@ def rival_search(search: Stepwise, model: Model, source: int, rank: int, is_flow
     """
     channel, without = model.design.channel, model.without(made_of(model, source))
     search = replace(search, is_open=search.is_open & (channel != source))
-    if is_flow or (rank == 0 and model.gain_over(without) > _DOMINANT):
+    if is_flow or (rank == 0 and "curve" in search.shares and model.gain_over(without) > _DOMINANT):
         rival = search.run(without, _RIVAL_ROUNDS)
     else:
         rival = search.refined(search.add_terms(without), _RIVAL_ROUNDS * (rank < _N_CHALLENGED))

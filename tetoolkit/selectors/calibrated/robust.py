@@ -11,7 +11,8 @@ from tetoolkit.regression.nested import log_p_of_gain
 from tetoolkit.selectors.calibrated.model import Model
 
 _HEAVY_TAILED = 20  # the kurtosis of an effect that events carry
-_FEW_EVENTS = 10
+_FEW_EVENTS, _ROWS_PER_FEATURE = 10, 30
+_RECENT = np.array([4, 16])  # rows, over which the size of the noise is averaged
 _PER_DIMENSION = 1.5  # standard errors, the mean of Dickey and Fuller's statistic
 
 
@@ -27,7 +28,7 @@ def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
         model.residual - effect,
         (effect @ effect) ** 2 / (effect**2 @ effect**2 + 1e-300),
     )
-    is_of_events = n_events * _HEAVY_TAILED < n_rows
+    is_of_events = n_events * _HEAVY_TAILED < n_rows and len(new) <= max(n_events, model.design.max_lag)
     statistic, dof = by_ranks(model, new) if is_of_events else by_sandwich(model, new, noise)
 
     # Bartlett's formula: a sum of products varies more when both series are autocorrelated.
@@ -49,7 +50,9 @@ def by_sandwich(model: Model, features: np.ndarray, noise: np.ndarray) -> tuple[
     """
     n_rows, leverage = model.sample.n_rows, np.einsum("fr,fr->r", features, features)
     n_carrying = len(features) ** 2 / (leverage @ leverage)  # a third of the rows, if it is normal
-    weighted = features * (noise / np.maximum(1 - leverage, 1e-3))
+    if n_rows < _ROWS_PER_FEATURE * len(model.gram):  # else the model's own leverage is slight
+        leverage = leverage + model.masked(np.square(model.weights @ model.features).sum(axis=0))
+    weighted = features * (noise / np.maximum(1 - leverage, 1e-3) * math.sqrt(model.dof / n_rows))
     variances, axes = np.linalg.eigh(weighted @ weighted.T)
     even = noise @ noise / n_rows + 1e-100
     # What does not exceed its own standard error under even noise is no sign of uneven noise.
@@ -67,7 +70,8 @@ def by_ranks(model: Model, features: np.ndarray) -> tuple[float, float]:
     from scipy.special import ndtri
 
     squares, rows = model.residual**2, model.sample.mask
-    ratio = model.residual / np.sqrt(squares[rows].mean() + sums_before(squares, [4])[0] / 4)
+    recent = sums_before(squares, _RECENT).T @ (1 / _RECENT)
+    ratio = model.residual / np.sqrt(squares[rows].mean() / 4 + recent)
     _, place, counts = np.unique(ratio[rows].round(9), return_inverse=True, return_counts=True)
     scores = ndtri((counts.cumsum() - counts / 2) / counts.sum())[place]
     return np.sum((features[:, rows] @ scores) ** 2), max(model.dof, 1)

@@ -46,7 +46,10 @@ def shape_verdicts(
             continue
         shares = {"lag": share / 3, "curve": 2 * share / 3}
         other = replace(search, shares=shares, is_forced=is_forced)
-        model = mean.for_response(values).plus_features(sums_before(values, _RECENT_SUMS))
+        # Rows that start a trial have no residual, so the sizes of the values stand in for theirs.
+        sizes = sums_before(np.log1p(mean.response**2), _RECENT_SUMS[:3])
+        recent = np.vstack([sums_before(values, _RECENT_SUMS), sizes])
+        model = mean.for_response(values).plus_features(recent)
         for source, verdict in source_verdicts(other, other.run(model, 3), cutoff).items():
             if source not in linked:
                 yield source, verdict._replace(found_by=name)
