@@ -74,7 +74,6 @@ STAGES = {
     "the target's logarithm": _off(design.Design, "other_scale", lambda *_: None),
     "long sums of the own past": _off(memory, "with_long_sums", lambda model: model),
     "the distant own past": _off(memory, "with_distant_past", lambda model: model),
-    "dropping the first rows": _off(memory, "without_first_rows", lambda model, _: model),
     "the weights of short lags": _off(search, "_LAG_DECAY", 0.0),
     "all lags together": _without_family("lags"),
     "windows": _without_family("window"),

@@ -91,7 +91,7 @@ def _linear_model(start: Model, is_used: np.ndarray) -> Model:
     search = Stepwise(
         LINEAR_SHARES, lag_prior(design.lag, is_open), is_open, ~is_open, *levels, 99, 99
     )
-    return search.add_terms(start.only_on(is_used))
+    return search.add_terms(start.on(start.sample.mask & is_used))
 
 
 def _unit(values: np.ndarray) -> np.ndarray:

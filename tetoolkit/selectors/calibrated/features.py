@@ -13,6 +13,7 @@ from tetoolkit.selectors.calibrated.design import Design
 
 #: A channel's state is this many consecutive lags, rotated to their principal axes.
 STATE_LAGS = 5
+LINEAR_BLOCKS = "term", "window", "tail"
 COUPLING_SIZE = 48  # the most features of a coupling
 _LEADING_AXES = 3
 # The orders of the two waves in each feature of a surface, coarse ones first.

@@ -73,17 +73,4 @@ def with_distant_past(model: Model) -> Model:
     features = by_lag(padded, count - 1).copy()
     log_p = model.log_p(np.cumsum(model.gains_in_turn(features)), np.arange(1, count + 1))
     # Lags just past the most significant length still help a little.
-    count = min(math.ceil(1.5 * (log_p.argmin() + 1)), count)
-    return without_first_rows(model.plus_features(features[:count]), count)
-
-
-def without_first_rows(model: Model, count: int) -> Model:
-    """Leave out the rows that lack part of their distant past, if that doubles their variance."""
-    is_row = model.sample.mask
-    has_past = is_row & (sums_before(is_row, [count])[0] == count)
-    n_kept, n_rows = np.count_nonzero(has_past), model.sample.n_rows
-    if not (1 - COSTLY_ROWS) * n_rows <= n_kept < n_rows:
-        return model
-    squares = model.residual**2
-    is_noisier = squares[is_row & ~has_past].mean() > 2 * squares[has_past].mean()
-    return model.only_on(has_past) if is_noisier else model
+    return model.plus_features(features[: math.ceil(1.5 * (log_p.argmin() + 1))])

@@ -34,7 +34,6 @@ class Model:
     gram: np.ndarray  # (feature, feature)
     cross: np.ndarray  # (feature, term)
     score: np.ndarray  # (feature,): products with the response
-    is_allowed: np.ndarray | bool = True  # (row,): the rows that it may use, whatever its terms
     #: A model of some of another's blocks shares its arrays, and switches the other features off.
     whole: "Model | None" = None
     is_off: np.ndarray | None = None
@@ -51,7 +50,7 @@ class Model:
 
     def for_response(self, response: np.ndarray) -> "Model":
         """The same features and rows, for other values."""
-        model, masked = self._on(self.sample.mask), self.masked(response)
+        model, masked = self.on(self.sample.mask), self.masked(response)
         sums = {"response_cross": self.design.products(masked[None])[0], "total": masked @ masked}
         return replace(model, response=response, score=model.features @ masked, **sums)
 
@@ -73,7 +72,7 @@ class Model:
         held = set(self.terms)
         terms = [t for t in dict.fromkeys(t for b in blocks for t in b.terms) if t not in held]
         curved = [block for block in blocks if block.kind != "term" and block not in self.blocks]
-        model = self._on(self.sample.mask & self.design.mask(terms))
+        model = self.on(self.sample.mask & self.design.mask(terms))
         if terms:
             gram, values = model.sample.gram[terms], map(self.design.values, terms)
             products = model.cross[:, terms], gram[:, terms], gram, model.response_cross[terms]
@@ -85,7 +84,7 @@ class Model:
 
     def plus_features(self, features: np.ndarray, owners: Sequence[Block | None] = ()) -> "Model":
         """The model with further (feature, row) values, which are covariates unless owned."""
-        model = self._on(self.sample.mask)
+        model = self.on(self.sample.mask)
         new = self.masked(features)
         products = model.features @ new.T, new @ new.T, self.design.products(new)
         owners = owners or [None] * len(new)
@@ -102,11 +101,7 @@ class Model:
 
     def on_all_its_rows(self) -> "Model":
         """The model with the rows back that only dropped terms lacked."""
-        return self._on(self.design.mask([self.present, *self.terms]) & self.is_allowed)
-
-    def only_on(self, rows: np.ndarray) -> "Model":
-        """The model without the other rows, for good."""
-        return replace(self, is_allowed=rows)._on(self.sample.mask & rows)
+        return self.on(self.design.mask([self.present, *self.terms]))
 
     def masked(self, values: np.ndarray) -> np.ndarray:
         """(..., row) values with 0 outside the model's rows."""
@@ -222,7 +217,7 @@ class Model:
             log_p.append(_kernels.log_p_of_gain(share, len(own), self.dof + len(own)))
         return log_p
 
-    def _on(self, mask: np.ndarray) -> "Model":
+    def on(self, mask: np.ndarray) -> "Model":
         """The model on these rows, without the features that are switched off."""
         model = self
         if self.is_off is not None:
@@ -266,5 +261,5 @@ class Model:
 
     def _with_features(self, *features: "np.ndarray | tuple") -> "Model":
         response = self.response, self.sample, self.response_cross, self.total
-        parts: tuple = self.design, self.present, *response, *features, self.is_allowed
+        parts: tuple = self.design, self.present, *response, *features
         return Model(*parts)

@@ -109,7 +109,9 @@ def rival_search(search: Stepwise, model: Model, source: int, rank: int, is_flow
     if is_flow or (rank == 0 and "curve" in search.shares and model.gain_over(without) > _DOMINANT):
         rival = search.run(without, _RIVAL_ROUNDS)
     else:
-        rival = search.refined(search.add_terms(without), _RIVAL_ROUNDS * (rank < _N_CHALLENGED))
+        rival = search.refined(
+            search.add_terms(without), _RIVAL_ROUNDS // 2 * (rank < _N_CHALLENGED)
+        )
     # In a flow, all lags of a source are one state.
     known = channel[[model.present, *model.terms * is_flow]]
     new = {term for term in rival.terms if term not in model.terms and channel[term] not in known}

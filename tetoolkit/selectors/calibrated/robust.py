@@ -28,7 +28,9 @@ def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
         model.residual - effect,
         (effect @ effect) ** 2 / (effect**2 @ effect**2 + 1e-300),
     )
-    is_of_events = n_events * _HEAVY_TAILED < n_rows and len(new) <= max(n_events, model.design.max_lag)
+    is_of_events = n_events * _HEAVY_TAILED < n_rows and len(new) <= max(
+        n_events, model.design.max_lag
+    )
     statistic, dof = by_ranks(model, new) if is_of_events else by_sandwich(model, new, noise)
 
     # Bartlett's formula: a sum of products varies more when both series are autocorrelated.
@@ -50,9 +52,10 @@ def by_sandwich(model: Model, features: np.ndarray, noise: np.ndarray) -> tuple[
     """
     n_rows, leverage = model.sample.n_rows, np.einsum("fr,fr->r", features, features)
     n_carrying = len(features) ** 2 / (leverage @ leverage)  # a third of the rows, if it is normal
-    if n_rows < _ROWS_PER_FEATURE * len(model.gram):  # else the model's own leverage is slight
-        leverage = leverage + model.masked(np.square(model.weights @ model.features).sum(axis=0))
-    weighted = features * (noise / np.maximum(1 - leverage, 1e-3) * math.sqrt(model.dof / n_rows))
+    weighted = features * (noise / np.maximum(1 - leverage, 1e-3))
+    if n_rows < _ROWS_PER_FEATURE * len(model.gram):  # a large model can absorb the loudest rows
+        kept = 1 - np.square(model.weights @ model.features).sum(axis=0)
+        weighted *= np.sqrt(model.dof / n_rows / np.maximum(kept, 1e-4))
     variances, axes = np.linalg.eigh(weighted @ weighted.T)
     even = noise @ noise / n_rows + 1e-100
     # What does not exceed its own standard error under even noise is no sign of uneven noise.

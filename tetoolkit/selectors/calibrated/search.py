@@ -22,7 +22,7 @@ MEAN_SHARES = {"lag": 0.62, "lags": 0.05, "window": 0.04}
 MEAN_SHARES |= {"curve": 0.14, "product": 0.07, "coupling": 0.01}
 _LAG_DECAY = 1.25  # gives lags 1 to 5 about 50, 21, 13, 9 and 7% of a family's share
 _MAX_VALUES = 1 << 26  # of a model's features, on a very long record
-_MAX_ROUNDS = 7
+MAX_ROUNDS = 7
 
 
 def lag_prior(lag: np.ndarray, is_open: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class Stepwise:
     steps: list[Step] = field(default_factory=list, init=False)
     _last: tuple[Model, list[Finding]] | None = field(default=None, init=False)
 
-    def run(self, model: Model, n_rounds: int = _MAX_ROUNDS) -> Model:
+    def run(self, model: Model, n_rounds: int = MAX_ROUNDS) -> Model:
         """Add and drop until nothing more enters, or for ``n_rounds``."""
         seen = set()
         for _ in range(n_rounds):
@@ -68,7 +68,7 @@ class Stepwise:
                 return model
             seen.add(state)
             model = grown
-        return self._drop(model)
+        return self._drop(model) if n_rounds else model
 
     def refined(self, model: Model, n_rounds: int) -> Model:
         """The model with finer features of its own terms, and no other terms."""

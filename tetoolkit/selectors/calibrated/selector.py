@@ -17,7 +17,13 @@ from tetoolkit.selectors.calibrated.features import linear
 from tetoolkit.selectors.calibrated.memory import own_past
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.scales import MAX_SYMBOLS
-from tetoolkit.selectors.calibrated.search import LINEAR_SHARES, MEAN_SHARES, Stepwise, lag_prior
+from tetoolkit.selectors.calibrated.search import (
+    LINEAR_SHARES,
+    MAX_ROUNDS,
+    MEAN_SHARES,
+    Stepwise,
+    lag_prior,
+)
 from tetoolkit.selectors.calibrated.transfer import counted_by_lag, gains_by_lag, reduced_estimate
 from tetoolkit.significance.corrections import adjusted
 from tetoolkit.significance.surrogates import check_reachable
@@ -115,10 +121,12 @@ class Calibrated(Selector):
             start, slope = own_past(design, own, other[0]), other[1]
             if own in design.scales or start.likelihood + slope > starts[0].likelihood:
                 starts[slope] = start
+        n_rounds = MAX_ROUNDS if len(starts) == 1 else 2  # which tell the scales apart
         searches = {slope: self._stepwise(task, start) for slope, start in starts.items()}
-        models = {slope: searches[slope].run(start) for slope, start in starts.items()}
+        models = {slope: searches[slope].run(start, n_rounds) for slope, start in starts.items()}
         best = max(models, key=lambda slope: models[slope].likelihood + slope)
-        selection = target.select(task, searches[best], starts[best], models[best], self.margin)
+        model = searches[best].run(models[best], MAX_ROUNDS - n_rounds)
+        selection = target.select(task, searches[best], starts[best], model, self.margin)
         scale = "logarithm as a " + ("source" if own in design.scales else "target")
         return replace(selection, scales=design.scales | ({own: scale} if best else {}))
 

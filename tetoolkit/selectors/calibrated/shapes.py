@@ -31,25 +31,21 @@ def shape_verdicts(
     search: Stepwise, mean: Model, linked: set[int], cutoff: float
 ) -> Iterator[tuple[int, Verdict]]:
     """Repeat the search and the tests of the sources not yet ``linked``, for all `responses`."""
-    if "curve" not in search.shares:
+    design, own = mean.design, mean.design.channel[mean.present]
+    if "curve" not in search.shares or mean.is_exhausted or design.n_levels[own] < 3:
         return
-    design, is_forced = mean.design, search.is_forced.copy()
-    is_held = np.isin(design.channel, [*linked, design.channel[mean.present]])
-    is_forced[mean.terms] = True
-    terms = np.flatnonzero(search.is_open & ~is_held & (design.lag > 0))
-    if not len(terms) or mean.is_exhausted or design.n_levels[design.channel[mean.present]] < 3:
-        return
-    for name, share, values in responses(mean):
+    is_open = search.is_open & ~np.isin(design.channel, [*linked, own]) & (design.lag > 0)
+    terms, is_forced = np.flatnonzero(is_open), np.isin(np.arange(len(is_open)), mean.terms)
+    for name, share, values in responses(mean) if len(terms) else ():
         values = mean.masked(values - values[mean.sample.mask].mean())
         screen = binned_log_p(mean, values, terms) - np.log(search.prior[terms])
         if screen.min() > cutoff + math.log(share) + 2:  # the screen is the rougher test
             continue
         shares = {"lag": share / 3, "curve": 2 * share / 3}
-        other = replace(search, shares=shares, is_forced=is_forced)
+        other = replace(search, shares=shares, is_open=is_open, is_forced=is_forced)
         # Rows that start a trial have no residual, so the sizes of the values stand in for theirs.
         sizes = sums_before(np.log1p(mean.response**2), _RECENT_SUMS[:3])
         recent = np.vstack([sums_before(values, _RECENT_SUMS), sizes])
-        model = mean.for_response(values).plus_features(recent)
-        for source, verdict in source_verdicts(other, other.run(model, 3), cutoff).items():
-            if source not in linked:
-                yield source, verdict._replace(found_by=name)
+        model = other.run(mean.for_response(values).plus_features(recent), 3)
+        for source, verdict in source_verdicts(other, model, cutoff).items():
+            yield source, verdict._replace(found_by=name)

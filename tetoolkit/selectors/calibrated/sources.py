@@ -13,7 +13,7 @@ from tetoolkit.selectors.calibrated.candidates import (
     block_findings,
     linear_findings,
 )
-from tetoolkit.selectors.calibrated.features import Block, evaluate
+from tetoolkit.selectors.calibrated.features import LINEAR_BLOCKS, Block, evaluate
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.robust import robust_test
 from tetoolkit.selectors.calibrated.screening import partner_weights
@@ -54,11 +54,11 @@ def given_others(search: Stepwise, model: Model, source: int, cutoff: float) -> 
     is_open = search.is_open & (model.design.channel == source) & (model.design.lag > 0)
     base, search = model.without(made_of(model, source)), replace(search, is_open=is_open)
     verdict = _best(base, linear_findings(base, is_open, search.prior, search.shares), cutoff)
-    if verdict.log_p > _CERTAIN and "curve" in search.shares:
+    own = {b[:2]: b for b in sorted(set(model.blocks).difference(base.blocks))}.values()
+    if verdict.log_p > _CERTAIN and any(block.kind not in LINEAR_BLOCKS for block in own):
         findings = [f for f in search.findings(base, is_open) if f.family not in LINEAR_SHARES]
-        held = {b[:2]: b for b in sorted(set(model.blocks).difference(base.blocks))}.values()
         kinds = ("curve", "surface") if "product" in search.shares else ("curve",)
-        whole = [_whole(search, model, block, source) for block in held if block.kind in kinds]
+        whole = [_whole(search, model, block, source) for block in own if block.kind in kinds]
         verdict = _best(base, findings + block_findings(base, whole), cutoff, verdict)
     return verdict._replace(gain=model.gain_over(base))
 

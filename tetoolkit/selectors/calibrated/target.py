@@ -7,7 +7,7 @@ import numpy as np
 from tetoolkit.selectors.base import Selection, SourceTest, Step, Task
 from tetoolkit.selectors.calibrated import rivals
 from tetoolkit.selectors.calibrated.candidates import linear_findings
-from tetoolkit.selectors.calibrated.features import linear
+from tetoolkit.selectors.calibrated.features import LINEAR_BLOCKS, linear
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.search import Stepwise
 from tetoolkit.selectors.calibrated.shapes import shape_verdicts
@@ -99,7 +99,7 @@ def _terms_of(model: Model, source: int, verdict: Verdict) -> list[int]:
 def _linear_only(search: Stepwise, model: Model, level: float) -> dict[int, str]:
     """The sources that would pass without the model's nonlinear features, and whose those are."""
     design = model.design
-    curved = [block for block in model.blocks if block.kind not in ("term", "window", "tail")]
+    curved = [block for block in model.blocks if block.kind not in LINEAR_BLOCKS]
     if not curved:
         return {}
     plain, doubts = model.without(curved.__contains__), {}
