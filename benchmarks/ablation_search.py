@@ -46,6 +46,7 @@ CASES: dict[str, Case] = {name: ARENA[name] for name in _WORLDS} | {
     "step": _hard(hard_systems.clean_step, 512),
     "sawtooth": _hard(hard_systems.sawtooth, 512),
     "slow response": _hard(hard_systems.slow_response, 1000),
+    "a change of the source": _hard(hard_systems.difference, 512),
     "storms": _hard(hard_systems.storms, 1000),
     "xor": partial(SYSTEMS["xor"].draw, 256),
     "variance": partial(SYSTEMS["variance"].draw, 256),

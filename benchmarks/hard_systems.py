@@ -174,6 +174,11 @@ def slow_response(n_samples: int, rng: Rng) -> Data:
     return _data([source, noise + lfilter([0, *[0.035] * 30], [1], source)], (0, 1))
 
 
+def difference(n_samples: int, rng: Rng) -> Data:
+    source, noise = _noise(n_samples, rng, 2)
+    return _data([_slow(source, 0.99), noise + 0.3 * np.roll(source, 2)], (0, 1))
+
+
 def storms(n_samples: int, rng: Rng) -> Data:
     """Five storms, each of which wets the soil by its own amount."""
     rain, wetting = np.zeros((2, n_samples + _BURN_IN))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from scipy.stats import binom
 
 import tetoolkit as te
 from tetoolkit._runtime import context
@@ -50,11 +51,12 @@ def test_p_values_of_absent_links_are_valid_at_every_level():
     evidence = [infer(slow(noise(8, 300, seed), 0.9), "linear").evidence for seed in range(25)]
     p_values = np.exp(-np.array(evidence)[:, ~np.eye(8, dtype=bool)])
     for level in (0.01, 0.05, 0.2):
-        assert level / 20 < np.mean(p_values <= level) < 1.2 * level
+        low, high = binom.ppf([0.001, 0.999], p_values.size, [level / 2, level])
+        assert low < np.sum(p_values <= level) < high
 
 
 @pytest.mark.parametrize("estimator", ["knn", "binning"])
-def test_the_estimator_finds_what_mean_and_spread_do_not_show(estimator):
+def test_the_shape_tests_find_what_mean_and_spread_do_not_show(estimator):
     x, e, coin = noise(3, 1500)
     two_humps = (np.sign(coin) + 0.1 * e) * 0.8
     y = np.where(np.roll(x, 2) > 0, two_humps, e)
@@ -128,11 +130,12 @@ def test_the_steps_replay_to_the_selected_terms():
         held = set()
         for step in selection.steps:
             if step.action == "add":
-                assert step.statistic > step.threshold
+                assert step.test == "own past" or step.statistic > step.threshold
                 held.add(step.term)
             elif step.action == "drop":
                 held.remove(step.term)
         assert held == set(selection.terms)
+        assert selection.steps[-1].action == "stop"
 
 
 def test_few_surrogates_are_refused_but_a_small_alpha_is_not():

@@ -8,11 +8,12 @@ from scipy import stats
 
 from tetoolkit.regression._kernels import log_p_of_gain
 from tetoolkit.regression.lags import LagRows
+from tetoolkit.regression.least_squares import whitening
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
-from tetoolkit.selectors.calibrated.model import Model, whitening
+from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.rivals import left_out_gain
-from tetoolkit.selectors.calibrated.robust import robust_log_p
+from tetoolkit.selectors.calibrated.robust import robust_test
 
 BLOCKS = [*linear([1, 2, 5]), Block("curve", (4,), 5), Block("surface", (2, 5), 4)]
 
@@ -74,7 +75,7 @@ def test_the_robust_test_holds_its_level_where_the_plain_one_fails():
         design = design_of(np.array([np.roll(x, 1) ** 2 * e, x])[:, None], 1)
         model = Model.of(design, 0, linear([1]))
         plain += model.plus(linear([3])).log_p_to_remove(linear([3]))
-        robust.append(robust_log_p(model, design.stack([3]), 3))
+        robust.append(robust_test(model, design.stack([3]))[0])
     assert np.mean(np.exp(plain) < 0.05) > 0.25
     assert 0.01 < np.mean(np.exp(robust) < 0.05) < 0.08
 

@@ -105,3 +105,13 @@ def test_a_channel_that_is_neither_source_nor_target(seed):
 @given(SEEDS, st.permutations("xyz"), st.tuples(*[st.sampled_from([1, -1])] * 3))
 def test_channels_in_another_order_or_negated(seed, order, signs):
     assert links(network(chain(seed)[order] * list(signs))) == links(network(chain(seed)))
+
+
+@pytest.mark.parametrize("years", [[2003, 2004, 2005, 2007], [2003, 2004, 2005, 2006, 2007]])
+def test_people_with_their_own_levels_seen_in_a_few_years(years):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 2900, 6)) + 2 * rng.normal(size=(2, 2900, 1))
+    y[:, 1:] += 0.5 * x[:, :-1]
+    person, year = np.divmod(np.arange(x.size), 6)
+    frame = pd.DataFrame({"id": person, "year": 2002 + year, "x": x.ravel(), "y": y.ravel()})
+    assert links(te.infer_network(frame[frame["year"].isin(years)])) == {("x", "y")}
