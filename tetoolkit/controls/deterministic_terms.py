@@ -17,6 +17,7 @@ from tetoolkit.regression.lags import complete_rows, has_missing, lagged
 from tetoolkit.regression.least_squares import regress, solve
 
 _SHORTEST = 48  # samples in a trial
+_LONGEST_MEMORY, _PER_COEFFICIENT = 24, 2.0  # lags, and the gain that fitting those adds by chance
 _ROUNDS, _CUBIC_ROWS = 20, 4000  # these bound the work
 
 
@@ -80,6 +81,11 @@ def _gain(terms: list[Term], values: np.ndarray, order: int) -> tuple[float, np.
     gain = 2 * (n_rows - dof / 2 - order) * np.log(after[-1] / before[-1])
     if n_rows < 3 * (dof + order) or gain < (enough := chdtri(dof, LEVEL)):
         return 0.0, values
+    if order < term.period <= min(_LONGEST_MEMORY, values.shape[1] / 4):
+        # A channel's own memory at the lag of the period can pass for a season.
+        (before, n), (after, _) = (_filter(v, round(term.period)) for v in (values, residual))
+        if 2 * n * np.log(after[-1] / before[-1]) < enough + _PER_COEFFICIENT * dof:
+            return 0.0, values
     if term.time and _is_brief(values, residual, enough / n_rows):
         return 0.0, values
     return (0.0 if not term.is_known and _is_dynamics(values, residual, order) else gain), residual
@@ -106,7 +112,7 @@ def _is_dynamics(values: np.ndarray, residual: np.ndarray, order: int) -> bool:
 
 def _order(series: np.ndarray) -> int:
     """3 to 6 lags, by the record's length; fewer if gaps leave under a third of the rows."""
-    order = int(np.clip(series[0].size // _SHORTEST, 3, 6))
+    order = int(np.clip(series[0].size // 16, 3, 6))
     while order and has_missing(series):
         counts = [(_complete_lags(c, order).shape[1], np.sum(c == c) / 3) for c in series]
         if np.greater(*np.median(counts, axis=0)):

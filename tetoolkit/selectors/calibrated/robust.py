@@ -24,13 +24,9 @@ def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
     if not len(new := weights[weights.diagonal() > 0] @ new):
         return 0.0, False
     effect = new @ model.residual @ new
-    noise, n_events = (
-        model.residual - effect,
-        (effect @ effect) ** 2 / (effect**2 @ effect**2 + 1e-300),
-    )
-    is_of_events = n_events * _HEAVY_TAILED < n_rows and len(new) <= max(
-        n_events, model.design.max_lag
-    )
+    noise, squares = model.residual - effect, effect**2
+    n_events = squares.sum() ** 2 / (squares @ squares + 1e-300)
+    is_of_events = n_events * _HEAVY_TAILED < n_rows
     statistic, dof = by_ranks(model, new) if is_of_events else by_sandwich(model, new, noise)
 
     # Bartlett's formula: a sum of products varies more when both series are autocorrelated.
@@ -38,7 +34,9 @@ def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
     memory *= 1 - (np.arange(len(memory)) / len(memory)) ** 4
     error = math.sqrt(memory @ memory / min(n_rows, MOST_ROWS))
     statistic /= max(1 + 2 * memory @ autocorrelation(noise) - error, 1.0)
-    statistic = max(math.sqrt(statistic) - _PER_DIMENSION * resemblance(model, features), 0) ** 2
+    shared = resemblance(model, features)
+    statistic = max(math.sqrt(statistic) - _PER_DIMENSION * shared, 0) ** 2
+    statistic *= 1 - 0.9 * min(shared / len(new), 1) ** 4  # several unit roots also widen it
     dof = 1 / (1 / dof + memory @ memory / n_rows)
     log_p = log_p_of_gain(statistic / (statistic + dof), len(new), dof + len(new))
     return log_p, bool(is_of_events and n_events < _FEW_EVENTS)
