@@ -9,7 +9,6 @@ from tetoolkit.selectors.granger import granger_links
 from tetoolkit.selectors.plan import Links, Plan
 
 _NEAR_MISS = 5  # times alpha, after the correction
-_WEAKER = 1.5
 
 
 def with_doubts(plan: Plan, links: Links) -> Links:
@@ -36,11 +35,11 @@ def with_doubts(plan: Plan, links: Links) -> Links:
         uncorrected[:, target] = selection.p_value
     is_near = (uncorrected <= alpha) & (by_granger | (links.p_value <= _NEAR_MISS * alpha))
     # Noise on a source leaves room for any other channel that this source drives.
-    is_sibling = np.zeros_like(is_open)
+    is_sibling, one_way = np.zeros_like(is_open), links.significant & ~links.significant.T
     for source, target in np.argwhere(links.significant).tolist():
-        shared = np.flatnonzero(links.significant[:, source] & links.significant[:, target])
+        shared = np.flatnonzero(one_way[:, source] & links.significant[:, target])
         tests = links.selections[target].tests
-        is_sibling[source, target] = any(tests[c].nats > _WEAKER * tests[source].nats for c in shared)
+        is_sibling[source, target] = any(tests[c].nats > tests[source].nats for c in shared)
     doubts = {
         "may only clear noise off a shared source": is_sibling,
         "passes only without correction": is_open & is_near,

@@ -32,6 +32,8 @@ def choose_max_lag(series: np.ndarray, where: np.ndarray | None = None) -> int:
     n_channels, _, n_times = series.shape
     longest = max(1, min(longest_lag(n_channels), n_times // 4))
     max_lag = min(_USUAL, max(2, n_times // 8), longest)
+    if max_lag < _USUAL:  # each further lag would cost too many of the rows
+        return max_lag
     in_use = np.ones(series.shape[1:], bool) if where is None else where.copy()
     place, total = np.cumsum(in_use).reshape(in_use.shape), np.count_nonzero(in_use)
     in_use &= place * _STRETCHES % max(total, 1) < _MOST_ROWS

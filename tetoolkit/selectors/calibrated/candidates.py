@@ -42,8 +42,8 @@ def linear_findings(
 ) -> list[Finding]:
     """For each channel with an open term: its single lags, sums of lags, and all lags together.
 
-    Single lags are combined by the weighted harmonic mean of their p-values (Wilson, PNAS 116,
-    2019). Unlike Bonferroni's bound, it counts the similar lags of a slow source about once.
+    Single lags are combined by Cauchy's rule (Liu and Xie, JASA 115, 2020). Unlike Bonferroni's
+    bound, it counts the similar lags of a slow source about once.
     """
     width = model.design.max_lag + 1
     channels = np.flatnonzero(is_open.reshape(-1, width).any(axis=1))
@@ -56,7 +56,11 @@ def linear_findings(
     log_p = model.log_p(score**2 / np.where(is_new, variance, np.inf))
     evidence = np.where(is_open[grid], np.log(prior[grid]) - log_p, -np.inf)
     rows, best = np.arange(len(grid)), evidence.argmax(axis=1)
-    combined = -np.logaddexp.reduce(evidence, axis=1) - math.log(shares["lag"])
+    cauchy = np.vecdot(prior[grid] * is_new, 1 / np.tan(np.pi * np.exp(log_p.clip(-40, -0.01))))
+    # For small p-values the rule is their weighted harmonic mean, which cannot underflow.
+    harmonic = -np.logaddexp.reduce(evidence, axis=1)
+    combined = np.where(harmonic < -20, harmonic, np.log(np.arctan2(1, cauchy) / np.pi))
+    combined -= math.log(shares["lag"])
     findings = [
         Finding(corrected, "lag", term, tuple(linear([term])), corrected - single)
         for corrected, term, single in zip(

@@ -51,10 +51,8 @@ def _order(model: Model, gains: np.ndarray, rss: float = 0.0) -> int:
 def with_long_sums(model: Model) -> Model:
     """A weak memory that lasts long shows in no single lag, but in sums of many."""
     sums = sums_before(model.response, _LONG_SUMS)
-    is_useful = model.log_p(model.gains_in_turn(sums).sum(keepdims=True), len(sums)) < math.log(
-        0.05
-    )
-    return model.plus_features(sums) if is_useful else model
+    log_p = model.log_p(model.gains_in_turn(sums).sum(keepdims=True), len(sums))
+    return model.plus_features(sums) if log_p < math.log(0.05) else model
 
 
 def with_distant_past(model: Model) -> Model:

@@ -53,7 +53,7 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
             is_uneven = verdict.plain_log_p < min(level, math.log(alpha / task.n_pairs))
             doubt = "could be uneven or slow noise" if is_uneven else if_linear.get(source, "")
         if source in tested:
-            p_value[source], evidence[source] = math.exp(min(max(log_p, -700), 0)), -log_p
+            p_value[source], evidence[source] = math.exp(min(max(log_p, -700), 0)), -verdict.log_p
             plain, robust, lags = verdict.plain_log_p, verdict.log_p, tuple(lag[own].tolist())
             tests[source] = SourceTest(
                 plain, robust, log_p, verdict.gain, lags, verdict.found_by, doubt, verdict.is_rare
