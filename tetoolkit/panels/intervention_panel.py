@@ -9,7 +9,7 @@ import xarray as xr
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.network.cross_mapping import cross_map
 from tetoolkit.network.inference import infer_network
-from tetoolkit.panels import controls, text
+from tetoolkit.panels import controls, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.worker import Frame, Frames, noting
@@ -83,12 +83,14 @@ class Intervention(Panel):
         names: dict[str, Any] = {"te": te}
         with noting([]):  # these worlds break the methods' assumptions on purpose
             exec(self._write_call(**settings), names)
-        yield Frame(names["result"], f"{names['data'].sizes['time']:,} samples")
+            data, cell = names["data"], (0, 1) if settings["channel"] == "x" else (1, 0)
+            why = pairs.why(data, names["result"]["te"].to_dataset(), cell, "Transfer entropy:")
+        yield Frame(names["result"], f"{data.sizes['time']:,} samples", data=why)
 
     def _draw(self, frame: Frame, settings: dict[str, Any]) -> None:
         world = frame.result["world"].to_dataset().sel(time=slice(-20, 40))
         self._runs.show(hv.Layout([_both_runs(world.sel(channel=name)) for name in "xy"]))
-        self._table.show(_verdicts(frame.result, settings["channel"]))
+        self._table.show(_verdicts(frame.result, settings["channel"]) + frame.data)
 
 
 def _both_runs(world: xr.Dataset) -> hv.Overlay:

@@ -169,7 +169,8 @@ def _why(data: Any, networks: dict[str, xr.Dataset], cell: Cell, settings: dict[
     html = _in_sliders_words(pairs.why(data, networks["with controls"], cell, "With controls:"))
     added = ", ".join(flaw.title.lower() for name, flaw in FLAWS.items() if settings.get(name))
     note = f"In truth it is {'a' if data['truth'].values[cell] else 'no'} link."
-    note += f" You added: {added}. The controls name the flaw that fits best." * bool(added)
+    note += f" You added: {added}." * bool(added)
+    note += " The controls name the flaw that fits best." * ("a model with" in html)
     return html + text.caption("", f"{note} {text.hint('Click a cell for another.')}")
 
 
