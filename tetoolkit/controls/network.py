@@ -120,7 +120,7 @@ def _controlled(
     is_of_variance = np.isin(links.found_by[among], ("variance", "shape"))
     for source, target in np.argwhere(is_of_variance & (VOLATILITY in controls)):
         level, both = rows.pick([rows.term(source, 0)])[0], innovations.values[[source, target]]
-        lags = (np.flatnonzero(terms[source, target]) + 1).tolist()
+        lags = plan.lags.tolist()
         if is_shared_volatility(level, both, lags, plan.testing.alpha / plan.may_link.sum()):
             explained[source, target] = VOLATILITY
     allowed = np.ones((n, n), bool) if plan.allowed is None else plan.allowed[among]
