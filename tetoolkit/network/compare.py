@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -175,19 +175,8 @@ def _presence(
             "a second condition."
         )
     found = stacks.measured(networks, "significant").values
-    chance = [_most_by_chance(int(each.attrs.get("max_lag", 1))) for each in networks]
-    samples = (np.sqrt(stacks.evidence(networks).values).T - chance).T
+    samples = np.sqrt(stacks.evidence(networks).values) - _MEAN_ROOT_EVIDENCE
     return samples, {"te": te.mean(axis=0), "prevalence": found.mean(axis=0)}
-
-
-@cache
-def _most_by_chance(n_lags: int) -> float:
-    """The mean of sqrt(-ln p) without a link, for a p that combines so many independent lags.
-
-    Their harmonic mean is exact only where it is small, and too small elsewhere (Wilson 2019).
-    """
-    p_values = np.random.default_rng(0).random((10_000, n_lags))
-    return float(np.sqrt(np.log(np.mean(1 / p_values, axis=1))).mean())
 
 
 def _p_linked(

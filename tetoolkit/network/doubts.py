@@ -37,7 +37,7 @@ def with_doubts(plan: Plan, links: Links) -> Links:
     # Noise on a source leaves room for any other channel that this source drives.
     is_sibling, one_way = np.zeros_like(is_open), links.significant & ~links.significant.T
     for source, target in np.argwhere(links.significant).tolist():
-        shared = np.flatnonzero(one_way[:, source] & links.significant[:, target])
+        shared = np.flatnonzero(one_way[:, source] & links.significant[:, target]).tolist()
         tests = links.selections[target].tests
         is_sibling[source, target] = any(tests[c].nats > tests[source].nats for c in shared)
     doubts = {

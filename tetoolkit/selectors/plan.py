@@ -234,7 +234,7 @@ class Plan:
             return Step.of(action, "own past", term, math.nan, math.nan, log_ps)
 
         steps = [step_of("drop" if t in held else "add", t) for t in sorted(held ^ final)]
-        is_link = selected.any(axis=1)
+        is_link = np.count_nonzero(selected, axis=1) > 0
         steps += [step_of("keep", term) for source, term in first.items() if is_link[source]]
         others = [(-selection.evidence[s], term) for s, term in first.items() if not is_link[s]]
         return steps + [step_of("stop", term) for _, term in sorted(others)[:1]]
