@@ -19,6 +19,7 @@ from tetoolkit.estimators.linear import Linear
 from tetoolkit.regression.autoregression import residual
 from tetoolkit.regression.lags import LagRows
 from tetoolkit.regression.nested import f_test
+from tetoolkit.selectors.base import Task
 from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan
 
@@ -33,6 +34,10 @@ class ControlledPlan(Plan):
     given: np.ndarray  # the series before that
     adjustment: Adjustment
     controls: Controls
+
+    def task(self, target: int) -> Task:
+        is_slow = any(each.name in ("trend", "step") for each in self.adjustment.components)
+        return replace(super().task(target), is_detrended=is_slow and self.series is not self.given)
 
 
 @dataclass(frozen=True)

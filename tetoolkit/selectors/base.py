@@ -42,6 +42,7 @@ class Task:
     #: Scratch space for values that other targets can reuse. It must never change a result.
     shared: dict[Any, Any] = field(default_factory=dict)
     scratch: dict[Any, Any] = field(default_factory=dict)  # the same, for this target alone
+    is_detrended: bool = False  # whether a trend or a step has been regressed out of the series
 
     def once(self, key: Any, make: Callable[[], T]) -> T:
         """What ``make`` returns, kept for all targets."""

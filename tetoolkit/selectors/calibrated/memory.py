@@ -16,6 +16,7 @@ _PENALTY = 4.0  # for each lag: twice that of Akaike, since a lag that is needed
 _DISTANT_LAGS = 40
 _LOG_P_DISTANT = math.log(0.01)
 _LONG_SUMS = 15, 50  # their lengths
+_DEGREE = 10
 
 
 def own_past(design: Design, target: int, other_scale: np.ndarray | None = None) -> Model:
@@ -72,3 +73,10 @@ def with_distant_past(model: Model) -> Model:
     log_p = model.log_p(np.cumsum(model.gains_in_turn(features)), np.arange(1, count + 1))
     # Lags just past the most significant length still help a little.
     return model.plus_features(features[: math.ceil(1.5 * (log_p.argmin() + 1))])
+
+
+def with_slow_curves(model: Model) -> Model:
+    """The model with polynomials of time, which take up what a fitted trend has left or added."""
+    time = np.linspace(-1, 1, len(model.response))
+    degree = min(_DEGREE, model.sample.n_rows // 40)
+    return model.plus_features(np.polynomial.legendre.legvander(time, degree).T[1:])

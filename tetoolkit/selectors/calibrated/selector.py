@@ -14,7 +14,7 @@ from tetoolkit.selectors.base import Selection, Selector, Task, Testing
 from tetoolkit.selectors.calibrated import target
 from tetoolkit.selectors.calibrated.design import Design
 from tetoolkit.selectors.calibrated.features import linear
-from tetoolkit.selectors.calibrated.memory import own_past
+from tetoolkit.selectors.calibrated.memory import own_past, with_slow_curves
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.scales import MAX_SYMBOLS
 from tetoolkit.selectors.calibrated.search import (
@@ -121,6 +121,8 @@ class Calibrated(Selector):
             start, slope = own_past(design, own, other[0]), other[1]
             if own in design.scales or start.likelihood + slope > starts[0].likelihood:
                 starts[slope] = start
+        if task.is_detrended:
+            starts = {slope: with_slow_curves(start) for slope, start in starts.items()}
         n_rounds = MAX_ROUNDS if len(starts) == 1 else 2  # which tell the scales apart
         searches = {slope: self._stepwise(task, start) for slope, start in starts.items()}
         models = {slope: searches[slope].run(start, n_rounds) for slope, start in starts.items()}
