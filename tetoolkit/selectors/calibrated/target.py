@@ -87,10 +87,11 @@ def _own_terms(search: Stepwise, start: Model, model: Model) -> list[int]:
 
 
 def _terms_of(model: Model, source: int, verdict: Verdict) -> list[int]:
-    """The terms of a source in the model, or else in its best test. A window has all its lags."""
+    """A source's terms in the model of the mean, or else in its best test. A window has many."""
     first = source * (model.design.max_lag + 1) + 1
     lags = range(first, first + model.design.max_lag)
-    blocks = [*filter(made_of(model, source), model.blocks)] or verdict.blocks
+    held = [] if verdict.found_by in rivals.SHAPES else filter(made_of(model, source), model.blocks)
+    blocks = [*held] or verdict.blocks
     ends = [block.terms[0] for block in blocks if block.kind == "window"]
     terms = {term for block in blocks for term in block.terms if term in lags}
     return sorted(terms.union(range(first, max(ends, default=0)))) or [verdict.term]
