@@ -10,36 +10,20 @@ name to a function of a seed that returns (data, truth); ``ARENA`` has the arena
 import argparse
 import contextlib
 import importlib
-import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 import tetoolkit as te
-from benchmarks.harness import SHARED, print_table
-
-sys.path.append(str(SHARED / "arena"))
-worlds = importlib.import_module("worlds")
+from benchmarks.arena import worlds
+from benchmarks.arena.scoring import default, scores
+from benchmarks.harness import print_table
 
 Case = Callable[[int], tuple[Any, np.ndarray]]
 ARENA: dict[str, Case] = {name: partial(worlds.draw, name) for name in worlds.WORLDS}
-
-
-def scores(sets: list[tuple[Any, np.ndarray]], **options: Any) -> tuple[float, float]:
-    """The mean F1 of the sets with links, and the share of all sets with a false link."""
-    f1, false = [], []
-    for data, truth in sets:
-        if isinstance(data, np.ndarray):
-            data = xr.DataArray(data, dims=("trial", "channel", "time")[-data.ndim :])
-        found = te.infer_network(data, workers=1, progress=False, **options)["significant"].values
-        false.append((found & ~truth).any())
-        if truth.any():
-            f1.append(2 * (found & truth).sum() / (found.sum() + truth.sum()))
-    return float(np.mean(f1)) if f1 else np.nan, float(np.mean(false))
 
 
 def main() -> None:
@@ -53,11 +37,11 @@ def main() -> None:
     seeds = range(args.first, args.first + args.sets)
     cases = {name: [case(seed) for seed in seeds] for name, case in part.CASES.items()}
 
+    method = partial(default, **getattr(part, "OPTIONS", {}))
+
     def run(off: Callable[[], Any]) -> np.ndarray:
         with off():
-            return np.array(
-                [scores(sets, **getattr(part, "OPTIONS", {})) for sets in cases.values()]
-            )
+            return np.array([scores(method, sets) for sets in cases.values()])
 
     names, full = list(cases), run(contextlib.nullcontext)
 

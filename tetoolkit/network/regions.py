@@ -119,10 +119,12 @@ class Regions:
             why = np.where(flaws == "", why, flaws)
             variables["explained_by"] = PAIR, np.where(is_kept, "", why)
         if "doubt" in net:
-            variables["doubt"] = (
-                PAIR,
-                np.where(doubts == "", self._merged(net["doubt"].values, _first), doubts),
+            on_link, on_other = (
+                self._merged(np.where(is_link == kind, net["doubt"].values, ""), _first)
+                for kind in (True, False)
             )
+            of_members = np.where(significant, on_link, np.where(is_kept, "", on_other))
+            variables["doubt"] = PAIR, np.where(doubts == "", of_members, doubts)
         for name in {"simultaneous", "truth"}.intersection(net):
             between = self._merged(net[name].values, np.any) & ~np.eye(len(self.names), dtype=bool)
             variables[name] = PAIR, between

@@ -23,6 +23,7 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
     # Which p-values the correction lets pass is known only after all targets. None above `level`.
     is_familywise = task.testing.correction not in ("fdr", "none")
     level = math.log(alpha / max(LEAST_OF_PAIRS * task.n_pairs * is_familywise, 1))
+    strictest = math.log(alpha / task.n_pairs)
 
     for is_last in (False, True):
         verdicts = source_verdicts(search, model, level)
@@ -30,7 +31,8 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
         failed = {t for t in model.terms if lag[t] and channel[t] not in (task.target, *linked)}
         # A source that has failed must not shape the residual that it is then tested against.
         mean = model.without(lambda block, gone=failed: not gone.isdisjoint(block.terms))  # type: ignore[misc]
-        for source, verdict in shape_verdicts(search, mean, linked, level):
+        sure = {source for source in linked if verdicts[source].log_p < strictest}
+        for source, verdict in shape_verdicts(search, mean, sure, level):
             if verdict.log_p < min(level, verdicts[source].log_p):
                 verdicts[source] = verdict
         review = rivals.review(search, model, verdicts, margin, level)
@@ -41,7 +43,7 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
     p_value, evidence = np.full((2, task.rows.n_channels), np.nan)
     tests, terms = {}, _own_terms(search, start, mean) + [t for t in mean.terms if not lag[t]]
     if_linear, tested = (
-        _linear_only(search, mean, math.log(alpha / task.n_pairs)),
+        _linear_only(search, mean, strictest),
         set(channel[task.source_terms].tolist()),
     )
     for source, verdict in verdicts.items():
@@ -50,7 +52,7 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
         if log_p < level:
             terms, doubt = terms + own, ""
         elif verdict.log_p >= level:
-            is_uneven = verdict.plain_log_p < min(level, math.log(alpha / task.n_pairs))
+            is_uneven = verdict.plain_log_p < strictest
             doubt = "could be uneven or slow noise" if is_uneven else if_linear.get(source, "")
         if source in tested:
             p_value[source], evidence[source] = math.exp(min(max(log_p, -700), 0)), -verdict.log_p

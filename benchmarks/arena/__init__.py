@@ -1,0 +1,1 @@
+"""The default beside its rivals, on random systems and on real recordings."""
