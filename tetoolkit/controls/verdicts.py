@@ -14,6 +14,7 @@ from tetoolkit.regression.lags import LagRows
 
 #: The nats by which the model with flaws must beat the plain model to remove a link.
 MARGIN = 15.0
+_CLOSE = 5.0  # nats by which it may fall short, and still cast a doubt
 _FAINT = 0.1  # times the transfer entropy of the opposite link
 _LAGS = 6, 64  # the least and the largest range of the models' delays
 _NEIGHBOURS = 8  # the most channels in a link's neighbourhood
@@ -31,7 +32,7 @@ class Verdicts:
     def named(self, is_exempt: np.ndarray | bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The flaw that explains each link, and the doubt on each that stands."""
         is_explained = (self.gain > self.margin) & np.logical_not(is_exempt)
-        is_doubted = (self.gain > 0) & ~is_explained & (self.flaw != "")
+        is_doubted = (self.gain > -_CLOSE) & ~is_explained & (self.flaw != "")
         doubt = np.strings.add("could be ", self.flaw)
         return np.where(is_explained, self.flaw, ""), np.where(is_doubted, doubt, "")
 
