@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.linalg import solve_discrete_lyapunov
+from scipy.linalg import solve_discrete_lyapunov, solve_toeplitz
 from scipy.optimize import brentq
 from scipy.signal import lfilter
 
@@ -19,7 +19,9 @@ import tetoolkit as te
 from benchmarks.harness import print_table, run_parts, seconds
 
 XY = {"source": "x", "target": "y"}
-RUNS = {"linear": 1000, "knn": 200}
+RUNS = 200
+# A linear TE is conditioned on the target's whole useful past, and a kNN one on the lags it needs.
+OWN_LAGS = {"linear": 3, "knn": 1}
 BURN_IN = 500
 ONE_CORE: dict[str, Any] = {"workers": 1, "progress": False}
 
@@ -32,12 +34,14 @@ def pair(own: list[float], memory: float, gain: float, n: int, seed: int) -> dic
     return {"x": x[BURN_IN:], "y": y[BURN_IN:]}
 
 
-def gain_for(nats: float, memory: float) -> float:
-    """The gain at which I(x[t-1]; y[t] | y[t-1]) is ``nats``, if both channels have ``memory``."""
+def gain_for(nats: float, memory: float, n_lags: int) -> float:
+    """The gain at which x[t-1] tells ``nats`` of y[t], given ``n_lags`` lags of y."""
 
     def excess(gain: float) -> float:
-        (xx, xy), (_, yy) = solve_discrete_lyapunov([[memory, 0], [gain, memory]], np.eye(2))
-        return np.log1p(gain**2 * (xx - xy**2 / yy)) / 2 - nats
+        step = np.array([[memory, 0], [gain, memory]])
+        now = solve_discrete_lyapunov(step, np.eye(2))
+        xy, yy = np.array([np.linalg.matrix_power(step, k) @ now[1] for k in range(n_lags)]).T
+        return np.log1p(gain**2 * (now[0, 0] - xy @ solve_toeplitz(yy, xy))) / 2 - nats
 
     return brentq(excess, 0, 10)
 
@@ -59,7 +63,8 @@ def coverage() -> None:
     def rows() -> Iterator[list[Any]]:
         cases = itertools.product(("linear", "knn"), (0.2, 0.8, 0.95), (0.015, 0.3))
         for case, (estimator, memory, nats) in enumerate(cases):
-            gain, seeds = gain_for(nats, memory), 50_000 + 1000 * case + np.arange(RUNS[estimator])
+            gain = gain_for(nats, memory, OWN_LAGS[estimator])
+            seeds = 50_000 + 1000 * case + np.arange(RUNS)
             found = np.array([run(pair([memory], memory, gain, 1000, s), estimator) for s in seeds])
             linked = found[~np.isnan(found[:, 0, 0])].transpose(1, 2, 0)
             for name, (value, low, high) in zip((estimator, "knn, pair"), linked, strict=False):

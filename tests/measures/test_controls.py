@@ -97,7 +97,7 @@ def test_a_history_is_read_where_the_values_are():
 
 
 def test_the_interval_allows_for_what_ranks_cost_a_slow_signal():
-    gain = findings.gain_for(0.3, 0.95)
+    gain = findings.gain_for(0.3, 0.95, 1)
     options = {**XY, "target_lags": 1, "n_surrogates": 19, "controls": False}
     runs = (findings.pair([0.95], 0.95, gain, 1000, seed) for seed in range(30))
     assert sum(te.transfer_entropy_test(run, **options)["high"] > 0.3 for run in runs) >= 26
