@@ -67,7 +67,7 @@ def infer_network(
         The longest lag searched, in samples. "auto" is 5, or up to 60 if a source acts later.
         For "granger" it is the order from 1 to 5 that Akaike's criterion chooses.
     selector : str or Criterion
-        "calibrated" keeps the chance of any false link in the network at ``alpha``. "cmi", "la1"
+        "calibrated" aims at a chance ``alpha`` of any false link in the network. "cmi", "la1"
         and "la2" are the methods of Zhang 2018, and "mifs", "jmi", "cmim", "mrmr", "cife", "disr",
         "relaxmrmr1" and "relaxmrmr2" the other criteria that it lists. "granger" is the textbook
         F-test, of order ``max_lag``. "uniform" and "pairwise" are the textbook's TE.
@@ -76,12 +76,12 @@ def infer_network(
     alpha : float
         The significance level.
     n_surrogates : int
-        The most surrogates drawn for one test.
+        The most surrogates drawn for one test. "calibrated" and "granger" draw none.
     surrogates : {"permutation", "shift", "block", "trials"}, optional
         For the selectors other than "calibrated"; by default their own kind.
     correction : {"fwer", "fdr", "none"}, optional
-        For "calibrated": bound the chance of any false link (the default), the expected share of
-        false links, which finds more in large networks, or the chance for each pair alone.
+        For "calibrated" and "granger": bound the chance of any false link (the default), the
+        expected share of false links, which finds more in large networks, or that for each pair.
     controls : bool, name or list of names
         For "calibrated": the flaws to allow for. True is all of "trend", "season", "line", "step",
         "evoked response", "trial baselines", "artefacts", "mixing", "common signal", "sensor

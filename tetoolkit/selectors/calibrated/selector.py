@@ -31,10 +31,12 @@ from tetoolkit.significance.surrogates import check_reachable
 
 @dataclass(frozen=True)
 class Calibrated(Selector):
-    """The default selector: the chance of any false link in the network is at most ``alpha``.
+    """The default selector, which aims at a chance ``alpha`` of any false link in the network.
 
     Each target is regressed on its own past and on the sources that help, with as many nonlinear
-    features as the data support. Each source is then tested given all the others.
+    features as the data support. Each source is then tested given all the others. On noisy
+    systems the measured rate is near ``alpha``. It is higher in noise-free flows, under observation
+    noise and among mixed sensors.
 
     Parameters
     ----------
@@ -90,7 +92,7 @@ class Calibrated(Selector):
                 f"surrogates={testing.surrogates!r} has no effect on the default selector, whose "
                 "tests are analytic. It applies to selectors such as 'la1'."
             )
-        # Tails are extrapolated from the surrogates, so the usual number serves any alpha.
+        # It draws no surrogates, but a number that could never reach alpha is a mistake anywhere.
         if testing.n_surrogates < Testing.n_surrogates:
             check_reachable(testing.alpha, testing.n_surrogates)
 

@@ -1,4 +1,4 @@
-"""Step 5: links that leave the target's mean alone, and change its spread or its shape."""
+"""Step 4, continued: links that leave the target's mean alone, and change its spread or its shape."""
 
 import math
 from collections.abc import Iterator

@@ -42,10 +42,8 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
 
     p_value, evidence = np.full((2, task.rows.n_channels), np.nan)
     tests, terms = {}, _own_terms(search, start, mean) + [t for t in mean.terms if not lag[t]]
-    if_linear, tested = (
-        _linear_only(search, mean, strictest),
-        set(channel[task.source_terms].tolist()),
-    )
+    if_linear = _linear_only(search, mean, strictest)
+    tested = set(channel[task.source_terms].tolist())
     for source, verdict in verdicts.items():
         log_p, doubt = max((verdict.log_p, ""), review.further.get(source, (-math.inf, "")))
         own = _terms_of(model, source, verdict)
@@ -64,8 +62,7 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
     contests = tuple(c for c in review.contests if p_value[c.source] < math.exp(level))
     residual, rows = np.full(len(task.rows.times), np.nan), model.sample.mask
     residual[model.design.places[rows]] = model.residual[rows]
-    steps = _steps(search, start, terms)
-    return Selection(terms, p_value, evidence, steps, contests, tests, residual)
+    return Selection(terms, p_value, evidence, _steps(search, start), contests, tests, residual)
 
 
 def _own_terms(search: Stepwise, start: Model, model: Model) -> list[int]:
@@ -112,13 +109,12 @@ def _linear_only(search: Stepwise, model: Model, level: float) -> dict[int, str]
     for whose, each in (("the target's past", plain), ("the other sources", of_own)):
         for finding in linear_findings(each, is_open, search.prior, search.shares):
             if finding.log_p < level:
-                doubts[design.channel.item(finding.term)] = (
-                    f"gone with a nonlinear model of {whose}"
-                )
+                source = design.channel.item(finding.term)
+                doubts[source] = f"gone with a nonlinear model of {whose}"
     return doubts
 
 
-def _steps(search: Stepwise, start: Model, terms: list[int]) -> list[Step]:
+def _steps(search: Stepwise, start: Model) -> list[Step]:
     """The regression's steps, kept for teaching. `Plan.gather` adds each source's verdict."""
     no_scores = np.full(len(search.is_open), np.nan)
     tests = zip(start.terms, start.log_p_to_remove(linear(start.terms)), strict=True)
