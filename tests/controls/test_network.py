@@ -284,3 +284,9 @@ def test_flat_channels_alone_give_an_empty_network():
     net = infer(np.ones((3, 300)))
     assert not net["significant"].any()
     assert "flat" in net.attrs["why_empty"]
+
+
+def test_a_model_of_spectra_does_not_veto_the_links_of_a_chaotic_flow():
+    sim = te.simulate("lorenz96", n_samples=1000, n_channels=10, interval=0.1, seed=50)
+    net = te.infer_network(sim, targets=["x1", "x2", "x3", "x4"])
+    assert not ((net["explained_by"] != "") & net["truth"] & ~net["contested"]).any()

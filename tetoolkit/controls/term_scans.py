@@ -49,9 +49,9 @@ class Term:
         """-2 ln p of a gain, less the cost of choosing the term and the channel. It passes above 0.
 
         Near a unit root, chance gains more than chi-squared (Dickey and Fuller 1981), so each
-        coefficient at one frequency first gives up 2, or 1 if it is known. p is Chernoff's bound.
+        coefficient at one frequency first gives up 4, or 1 if it is known. p is Chernoff's bound.
         """
-        allowance = (1 if self.is_known else 2) / max(self.harmonics, 1)
+        allowance = (1 if self.is_known else 4) / max(self.harmonics, 1)
         return _evidence(gain, self.size * n_trials, allowance, self.n_choices * n_channels)
 
     def design(self, n_times: int, by_degree: bool = True) -> np.ndarray:

@@ -28,6 +28,8 @@ from tetoolkit.selectors.calibrated.transfer import counted_by_lag, gains_by_lag
 from tetoolkit.significance.corrections import adjusted
 from tetoolkit.significance.surrogates import check_reachable
 
+_LONG = 4000  # rows
+
 
 @dataclass(frozen=True)
 class Calibrated(Selector):
@@ -125,7 +127,8 @@ class Calibrated(Selector):
                 starts[slope] = start
         if task.is_detrended:
             starts = {slope: with_slow_curves(start) for slope, start in starts.items()}
-        n_rounds = MAX_ROUNDS if len(starts) == 1 else 2  # which tell the scales apart
+        # In a long record, two rounds tell the scales apart.
+        n_rounds = 2 if len(starts) > 1 and len(design.places) > _LONG else MAX_ROUNDS
         searches = {slope: self._stepwise(task, start) for slope, start in starts.items()}
         models = {slope: searches[slope].run(start, n_rounds) for slope, start in starts.items()}
         best = max(models, key=lambda slope: models[slope].likelihood + slope)
