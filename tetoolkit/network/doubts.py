@@ -8,6 +8,7 @@ from tetoolkit.controls.network import ControlledLinks, ControlledPlan
 from tetoolkit.selectors.granger import granger_links
 from tetoolkit.selectors.plan import Links, Plan
 
+_WEAK = 0.1  # nats
 _NEAR_MISS = 5  # times alpha, after the correction
 
 
@@ -39,7 +40,8 @@ def with_doubts(plan: Plan, links: Links) -> Links:
     for source, target in np.argwhere(links.significant).tolist():
         shared = np.flatnonzero(one_way[:, source] & links.significant[:, target]).tolist()
         tests = links.selections[target].tests
-        is_sibling[source, target] = any(tests[c].nats > tests[source].nats for c in shared)
+        most = min(max((tests[channel].nats for channel in shared), default=0), _WEAK)
+        is_sibling[source, target] = tests[source].nats < most
     doubts = {
         "may only clear noise off a shared source": is_sibling,
         "passes only without correction": is_open & is_near,

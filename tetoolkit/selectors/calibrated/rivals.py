@@ -58,7 +58,8 @@ def review(
         margin = share * error * (_MARGIN_FLOOR + max(strongest, 0))
         # A source can make up for the model's error only as far as the model explains the source.
         if margin:
-            margin *= model.without(made_of(model, source)).explained(verdicts[source].term)
+            related = model.without(made_of(model, source)).explained(verdicts[source].term)
+            margin *= min(2 * related, 1) ** 2
         return log_p_beyond(gains[source], margin, model), SMALL
 
     further = {source: beyond_margin(source) for source in gains}
