@@ -1,4 +1,4 @@
-"""Step 4, continued: links that leave the target's mean alone, and change its spread or its shape."""
+"""Step 4, continued: links that change the spread or the shape of the target."""
 
 import math
 from collections.abc import Iterator
