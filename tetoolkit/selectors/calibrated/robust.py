@@ -11,7 +11,7 @@ from tetoolkit.regression.nested import log_p_of_gain
 from tetoolkit.selectors.calibrated.model import Model
 
 _HEAVY_TAILED = 20  # the kurtosis of an effect that events carry
-_FEW_EVENTS, _ROWS_PER_FEATURE = 10, 30
+_FEW_EVENTS, _MANY_EVENTS, _ROWS_PER_FEATURE = 10, 200, 30
 _RECENT = np.array([4, 16])  # rows, over which the size of the noise is averaged
 _PER_DIMENSION = 1.5  # standard errors, the mean of Dickey and Fuller's statistic
 
@@ -26,7 +26,7 @@ def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
     effect = new @ model.residual @ new
     noise, squares = model.residual - effect, effect**2
     n_events = squares.sum() ** 2 / (squares @ squares + 1e-300)
-    is_of_events = n_events * _HEAVY_TAILED < n_rows
+    is_of_events = n_events < min(n_rows / _HEAVY_TAILED, _MANY_EVENTS)
     statistic, dof = by_ranks(model, new) if is_of_events else by_sandwich(model, new, noise)
 
     # Bartlett's formula: a sum of products varies more when both series are autocorrelated.
