@@ -34,7 +34,8 @@ def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
     memory *= 1 - (np.arange(len(memory)) / len(memory)) ** 4
     error = math.sqrt(memory @ memory / min(n_rows, MOST_ROWS))
     statistic /= max(1 + 2 * memory @ autocorrelation(noise) - error, 1.0)
-    shared = resemblance(model, features)
+    is_fast = n_rows > MOST_ROWS and memory @ memory < 20  # for the length of its record
+    shared = 0.0 if is_fast else resemblance(model, features)
     statistic = max(math.sqrt(statistic) - _PER_DIMENSION * shared, 0) ** 2
     statistic *= 1 - 0.9 * min(shared / len(new), 1) ** 4  # several unit roots also widen it
     dof = 1 / (1 / dof + memory @ memory / n_rows)

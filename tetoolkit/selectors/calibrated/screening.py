@@ -12,6 +12,7 @@ from tetoolkit.selectors.calibrated.features import STATE_LAGS, Block, sizes
 from tetoolkit.selectors.calibrated.model import Model
 
 _STATE_GAIN = 0.1  # in nats: from here on, the target is a flow that a source may act on
+_TAIL_GAIN = 0.002  # in nats; the tail of a weaker term could not be told from noise
 _SHORTLIST = 4  # blocks of one kind that are tested after a screen
 _PRODUCTS_PER_SCREEN, _ROWS_PER_SCREEN = 5e8, 1 << 17
 # Orthonormal polynomials over the bins, and the degrees up to which they are tested together.
@@ -105,13 +106,15 @@ def refinements(model: Model, families: Container[str]) -> list[Candidate]:
         stop = next((n for n in stops if n >= least), stops[-1] if stops else start)
         return [Candidate(Block(kind, of, stop, start), of[-1], 1 / n_tests)] if stops else []
 
-    # Tails: behind the strongest term of each of the two strongest sources.
+    # Tails: behind the strongest term of each of the two strongest sources, if that is strong.
     singles = [b for b in model.blocks if b.size == 1 and len(b.terms) == len(set(b.terms)) < 3]
-    ranked = [b.terms for _, b in sorted(zip(model.log_p_to_remove(singles), singles, strict=True))]
+    tests = sorted(zip(model.log_p_to_remove(singles), singles, strict=True))
+    ranked = [block.terms for _, block in tests]
+    strong = [
+        b.terms for log_p, b in tests if -log_p > _TAIL_GAIN * model.dof and len(b.terms) == 1
+    ]
     leading: dict[int, tuple[int, ...]] = {}
-    for of in [of for kind, of in reached if kind == "tail"] + [
-        of for of in ranked if len(of) == 1
-    ]:
+    for of in [of for kind, of in reached if kind == "tail"] + strong:
         leading.setdefault(design.channel[of[0]], of)
     leading.pop(design.channel[model.present], None)
     found = [each for of in [*leading.values()][:2] for each in finer("tail", of, 2)]
