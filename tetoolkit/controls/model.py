@@ -6,12 +6,12 @@ follow a sparse autoregression. docs/methods/controls.md has the equations.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tetoolkit._runtime.compilation import kernel
+from tetoolkit._runtime.compilation import inner, kernel
 from tetoolkit.controls.innovations import to_correlation
 from tetoolkit.controls.spectra import Spectra
 
@@ -252,6 +252,14 @@ def _information(
 ) -> np.ndarray:
     """The sums over bands of trace(precision @ derivative p @ precision @ derivative q)."""
     information = np.empty((len(u), len(u)))
+    _fill_information(products, u, v, curves, information)
+    return information
+
+
+@partial(inner, fastmath=True)
+def _fill_information(
+    products: np.ndarray, u: np.ndarray, v: np.ndarray, curves: np.ndarray, information: np.ndarray
+) -> None:
     for p in range(len(u)):
         for q in range(p + 1):
             vu, uv = products[v[p], u[q]], products[u[p], v[q]]
@@ -262,4 +270,3 @@ def _information(
                 crossed = curves[q, k].conjugate() * vv[k] * uu[k].conjugate()
                 total += (curves[p, k] * (same + crossed)).real
             information[p, q] = information[q, p] = 2 * total
-    return information

@@ -5,7 +5,6 @@ import numpy as np
 from tetoolkit._runtime.compilation import inner, kernel
 
 
-@kernel
 def stepwise(
     gram: np.ndarray,
     cross: np.ndarray,
@@ -19,16 +18,30 @@ def stepwise(
     penalty stays, and one that is ``positive`` leaves when it turns negative. Gains under an
     eighth of the first are left for the next call, since the objective is only an approximation.
     """
-    n = len(cross)
-    swept, gain, least = np.zeros((n + 1, n + 1)), np.zeros(n), 0.0
-    inside, b = inside.copy(), swept[n]
-    for i in range(n):
-        for j in range(n):
-            swept[i, j] = gram[i, j]
-        swept[i, n] = b[i] = cross[i]
-    for i in range(n):
-        if inside[i]:
-            _sweep(swept, i)
+    from scipy.linalg import lapack
+
+    # Those inside come first, and are swept as one block.
+    order, m = np.argsort(~inside, kind="stable"), np.count_nonzero(inside)
+    swept, b = np.zeros((len(order) + 1,) * 2), np.zeros(len(order))
+    swept[:-1, :-1] = gram[order].take(order, axis=1)
+    swept[-1, :-1] = swept[:-1, -1] = cross[order]
+    if m:
+        root = lapack.dtrtri(lapack.dpotrf(swept[:m, :m].T)[0], overwrite_c=True)[0]
+        known = root.T @ swept[:m, m:]
+        swept[:m, :m], swept[:m, m:] = -(root @ root.T), root @ known
+        swept[m:, :m] = swept[:m, m:].T
+        swept[m:, m:] -= known.T @ known
+    b[order] = _moved(swept, inside[order], penalty[order], positive[order])
+    return b
+
+
+@kernel
+def _moved(
+    swept: np.ndarray, inside: np.ndarray, penalty: np.ndarray, positive: np.ndarray
+) -> np.ndarray:
+    """The b after all moves. ``swept`` has the cross products as its last row and column."""
+    n = len(inside)
+    b, gain, least = swept[n], np.zeros(n), 0.0
     for _ in range(n):
         leaving, entering, of_dropping, of_adding = -1, -1, 1e-6, 0.0
         for i in range(n):
@@ -61,14 +74,14 @@ def _best_exchange(
 ) -> tuple[int, int]:
     """The one to leave and the one to enter, or -1 twice if no exchange gains over ``least``."""
     b, best = swept[-1], (-1, -1)
-    for i in range(len(gain)):
-        if inside[i] and penalty[i] > 0:
-            for j in range(len(gain)):
-                if not inside[j]:
-                    slope = swept[i, j] / swept[j, j]
-                    loss = (b[i] - slope * b[j]) ** 2 / (2 * (slope * swept[i, j] - swept[i, i]))
-                    if gain[j] - loss + penalty[i] > least:
-                        least, best = gain[j] - loss + penalty[i], (i, j)
+    for j in range(len(gain)):
+        if not inside[j]:
+            scale = 1 / swept[j, j]
+            for i in range(len(gain)):
+                slope, spare = swept[j, i] * scale, gain[j] + penalty[i] - least
+                miss, spread = (b[i] - slope * b[j]) ** 2, 2 * (slope * swept[j, i] - swept[i, i])
+                if miss < spare * spread and inside[i] and penalty[i] > 0:
+                    least, best = least + spare - miss / spread, (i, j)
     return best
 
 
