@@ -165,7 +165,8 @@ class Fit:
         precision = np.linalg.inv(spectrum)
         ratio = np.einsum("kij,kji->k", precision, observed).real / len(contrasts)
         gain = ratio if self.model.filtered else np.ones_like(ratio)
-        misfit = log_det + len(contrasts) * (np.log(gain) + ratio / gain).sum()
+        with np.errstate(divide="ignore", invalid="ignore"):  # an empty band leaves no verdict
+            misfit = log_det + len(contrasts) * (np.log(gain) + ratio / gain).sum()
         return precision, gain, self.model.spectra.count * misfit
 
     def cost_among(self, channels: np.ndarray) -> float:

@@ -29,7 +29,7 @@ _WHY_NOT = {
     RIVALS: "{source} helps to predict {target}, but by so little that it may only make up for "
     "what the model misses of the other sources",
     FLAWS: "{source} helps to predict {target}, but a model with {flaw} and without this link "
-    "fits the data clearly better",
+    "fits the data clearly better{gain}",
     CORRECTED: "{source} would pass if it were the only pair, but among {n_pairs} pairs chance "
     "gives such a result too often",
 }
@@ -133,8 +133,13 @@ def explain(data: Any, network: xr.Dataset, *, source: Hashable, target: Hashabl
         decided = _first_lasting_failure(rows, alpha, level)
     if not flaw and isinstance(plan, ControlledPlan):
         flaw = plan.adjustment.shared_by(i, j)
+    gain = float(pair.get("flaw_gain", math.nan))
     why = _WHY_NOT[decided].format(
-        source=source, target=target, flaw=flaw or "function of time", n_pairs=n_pairs
+        source=source,
+        target=target,
+        flaw=flaw or "function of time",
+        n_pairs=n_pairs,
+        gain=f", by {gain:.0f} nats" if gain >= 1 else "",
     )
     attrs = {"source": str(source), "target": str(target), "alpha": alpha, "level": level}
     attrs |= {"decided_by": decided, "sentence": _sentence(pair, why, rows[-1])}
@@ -206,6 +211,8 @@ def _sentence(pair: xr.Dataset, why_not: str, last: Row) -> str:
             f"{source} → {target} is a link: the past of {source} at {lags} helps to predict "
             f"{target} beyond all else, and it passes every step (p = {last.p_value:.2g})."
         )
+        if abs((te := float(pair["te"])) - last.te) > 0.2 * last.te:
+            text += f" The steps show the regression's TE; the network's estimator gives {te:.3f}."
     elif pair.get("contested"):
         text = (
             f"{source} → {target} is contested: another channel tells nearly the same about "
