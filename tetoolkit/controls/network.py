@@ -24,6 +24,7 @@ from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan
 
 Search = Callable[[Plan], Links]
+_CHAOTIC = 2 / 3  # of a linear model's error, if nonlinear features remove more
 _ORDER = 5  # the own lags of a channel that a linear regression always has
 
 
@@ -121,9 +122,8 @@ def _controlled(
         is_exempt = is_link & (verdicts.flaw != "") & (links.found_by[among] != "linear")
         for pair in map(tuple, np.argwhere(is_exempt)):
             is_exempt[pair] = _is_nonlinear(scaled, terms, pair, links.evidence[among][pair])
-        for target in np.flatnonzero((is_link & (verdicts.flaw != "")).any(axis=0)).tolist():
-            left = links.selections[channels[target]].residual
-            is_exempt[:, target] |= is_link[:, target] & _is_chaotic(scaled, terms, target, left)
+        is_chaotic = [c for c, each in links.selections.items() if each.nonlinear_share > _CHAOTIC]
+        is_exempt |= is_link & np.isin(channels, is_chaotic)
         gain, (explained[:], doubt) = verdicts.gain, verdicts.named(is_exempt)
     is_of_variance = np.isin(links.found_by[among], ("variance", "shape"))
     for source, target in np.argwhere(is_of_variance & (VOLATILITY in controls)):
@@ -183,10 +183,3 @@ def _is_nonlinear(rows: LagRows, terms: np.ndarray, pair: tuple[int, int], evide
     present, given = rows.pick([rows.term(target, 0)])[0], [*given, *rows.past(target)[:_ORDER]]
     linear = f_test(present, rows.pick(tested), rows.pick(given))
     return evidence > 3 - linear.log_p
-
-
-def _is_chaotic(rows: LagRows, terms: np.ndarray, target: int, left: np.ndarray) -> bool:
-    """Whether the search has ``left`` under a third of what a linear model of its terms leaves."""
-    used = {rows.term(c, lag + 1) for c, lag in np.argwhere(terms[:, target]).tolist()}
-    linear = residual(rows, target, sorted(used.union(rows.past(target)[:_ORDER])))
-    return bool(3 * np.nansum(left**2) < np.nansum(linear**2))

@@ -62,7 +62,9 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
     contests = tuple(c for c in review.contests if p_value[c.source] < math.exp(level))
     residual, rows = np.full(len(task.rows.times), np.nan), model.sample.mask
     residual[model.design.places[rows]] = model.residual[rows]
-    return Selection(terms, p_value, evidence, _steps(search, start), contests, tests, residual)
+    curved = 1 - model.rss / model.without(lambda block: block.kind not in LINEAR_BLOCKS).rss
+    steps = _steps(search, start)
+    return Selection(terms, p_value, evidence, steps, contests, tests, residual, curved)
 
 
 def _own_terms(search: Stepwise, start: Model, model: Model) -> list[int]:
@@ -86,14 +88,15 @@ def _own_terms(search: Stepwise, start: Model, model: Model) -> list[int]:
 
 
 def _terms_of(model: Model, source: int, verdict: Verdict) -> list[int]:
-    """A source's terms in the model of the mean, or else in its best test. A window has many."""
+    """A source's terms in the model of the mean, or else in its best test. Sums have many."""
     first = source * (model.design.max_lag + 1) + 1
     lags = range(first, first + model.design.max_lag)
     held = [] if verdict.found_by in rivals.SHAPES else filter(made_of(model, source), model.blocks)
     blocks = [*held] or verdict.blocks
-    ends = [block.terms[0] for block in blocks if block.kind == "window"]
     terms = {term for block in blocks for term in block.terms if term in lags}
-    return sorted(terms.union(range(first, max(ends, default=0)))) or [verdict.term]
+    for kind, (term, *_), *_ in blocks:
+        terms.update({"window": range(first, term), "tail": range(term, lags.stop)}.get(kind, ()))
+    return sorted(terms) or [verdict.term]
 
 
 def _linear_only(search: Stepwise, model: Model, level: float) -> dict[int, str]:
