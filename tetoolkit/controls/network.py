@@ -24,7 +24,7 @@ from tetoolkit.selectors.calibrated.scales import scale
 from tetoolkit.selectors.plan import Links, Plan
 
 Search = Callable[[Plan], Links]
-_CHAOTIC = 2 / 3  # of a linear model's error, if nonlinear features remove more
+_CHAOTIC = math.log(3) / 2  # in nats: a model that leaves a third of a linear one's squared error
 _ORDER = 5  # the own lags of a channel that a linear regression always has
 
 
@@ -122,7 +122,7 @@ def _controlled(
         is_exempt = is_link & (verdicts.flaw != "") & (links.found_by[among] != "linear")
         for pair in map(tuple, np.argwhere(is_exempt)):
             is_exempt[pair] = _is_nonlinear(scaled, terms, pair, links.evidence[among][pair])
-        is_chaotic = [c for c, each in links.selections.items() if each.nonlinear_share > _CHAOTIC]
+        is_chaotic = [c for c, each in links.selections.items() if each.nonlinear_gain > _CHAOTIC]
         is_exempt |= is_link & np.isin(channels, is_chaotic)
         gain, (explained[:], doubt) = verdicts.gain, verdicts.named(is_exempt)
     is_of_variance = np.isin(links.found_by[among], ("variance", "shape"))

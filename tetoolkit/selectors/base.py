@@ -126,7 +126,7 @@ class Selection:
     #: (row,): what a regression on the terms leaves of the standardised target, NaN at unused
     #: rows. Empty if the selector fits none.
     residual: np.ndarray = field(default_factory=lambda: np.empty(0))
-    nonlinear_share: float = 0.0  # of what its linear features leave, that the others remove
+    nonlinear_gain: float = 0.0  # in nats, of that regression over a linear one of the same terms
     scales: Mapping[int, str] = field(default_factory=dict)  # of the channels that were rescaled
     statistics: Mapping[str, np.ndarray] = field(default_factory=dict)  # more (channel,) results
 

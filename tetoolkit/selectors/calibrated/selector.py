@@ -13,7 +13,7 @@ from tetoolkit.estimators.linear import Linear
 from tetoolkit.selectors.base import Selection, Selector, Task, Testing
 from tetoolkit.selectors.calibrated import target
 from tetoolkit.selectors.calibrated.design import Design
-from tetoolkit.selectors.calibrated.features import linear
+from tetoolkit.selectors.calibrated.features import LINEAR_BLOCKS, linear
 from tetoolkit.selectors.calibrated.memory import own_past, with_slow_curves
 from tetoolkit.selectors.calibrated.model import Model
 from tetoolkit.selectors.calibrated.scales import MAX_SYMBOLS
@@ -135,7 +135,10 @@ class Calibrated(Selector):
         model = searches[best].run(models[best], MAX_ROUNDS - n_rounds)
         selection = target.select(task, searches[best], starts[best], model, self.margin)
         scale = "logarithm as a " + ("source" if own in design.scales else "target")
-        return replace(selection, scales=design.scales | ({own: scale} if best else {}))
+        scales = design.scales | ({own: scale} if best else {})
+        flat = starts[0].plus([block for block in model.blocks if block.kind in LINEAR_BLOCKS])
+        gain = model.likelihood + best - flat.likelihood
+        return replace(selection, scales=scales, nonlinear_gain=gain)
 
     def _stepwise(self, task: Task, start: Model) -> Stepwise:
         rows = task.rows

@@ -62,9 +62,7 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
     contests = tuple(c for c in review.contests if p_value[c.source] < math.exp(level))
     residual, rows = np.full(len(task.rows.times), np.nan), model.sample.mask
     residual[model.design.places[rows]] = model.residual[rows]
-    curved = 1 - model.rss / model.without(lambda block: block.kind not in LINEAR_BLOCKS).rss
-    steps = _steps(search, start)
-    return Selection(terms, p_value, evidence, steps, contests, tests, residual, curved)
+    return Selection(terms, p_value, evidence, _steps(search, start), contests, tests, residual)
 
 
 def _own_terms(search: Stepwise, start: Model, model: Model) -> list[int]:
