@@ -58,6 +58,11 @@ def run_jobs(
     return _with_progress(results, len(work), progress, label)
 
 
+def map_jobs(function: Callable[[T], R], jobs: Iterable[T], **options: Any) -> list[R]:
+    """The results of `run_jobs`, in the order of the jobs."""
+    return [result for _, result in sorted(run_jobs(function, jobs, **options))]
+
+
 def _inline(function: Callable[[Any], Any], jobs: list[Any], n_workers: int) -> Results:
     for index, job in enumerate(jobs):
         context.checkpoint()

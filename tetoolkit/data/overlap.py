@@ -7,18 +7,19 @@ _LEAST_CORRELATION = 0.3  # of shared stretches that were filtered or binned apa
 _HASH_FACTOR = np.int64(0x2545F4914F6CDD1D)
 
 
-def shared_starts(values: np.ndarray, claimed: np.ndarray | None = None) -> np.ndarray | None:
+def shared_starts(values: np.ndarray, claimed: np.ndarray | None, rate: float) -> np.ndarray | None:
     """Where each trial of ``(channel, trial, time)`` values starts on one clock; None if apart.
 
-    The starts that the input ``claimed``, in samples, hold if the values bear them out. Otherwise
-    the trials are searched for stretches that are equal but for a baseline.
+    Starts are in samples divided by ``rate``. Those that the input ``claimed`` hold if the values
+    confirm them. Otherwise the trials are searched for stretches that differ only by a baseline.
     """
     if values.shape[1] < 2 or values.shape[2] < 3:
         return None
-    changes = _changes(values)
-    if claimed is not None and (starts := _confirmed(changes, claimed)) is not None:
-        return starts
-    return _matched(changes)
+    changes, starts = _changes(values), None
+    if claimed is not None and claimed.dtype.kind in "iuf":
+        starts = _confirmed(changes, claimed * rate)
+    starts = _matched(changes) if starts is None else starts
+    return None if starts is None else starts / rate
 
 
 def each_once(starts: np.ndarray, chosen: np.ndarray) -> np.ndarray:

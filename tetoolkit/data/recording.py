@@ -15,11 +15,9 @@ from tetoolkit._runtime.limits import check_memory
 from tetoolkit.controls.adjustment import Adjustment, adjust
 from tetoolkit.controls.choice import ALL, Controls
 from tetoolkit.data.messages import counted, duration, listed, subject
-from tetoolkit.data.overlap import each_once, shared_starts
+from tetoolkit.data.overlap import each_once
 from tetoolkit.data.time.clock import Clock
 from tetoolkit.estimators.base import Estimator
-
-_OVERLAP = "The trials overlap. A sample that several of them hold is a target once."
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +88,11 @@ class Recording:
             time, unit = time / self.sampling_rate, "s"
         return xr.Variable("time", time, {"units": unit} if unit else {})
 
+    @property
+    def unordered(self) -> list[Hashable]:
+        """The channels of text that cannot stand as numbers. Two symbols can, as 0 and 1."""
+        return [label for label, symbols in self.symbols.items() if len(symbols) > 2]
+
     def index(self, label: Hashable) -> int:
         """The position of a channel. The label 3 is also found as "3"."""
         return channel_index(self.channels, label)
@@ -104,16 +107,6 @@ class Recording:
         symbols = {label: self.symbols[label] for label in channels if label in self.symbols}
         values = take(self.values, positions)
         return replace(self, values=values, channels=channels, symbols=symbols)
-
-    def with_overlap(self, claimed: np.ndarray | None) -> "Recording":
-        """The recording with its `starts`, if trials share samples. The input may claim some."""
-        rate = self.sampling_rate or 1
-        in_samples = claimed * rate if claimed is not None and claimed.dtype.kind in "iuf" else None
-        starts = shared_starts(self.values, in_samples)
-        if starts is None:
-            return self
-        notes = dict.fromkeys([*str(self.attrs.get("reading", "")).splitlines(), _OVERLAP])
-        return replace(self, starts=starts / rate, attrs=self.attrs | {"reading": "\n".join(notes)})
 
     def once(self, where: np.ndarray | None = None) -> np.ndarray | None:
         """A ``(trial, time)`` mask, or None for all, without the samples that trials repeat."""
@@ -143,14 +136,12 @@ class Recording:
         n_bytes = 8 * (7 * self.values.size + 30 * self.values[0].size)
         check_memory(n_bytes, "Looking for shared trends and rhythms", "Use a shorter stretch.")
         timing = self.sampling_rate, _calendar_periods(self.time), self.once()
-        numeric = [c for c in among if len(self.symbols.get(self.channels[c], ())) <= 2]
+        numeric = [c for c in among if self.channels[c] not in self.unordered]
         return adjust(self.values, controls, numeric, self.conditions, *timing)
 
     def series_for(self, estimator: Estimator) -> np.ndarray:
         """The values to hand to ``estimator.prepare``. Text is refused unless it can take it."""
-        # Any estimator can take two symbols as 0 and 1, and knn needs no order among more.
-        unordered = [label for label, symbols in self.symbols.items() if len(symbols) > 2]
-        if unordered and estimator.name not in ("discrete", "knn"):
+        if (unordered := self.unordered) and estimator.name not in ("discrete", "knn"):
             raise InputError(
                 f"{subject(unordered)} holds text, such as "
                 f"{str(self.symbols[unordered[0]][0])!r}, and the {estimator.name} estimator needs "
@@ -158,7 +149,7 @@ class Recording:
             )
         return self.values
 
-    def provenance(self, estimator: Estimator) -> dict[str, Any]:
+    def provenance(self) -> dict[str, Any]:
         """What a result should record about this input, as netCDF-safe attributes."""
         kept = ("file", "reading", "preprocessing", "known_to_mix")
         attrs = {key: text for key, text in self.attrs.items() if key in kept}

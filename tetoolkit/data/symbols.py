@@ -67,7 +67,7 @@ def symbolize(
     array([[0, 1, 1, 0]])
     """
     recording, coding = as_recording(data), Coding(n_symbols, segment, ordinal, quantiles, edges)
-    symbols = coding.apply(recording.values, coding.passes_through(recording))
+    symbols = coding.apply(recording)
     symbols = symbols.astype(np.float64 if np.isnan(symbols).any() else np.int64)
     result = replace(recording, symbols={}).to_xarray()
     result = result.isel(time=np.arange(symbols.shape[-1]) * segment)
@@ -122,8 +122,9 @@ class Coding:
         recurring = min(_LARGEST_ALPHABET, max(_DEFAULT_SYMBOLS, len(present) // 2))
         return len(np.unique(present)) <= (self.n_symbols or recurring)
 
-    def apply(self, series: np.ndarray, passes_through: np.ndarray) -> np.ndarray:
-        """``(channel, trial, time)`` values as 0, 1, 2, ... over ``(channel, trial, segment)``."""
+    def apply(self, recording: Recording) -> np.ndarray:
+        """The recording's values as 0, 1, 2, ... over ``(channel, trial, segment)``."""
+        series, passes_through = recording.values, self.passes_through(recording)
         n_segments = series.shape[-1] // self.segment
         symbols = np.empty((*series.shape[:2], n_segments), np.float32)
         for out, values, as_it_is in zip(symbols, series, passes_through, strict=True):

@@ -7,8 +7,8 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import provenance
+from tetoolkit.network.graphs import PAIR
 
-_PAIR = ("source", "target")
 _Z = 1.959964  # the normal quantile of a 95% interval
 _ROC_POINTS = 201
 
@@ -47,7 +47,7 @@ def score(network: xr.Dataset | xr.DataArray, truth: Any = None) -> xr.Dataset:
     """
     found = _matrix(network, "significant")
     is_link, found, is_pair = (
-        each.transpose(..., *_PAIR)
+        each.transpose(..., *PAIR)
         for each in xr.broadcast(align_truth(truth, network), found, _is_pair(found))
     )
     counts = count_links(found.values.astype(bool), is_link.values, is_pair.values)
@@ -88,7 +88,7 @@ def roc_curve(result: xr.Dataset, truth: Any = None) -> xr.Dataset:
     evidence = _matrix(result, "evidence")
     is_sweep = truth is None and "is_link" in result
     is_link = result["is_link"] if is_sweep else align_truth(truth, result)
-    pooled = [dim for dim in evidence.dims if dim in ("realization", *_PAIR)]
+    pooled = [dim for dim in evidence.dims if dim in ("realization", *PAIR)]
     curves = xr.apply_ufunc(
         _roc,
         *xr.broadcast(evidence.where(_is_pair(evidence)), is_link),
@@ -119,13 +119,13 @@ def align_truth(truth: Any, result: xr.Dataset | xr.DataArray) -> xr.DataArray:
     truth = result if truth is None else truth
     if truth is result and not (isinstance(result, xr.Dataset) and "truth" in result):
         raise InputError("This result does not hold the true links. Pass them as truth.")
-    labels = {dim: result[dim].values for dim in _PAIR}
+    labels = {dim: result[dim].values for dim in PAIR}
     if isinstance(truth, xr.Dataset | xr.DataArray):
         truth = _matrix(truth, "truth")
     elif hasattr(truth, "columns"):
         truth = xr.DataArray(truth.to_numpy(), {"source": truth.index, "target": truth.columns})
     elif np.ndim(truth) == 2:
-        truth = xr.DataArray(truth, dims=_PAIR)
+        truth = xr.DataArray(truth, dims=PAIR)
     else:
         raise InputError(f"truth must be a (source, target) matrix, not {np.ndim(truth)}-D.")
     for dim, names in labels.items():
@@ -145,7 +145,7 @@ def align_truth(truth: Any, result: xr.Dataset | xr.DataArray) -> xr.DataArray:
 
 def _matrix(data: Any, name: str) -> xr.DataArray:
     matrix = data.get(name) if isinstance(data, xr.Dataset) else data
-    if not isinstance(matrix, xr.DataArray) or not set(_PAIR) <= set(matrix.dims):
+    if not isinstance(matrix, xr.DataArray) or not set(PAIR) <= set(matrix.dims):
         raise InputError(
             f"Expected {name!r} over the dimensions (source, target), as in the results of "
             "te.infer_network and te.simulate."

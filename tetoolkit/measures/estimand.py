@@ -98,7 +98,7 @@ class PreparedRecording:
         if "controls" in settings:
             settings["controls"] = self.controls.recorded
         shared["masked"] = None if self.where is None else True
-        return provenance(**settings, **shared, **self.recording.provenance(self.estimator))
+        return provenance(**settings, **shared, **self.recording.provenance())
 
     @cached_property
     def alphabets(self) -> list[int]:

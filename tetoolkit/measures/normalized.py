@@ -11,9 +11,8 @@ from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import provenance
-from tetoolkit.data import Recording, as_list, as_recording, screen_channels
+from tetoolkit.data import as_list, as_recording, screen_channels
 from tetoolkit.data.symbols import Coding
-from tetoolkit.estimators import Binning, Discrete
 from tetoolkit.measures.choi import Method
 from tetoolkit.measures.estimand import PER_NAT, Lags, over_time
 
@@ -162,7 +161,9 @@ def _terms(
     n_pairs = len(ends["source"]), len(ends["target"])
     shape = *n_pairs, *recording.values.shape[1:]
     check_memory(8.0 * len(local) * math.prod(shape), "The local flow", "Name fewer channels.")
-    symbols, recorded = _symbols(recording, coding)
+    screen_channels(recording)
+    symbols = coding.apply(recording)
+    symbols[np.isnan(recording.values).all(axis=(1, 2))] = 0  # an empty channel counts as flat
     values = {name: np.full(shape, np.nan) for name in local}
     once = recording.once()
     if once is not None:  # a segment counts where its last sample does
@@ -198,20 +199,7 @@ def _terms(
         variables[name] = array
     coords = {end: [recording.channels[i] for i in positions] for end, positions in ends.items()}
     settings = {"measure": "normalized transfer entropy", **vars(method), **vars(coding)}
-    result = xr.Dataset(variables, coords, provenance(**settings, **recorded, units=units))
+    settings |= recording.provenance()
+    result = xr.Dataset(variables, coords, provenance(**settings, units=units))
     chosen = {"source": source, "target": target}.items()
     return result.isel({end: 0 for end, name in chosen if name is not None and not np.ndim(name)})
-
-
-def _symbols(recording: Recording, coding: Coding) -> tuple[np.ndarray, dict[str, Any]]:
-    """The recording as symbols, and what a result records about it."""
-    screen_channels(recording)
-    as_they_are, series = coding.passes_through(recording), recording.values
-    if as_they_are.all():
-        series, recorded = recording.series_for(Discrete()), recording.provenance(Discrete())
-    else:
-        numeric = recording.pick(np.flatnonzero(~as_they_are).tolist())
-        recorded = numeric.provenance(Binning())
-    symbols = coding.apply(series, as_they_are)
-    symbols[np.isnan(series).all(axis=(1, 2))] = 0  # an empty channel counts as a flat one
-    return symbols, recorded

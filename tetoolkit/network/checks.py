@@ -16,12 +16,12 @@ from tetoolkit.selectors.lag_range import longest_lag
 from tetoolkit.selectors.plan import Links, Plan
 
 
-def require_pair(recording: Recording, sources: list[int], targets: list[int]) -> None:
-    """Refuse a search with no pair of different channels in it."""
-    if len({*sources, *targets}) < 2:
+def require_pair(recording: Recording, used: list[int] | None = None) -> None:
+    """Refuse a search with no pair of different channels among those ``used``, or among all."""
+    if len(set(used := used or recording.indices(None))) < 2:
         raise InputError(
             f"A network needs a source and a different target, but there is only channel "
-            f"{recording.channels[sources[0]]!r}. Include at least two channels; a column that "
+            f"{recording.channels[used[0]]!r}. Include at least two channels; a column that "
             "became the clock stays one with te.load(data, channels=[...])."
         )
 

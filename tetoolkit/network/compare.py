@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from tetoolkit._runtime.errors import InputError, probability, unknown_name, whole_number
+from tetoolkit._runtime.errors import InputError, lookup, probability, whole_number
 from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.data import warn
 from tetoolkit.data.messages import counted
@@ -91,8 +91,7 @@ def compare_networks(
     True
     """
     correction = "fwer" if correction is None else correction
-    if correction not in CORRECTIONS:
-        raise unknown_name("correction", correction, CORRECTIONS)
+    lookup("correction", correction, dict.fromkeys(CORRECTIONS))
     alpha, seed = probability("alpha", alpha), resolve_seed(seed)
     n_permutations = whole_number("n_permutations", n_permutations, 1, MAX_PERMUTATIONS)
     results = stacks.as_results(first, measure)

@@ -8,7 +8,7 @@ import xarray as xr
 
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit._runtime.errors import lookup, probability, whole_number
-from tetoolkit._runtime.execution import run_jobs
+from tetoolkit._runtime.execution import map_jobs
 from tetoolkit._runtime.limits import MAX_LAG, MAX_SURROGATES
 from tetoolkit._runtime.provenance import provenance, resolve_seed
 from tetoolkit.data import as_lags, as_recording, require_rows, screen_channels
@@ -87,7 +87,7 @@ def cross_map(
     check_reachable(alpha, whole_number("n_surrogates", n_surrogates, 1, MAX_SURROGATES))
     lookup("correction", correction, CORRECTIONS)
     recording = as_recording(data)
-    require_pair(recording, recording.indices(None), [])
+    require_pair(recording)
     forcings = [] if forcing is None else recording.indices(forcing)
     screening, values = screen_channels(recording), recording.series_for(Linear())
     if (once := recording.once()) is not None:  # a repeat would be its own nearest neighbour
@@ -134,7 +134,7 @@ def cross_map(
         curves[sources, target, :-1] = manifold.convergence(series[sources], at, sizes[:-1], rng)
 
     targets = [channel for channel in used if channel not in forcings]
-    list(run_jobs(map_onto, targets, workers=workers, progress=progress, label="targets"))
+    map_jobs(map_onto, targets, workers=workers, progress=progress, label="targets")
     curves[..., -1], spread = skill[0], skill[1:].std(axis=0) + 1e-9
     p = np.where(np.isnan(skill[0]), np.nan, 1 - np.mean(skill < skill[0] - 1e-12, axis=0))
     corrected = adjusted(p, correction)
@@ -162,7 +162,7 @@ def cross_map(
     result = xr.Dataset(
         variables,
         dict.fromkeys(PAIR, recording.channels) | {"lag": back, "library_size": sizes},
-        provenance(measure="cross_map", units=None, **settings, **recording.provenance(Linear())),
+        provenance(measure="cross_map", units=None, **settings, **recording.provenance()),
     )
     has_truth = isinstance(data, xr.Dataset) and "truth" in data
     return result.assign(truth=data["truth"]) if has_truth else result

@@ -1,6 +1,5 @@
 """The Dataset that holds a network."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,34 +7,21 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit.controls.network import ControlledLinks
+from tetoolkit.data import Recording
 from tetoolkit.estimators.effects import link_signs
+from tetoolkit.network.graphs import PAIR
 from tetoolkit.regression.lags import LagRows, complete_rows, has_missing
 from tetoolkit.selectors.base import STEP_PARTS
 from tetoolkit.selectors.plan import Links
 
-_PAIR = ("source", "target")
 _STEP = ("target", "step")
-_OF_CONTROLS = (
-    "explained_by",
-    "flaw_gain",
-    "lagged_evidence",
-    "simultaneous",
-    "simultaneous_p_value",
-    "simultaneous_correlation",
-    "simultaneous_effect",
-)
 
 
 def network_dataset(
-    links: Links,
-    rows: LagRows,
-    channels: Sequence[Any] | np.ndarray,
-    attrs: dict[str, Any],
-    truth: xr.DataArray | None = None,
-    unordered: Sequence[int] = (),
+    links: Links, rows: LagRows, recording: Recording, attrs: dict[str, Any], truth: Any = None
 ) -> xr.Dataset:
-    """Label ``links``. Rows cause columns. Links of the ``unordered`` channels have no sign."""
-    labels = np.asarray(channels)
+    """Label ``links``. Rows cause columns. Links of unordered symbols have no sign."""
+    labels, unordered = np.asarray(recording.channels), [*map(recording.index, recording.unordered)]
     usable_rows = np.zeros(rows.n_channels, dtype=np.int64)
     terms = np.zeros((*links.significant.shape, rows.max_lag + 1), dtype=bool)
     has_gaps = has_missing(rows.series) or rows.where is not None
@@ -47,33 +33,35 @@ def network_dataset(
     oriented, is_pairwise = same_sample & ~same_sample.T, attrs["selector"] == "pairwise"
     acting = np.dstack([terms[..., 0] | oriented, terms[..., 1:]])
     sign = link_signs(rows, acting, links.significant | oriented, pairwise=is_pairwise)
-    sign[list(unordered)] = sign[:, list(unordered)] = 0
+    sign[unordered] = sign[:, unordered] = 0
     variables: dict[str, Any] = {
-        "te": (_PAIR, links.te, {"long_name": "transfer entropy", "units": "nats"}),
-        "significant": (_PAIR, links.significant),
-        "sign": (_PAIR, sign),
-        "contested": (_PAIR, links.contested),
-        "found_by": (_PAIR, links.found_by),
-        "p_value": (_PAIR, links.p_value),
-        "evidence": (_PAIR, links.evidence),
-        "selected": ((*_PAIR, "lag"), links.selected),
-        "conditioned": ((*_PAIR, "lag"), terms[..., 1:]),
-        "te_lag": ((*_PAIR, "lag"), links.te_lag, {"units": "nats"}),
+        "te": (PAIR, links.te, {"long_name": "transfer entropy", "units": "nats"}),
+        "significant": (PAIR, links.significant),
+        "sign": (PAIR, sign),
+        "contested": (PAIR, links.contested),
+        "found_by": (PAIR, links.found_by),
+        "p_value": (PAIR, links.p_value),
+        "evidence": (PAIR, links.evidence),
+        "selected": ((*PAIR, "lag"), links.selected),
+        "conditioned": ((*PAIR, "lag"), terms[..., 1:]),
+        "te_lag": ((*PAIR, "lag"), links.te_lag, {"units": "nats"}),
         "target_rows": ("target", usable_rows, {"long_name": "usable rows"}),
-        **({"same_time": (_PAIR, terms[..., 0])} if attrs.get("same_time") else {}),
+        **({"same_time": (PAIR, terms[..., 0])} if attrs.get("same_time") else {}),
         **_step_variables(links, rows, labels),
     }
     if any(selection.tests for selection in links.selections.values()):
-        variables |= {"doubt": (_PAIR, links.doubt), "scale": ("source", _scales(links))}
+        variables |= {"doubt": (PAIR, links.doubt), "scale": ("source", _scales(links))}
     for target, selection in links.selections.items():
         for name, values in selection.statistics.items():
-            variables.setdefault(name, (_PAIR, np.full(sign.shape, np.nan)))[1][:, target] = values
-    if isinstance(links, ControlledLinks):
-        variables |= {name: (_PAIR, getattr(links, name)) for name in _OF_CONTROLS}
-    if truth is not None and truth.dims == _PAIR:
-        if any(truth.get_index(dim).tolist() != labels.tolist() for dim in _PAIR):
+            variables.setdefault(name, (PAIR, np.full(sign.shape, np.nan)))[1][:, target] = values
+    if isinstance(links, ControlledLinks):  # the fields that the controls add to plain links
+        variables |= {
+            name: (PAIR, getattr(links, name)) for name in ControlledLinks.__annotations__
+        }
+    if truth is not None and truth.dims == PAIR:
+        if any(truth.get_index(dim).tolist() != labels.tolist() for dim in PAIR):
             truth = truth.reindex(source=labels, target=labels, fill_value=False)
-        variables["truth"] = (_PAIR, truth.values.copy(), truth.attrs)
+        variables["truth"] = (PAIR, truth.values.copy(), truth.attrs)
     coords = _coordinates(rows.max_lag, attrs.get("sampling_rate"), *labels.tolist())
     fewest = min(usable_rows[list(links.selections)], default=0)
     return xr.Dataset(variables, coords, {**attrs, "n_rows": int(fewest)})

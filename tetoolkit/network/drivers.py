@@ -63,7 +63,7 @@ def rank_drivers(
     max_lag = whole_number("max_lag", max_lag, 1, limits.MAX_LAG)
     level = probability("level", level)
     recording = as_recording(data)
-    require_pair(recording, recording.indices(None), [])
+    require_pair(recording)
     recording.series_for(Linear())  # refuses text
     adjustment = recording.adjusted(chosen := Controls.of(controls))
     series = standardise(adjustment.cleaned)
@@ -100,7 +100,7 @@ def rank_drivers(
             controls=chosen.recorded,
             controlled_for=str(adjustment) or None,
             n_rows=int(usable.sum()),
-            **recording.provenance(Linear()),
+            **recording.provenance(),
         ),
     )
 

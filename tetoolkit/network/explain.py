@@ -12,7 +12,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.controls.choice import AFTER
 from tetoolkit.controls.network import ControlledPlan
-from tetoolkit.network.fitted import FittedNetwork
+from tetoolkit.network.fitted import FittedNetwork, has_former_default
 from tetoolkit.selectors.base import Selection, Task
 from tetoolkit.selectors.plan import Plan
 
@@ -103,7 +103,7 @@ def explain(data: Any, network: xr.Dataset, *, source: Hashable, target: Hashabl
     i, j = fitted.recording.index(source), fitted.recording.index(target)
     source, target = (fitted.recording.channels[each] for each in (i, j))
     pair = network.sel(source=source, target=target)
-    if fitted.selector is None or (fitted.selector.name == "calibrated" and "scale" not in network):
+    if fitted.selector is None or has_former_default(network):
         raise InputError(
             "This network's search cannot be repeated: its selector is your own, or that of an "
             "earlier release. Infer it again with a built-in selector."
@@ -155,19 +155,17 @@ def explain(data: Any, network: xr.Dataset, *, source: Hashable, target: Hashabl
 
 def _searches(plan: Plan, source: int, target: int) -> Iterator[Row]:
     """The steps that the searches themselves record."""
-    is_adjusted = isinstance(plan, ControlledPlan) and bool(plan.adjustment)
-    given = (
-        plan.with_series(plan.given) if isinstance(plan, ControlledPlan) and is_adjusted else plan
-    )
+    given = plan
+    if isinstance(plan, ControlledPlan) and plan.adjustment:
+        given = plan.with_series(plan.given)
     task, channel = given.task(target), plan.rows.channel
     own = task.context_terms[channel[task.context_terms] == target]
     of_source = task.source_terms[channel[task.source_terms] == source]
-    yield _searched(ALONE, plan, replace(task, source_terms=of_source, context_terms=own), source)[
-        0
-    ]
+    alone = replace(task, source_terms=of_source, context_terms=own)
+    yield _searched(ALONE, plan, alone, source)[0]
     row, selection = _searched(OTHERS, plan, task, source)
     yield row
-    if is_adjusted:
+    if given is not plan:
         row, selection = _searched(TIME, plan, plan.task(target), source)
     if isinstance(plan, ControlledPlan):
         yield row._replace(step=TIME)

@@ -79,9 +79,8 @@ class FittedNetwork:
             raise InputError(
                 f"The network's estimator {label!r} is your own. Pass it as estimator=."
             )
-        estimator = as_estimator(label)
-        # Version 0.1.0 began without the option controls, and "knn" then meant raw margins.
-        attrs = self.network.attrs
+        estimator, attrs = as_estimator(label), self.network.attrs
+        # Two releases are numbered 0.1.0. In the first, which had no controls, margins were raw.
         is_raw = attrs.get("tetoolkit_version") == "0.1.0" and "controls" not in attrs
         if isinstance(estimator, Knn) and is_raw:
             return replace(estimator, margins="raw")
@@ -198,9 +197,8 @@ class FittedNetwork:
 
     def require_numbers(self, links: list[Link], what: str) -> None:
         """Refuse links between symbols that have no order."""
-        symbols, names = self.recording.symbols, self.recording.channels
-        used = {names[channel] for link in links for channel in (link.source, link.target)}
-        if unordered := [name for name in symbols if name in used and len(symbols[name]) > 2]:
+        used = {self.recording.channels[c] for link in links for c in (link.source, link.target)}
+        if unordered := [name for name in self.recording.unordered if name in used]:
             raise InputError(
                 f"{what} needs numbers, and {listed(unordered)} holds text. For symbols, use "
                 "te.network_intervals or te.network_flow."
@@ -220,3 +218,9 @@ class FittedNetwork:
         coords = {side: self.network[side].values for side in PAIR}
         attrs = provenance(**settings, sampling_rate=self.recording.sampling_rate)
         return xr.Dataset(variables, coords, attrs)
+
+
+def has_former_default(network: xr.Dataset) -> bool:
+    """Whether the default selector of version 0.1.0 inferred it, whose steps were other ones."""
+    is_default = str(network.attrs.get("selector")).lower().startswith("calibrated")
+    return is_default and network.attrs.get("tetoolkit_version") == "0.1.0"

@@ -1,6 +1,7 @@
 """From a recording to a causal network."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +20,8 @@ from tetoolkit.data.recording import take
 from tetoolkit.estimators import Estimator, Linear, as_estimator
 from tetoolkit.network import checks
 from tetoolkit.network.dataset import network_dataset
-from tetoolkit.network.doubts import with_doubts
-from tetoolkit.network.progress import report_target
 from tetoolkit.network.regions import Regions
-from tetoolkit.network.summaries import controlled_for, why_empty
+from tetoolkit.network.summaries import controlled_for, why_empty, with_doubts
 from tetoolkit.selectors import Selector, as_selector
 from tetoolkit.selectors.base import Testing
 from tetoolkit.selectors.granger import granger_order
@@ -30,6 +29,9 @@ from tetoolkit.selectors.lag_range import choose_max_lag
 from tetoolkit.selectors.plan import Links, Plan
 from tetoolkit.significance.corrections import CORRECTIONS
 from tetoolkit.significance.surrogates import SURROGATES
+
+#: If set, it is called with the plan and the results so far, after each target is searched.
+on_target: ContextVar[Callable[[Plan, dict], object] | None] = ContextVar("target", default=None)
 
 
 def infer_network(
@@ -193,7 +195,8 @@ def infer_network(
             python_seconds=1e-7 * n_values * len(plan.targets) * is_python,
         ):
             results[plan.targets[index]] = result
-            report_target(plan, results)
+            if (report := on_target.get()) is not None:
+                report(plan, results)
         return plan.gather(results)
 
     links = with_doubts(plan, run_network(plan, search))
@@ -206,14 +209,9 @@ def infer_network(
         controlled_for=controlled_for(getattr(links, "explained_by", ""), plan),
     )
     truth = data.get("truth") if isinstance(data, xr.Dataset) else None
-    unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
-    network = network_dataset(links, plan.rows, recording.channels, attrs, truth, unordered)
+    network = network_dataset(links, plan.rows, recording, attrs, truth)
     if reason := why_empty(links, plan, recording.channels, network.attrs["n_rows"]):
         network.attrs["why_empty"] = reason
-    if plan.rows.where is not None:
-        network["where"] = "sample", plan.rows.where.flatten()
-    if plan.allowed is not None:
-        network["allowed"] = ("source", "target"), plan.allowed
     checks.review(network, links, plan, is_range_chosen=isinstance(max_lag, str))
     if regions is not None:
         network = regions.network(network, links, plan)
@@ -221,7 +219,11 @@ def infer_network(
 
 
 def with_notes(network: xr.Dataset, plan: Plan, recording: Recording, inputs: Any) -> xr.Dataset:
-    """``network`` with its inputs, and with the samples that were left out as artefacts."""
+    """``network`` with ``where``, ``allowed``, its inputs and the samples left out as artefacts."""
+    if plan.rows.where is not None:
+        network["where"] = "sample", plan.rows.where.flatten()
+    if plan.allowed is not None and "groups" not in network.attrs:
+        network["allowed"] = ("source", "target"), plan.allowed
     if names := [str(recording.channels[recording.index(each)]) for each in as_list(inputs)]:
         network.attrs["inputs"] = ", ".join(names)
         network["is_input"] = "source", [str(each) in names for each in network["source"].values]
@@ -243,7 +245,7 @@ def network_attrs(plan: Plan, recording: Recording, **more: Any) -> dict[str, An
     }
     if plan.selector.name in ("calibrated", "granger"):
         settings["correction"] = plan.testing.correction or "fwer"
-    return provenance(**settings | more, **recording.provenance(plan.estimator))
+    return provenance(**settings | more, **recording.provenance())
 
 
 def plan_network(
@@ -271,7 +273,7 @@ def plan_network(
     used = sorted({*chosen_sources, *chosen_targets})
     if not (chosen_targets := [c for c in chosen_targets if c not in controls.inputs]):
         raise InputError("Every target is among the inputs, which nothing drives. Name fewer.")
-    checks.require_pair(recording, chosen_sources, chosen_targets)
+    checks.require_pair(recording, [*chosen_sources, *chosen_targets])
     checks.require_trials(recording, testing)
     where, allowed = as_where(recording, where), as_allowed(recording, allowed)
     lags = None if lags is None else as_lags("lags", lags)
@@ -319,6 +321,6 @@ def as_testing(
     if surrogates is not None:
         lookup("surrogates", surrogates, SURROGATES)
     if correction is not None:
-        lookup("correction", correction, dict.fromkeys(CORRECTIONS))
+        lookup("correction", correction, CORRECTIONS)
     n_surrogates = whole_number("n_surrogates", n_surrogates, 1, limits.MAX_SURROGATES)
     return Testing(probability("alpha", alpha), n_surrogates, surrogates, correction)

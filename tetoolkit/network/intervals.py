@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, probability
-from tetoolkit._runtime.execution import run_jobs
+from tetoolkit._runtime.execution import map_jobs
 from tetoolkit.controls.network import run_network
 from tetoolkit.estimators import Estimator, Knn
 from tetoolkit.network.fitted import FittedNetwork, Link
@@ -90,8 +90,7 @@ def network_intervals(
     for usable, links in _by_usable_rows(fitted):
         masks = [usable, *half_samples(usable).reshape(-1, *usable.shape)]
         transfers = partial(_transfers, plan.selector.raw_transfer, plan, links)
-        found = dict(run_jobs(transfers, masks, label="halves", **running))
-        value, *halves = (np.array(found[index]) for index in range(len(masks)))
+        value, *halves = np.array(map_jobs(transfers, masks, label="halves", **running))
         cells = tuple(np.transpose([link.cell for link in links]))
         te[cells] = _transfers(plan.selector.transfer, plan, links, usable)
         by_split = np.reshape(halves, (-1, 2, len(links)))
@@ -154,5 +153,5 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     def search(half: np.ndarray) -> np.ndarray:
         return run_network(plan.within(half)).significant
 
-    searches = run_jobs(search, masks, label="searches", python_seconds=seconds, **running)
-    return np.where(plan.may_link, np.mean([found for _, found in searches], axis=0), np.nan)
+    found = map_jobs(search, masks, label="searches", python_seconds=seconds, **running)
+    return np.where(plan.may_link, np.mean(found, axis=0), np.nan)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,10 +99,8 @@ class Regions:
         is_open = is_tested & (is_link | (p_channels == net["p_value"].values))
         strongest = self._merged(np.where(is_open, lagged_evidence(net).values, 0), np.max)
         evidence = np.maximum(strongest - np.log(n_tested.clip(1)), -np.log(p_raw.clip(1e-300)))
-        found_by = np.where(significant, "pooled", "")
-        found_by = np.where(
-            p_search <= alpha, self._merged(net["found_by"].values, _first), found_by
-        )
+        by_search = self._merged(net["found_by"].values, _first)
+        found_by = np.select([p_search <= alpha, significant], [by_search, "pooled"], "")
         variables: dict[str, Any] = {
             "te": (PAIR, te_lag.sum(axis=2), net["te"].attrs),
             "significant": (PAIR, significant),
@@ -128,21 +126,18 @@ class Regions:
         for name in {"simultaneous", "truth"}.intersection(net):
             between = self._merged(net[name].values, np.any) & ~np.eye(len(self.names), dtype=bool)
             variables[name] = PAIR, between
-        if "sign" in net:  # the sign on which all the channels' links agree
-            total = self._merged(net["sign"].values * is_link, np.sum)
-            agree = significant & (np.abs(total) == self._merged(is_link, np.sum))
-            variables["sign"] = PAIR, (np.sign(total) * agree).astype(net["sign"].dtype)
+        # A link between regions has a sign only if all the links of their channels agree on it.
+        total = self._merged(net["sign"].values * is_link, np.sum)
+        agree = significant & (np.abs(total) == self._merged(is_link, np.sum))
+        variables["sign"] = PAIR, (np.sign(total) * agree).astype(net["sign"].dtype)
 
         channels = [[str(self.recording.channels[c]) for c in each] for each in self.members]
         attrs = net.attrs | {"groups": json.dumps(dict(zip(self.names, channels, strict=True)))}
         if significant.any():
             attrs.pop("why_empty", None)
         rest = net.drop_dims([*PAIR, "step"], errors="ignore").drop_attrs(deep=False)
-        return (
-            rest.assign_coords(dict.fromkeys(PAIR, self.names))
-            .assign(variables)
-            .assign_attrs(attrs)
-        )
+        rest = rest.assign_coords(dict.fromkeys(PAIR, self.names))
+        return rest.assign(variables).assign_attrs(attrs)
 
     def _judged(self, pooled: np.ndarray, lags: np.ndarray, links: Links, plan: Plan) -> np.ndarray:
         """The flaw behind each ``pooled`` link and the doubt on it, as between the regions' sums.
@@ -174,10 +169,8 @@ class Regions:
             if len(others := np.flatnonzero(n_tested[node] > 1)):
                 source = [c for c in members if c in plan.sources]
                 targets = [[c for c in self.members[i] if c in plan.targets] for i in others]
-                for other, test in zip(
-                    others, tests.from_region(source, targets, may_mix), strict=True
-                ):
-                    found[:, node, other] = list(vars(test).values())
+                pooled = tests.from_region(source, targets, may_mix)
+                found[:, node, others] = np.transpose([astuple(test) for test in pooled])
         return found
 
     def _merged(self, values: np.ndarray, reduce: Callable[..., np.ndarray]) -> np.ndarray:

@@ -2,19 +2,18 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, whole_number
-from tetoolkit._runtime.execution import run_jobs
+from tetoolkit._runtime.execution import map_jobs
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.choice import Choice
 from tetoolkit.controls.network import run_network
-from tetoolkit.data import Recording, as_recording, require_rows
+from tetoolkit.data import as_recording, require_rows
 from tetoolkit.estimators import Estimator, as_estimator
 from tetoolkit.measures.windows import default_window
 from tetoolkit.network.dataset import network_dataset
@@ -23,8 +22,6 @@ from tetoolkit.network.regions import Regions
 from tetoolkit.network.summaries import controlled_for
 from tetoolkit.selectors import as_selector
 from tetoolkit.selectors.plan import Plan
-
-__all__ = ["windowed_network"]
 
 MAX_WINDOWS = 10_000
 _SECONDS_PER_SEARCH = 0.02  # roughly, for one target in one window
@@ -121,21 +118,24 @@ def windowed_network(
     # Bonferroni's correction holds however much the windows overlap.
     n_tests = 1 if correction == "none" else len(tested)
     plan = replace(plan, testing=replace(testing, alpha=testing.alpha / n_tests))
-    search = partial(_window_network, plan, recording, attrs, regions, window)
+
+    def search(start: int) -> xr.Dataset:
+        inside = np.zeros(plan.series.shape[-1], dtype=bool)
+        inside[start : start + window] = True
+        part = plan.within(inside)
+        if (once := recording.once(part.rows.where)) is not None:
+            part = part.within(once)
+        links = run_network(part)
+        network = network_dataset(links, part.rows, recording, attrs)
+        if regions is not None:
+            network = regions.network(network, links, part)
+        return network.drop_dims("step", errors="ignore")
+
     seconds = _SECONDS_PER_SEARCH * len(tested) * len(plan.targets)
-    found = dict(
-        run_jobs(
-            search,
-            tested,
-            workers=workers,
-            progress=progress,
-            label="windows",
-            python_seconds=seconds,
-        )
+    found = map_jobs(
+        search, tested, workers=workers, progress=progress, label="windows", python_seconds=seconds
     )
-    result = xr.concat(
-        [found[index] for index in range(len(tested))], xr.Variable("time", tested), join="exact"
-    )
+    result = xr.concat(found, xr.Variable("time", tested), join="exact")
     for name in list(result):
         if str(name).endswith("p_value"):
             result[name] = (result[name] * n_tests).clip(max=1)
@@ -145,10 +145,6 @@ def windowed_network(
         name: np.zeros((), each.dtype) for name, each in result.items() if each.dtype != float
     }
     result = result.reindex(time=starts, fill_value=blanks).transpose(..., "time")
-    if plan.rows.where is not None:
-        result["where"] = "sample", plan.rows.where.flatten()
-    if plan.allowed is not None and regions is None:
-        result["allowed"] = ("source", "target"), plan.allowed
     time = recording.time_coordinate
     return (
         with_notes(result, plan, recording, inputs)
@@ -188,31 +184,3 @@ def _rows_in_windows(plan: Plan, starts: np.ndarray, window: int) -> np.ndarray:
         usable &= plan.rows.where
     so_far = np.append(0, usable.sum(axis=0).cumsum())
     return so_far[starts + window] - so_far[starts]
-
-
-def _in_window(plan: Plan, start: int, window: int) -> Plan:
-    inside = np.zeros(plan.series.shape[-1], dtype=bool)
-    inside[start : start + window] = True
-    return plan.within(inside)
-
-
-def _without_repeats(plan: Plan, recording: Recording) -> Plan:
-    where = recording.once(plan.rows.where)
-    return plan if where is None else plan.within(where)
-
-
-def _window_network(
-    plan: Plan,
-    recording: Recording,
-    attrs: dict[str, Any],
-    regions: Regions | None,
-    window: int,
-    start: int,
-) -> xr.Dataset:
-    plan = _without_repeats(_in_window(plan, start, window), recording)
-    links = run_network(plan)
-    unordered = [recording.index(c) for c, symbols in recording.symbols.items() if len(symbols) > 2]
-    network = network_dataset(links, plan.rows, recording.channels, attrs, None, unordered)
-    if regions is not None:
-        network = regions.network(network, links, plan)
-    return network.drop_dims("step", errors="ignore")

@@ -1,6 +1,6 @@
 """A user's own recording, from the file to the links."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from html import escape
@@ -11,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit import plot
+from tetoolkit._runtime.context import holding
 from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.choice import NAMES, Choice, Controls
@@ -20,8 +21,8 @@ from tetoolkit.data.messages import for_readers, pace
 from tetoolkit.data.recording import channel_index, channel_indices
 from tetoolkit.estimators import Estimator
 from tetoolkit.estimators.symbols import number_symbols
-from tetoolkit.network.inference import infer_network
-from tetoolkit.network.progress import network_so_far, on_target
+from tetoolkit.network.graphs import PAIR
+from tetoolkit.network.inference import infer_network, on_target
 from tetoolkit.panels import calls, controls, layout, link_view, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
@@ -304,17 +305,17 @@ class YourData(Panel):
 
         n_shown = 0
 
-        def show_so_far(plan: Plan, results: Mapping[int, TargetResult]) -> None:
+        def show_so_far(plan: Plan, results: dict[int, TargetResult]) -> None:
             nonlocal n_shown
             if len(results) <= n_shown:  # the controls search some targets again
                 return
             n_shown = len(results)
-            network = network_so_far(plan, results, part["channel"].values)
+            network = _network_so_far(plan, results, part["channel"].values)
             done, total = len(results), len(plan.targets)
             status = f"{done} of {total} targets, before the controls"
             publish(Frame(None, status, done / (total + 1), view._replace(network=network)))
 
-        with on_target(show_so_far):
+        with holding(on_target, show_so_far):
             network = infer_network(part, **method, progress=False)
         status = ", ".join(
             f"{part.sizes[dim]:,} of {whole.sizes[dim]:,} {noun}"
@@ -347,6 +348,14 @@ class YourData(Panel):
         self._overview.show(network, content, shown, cell)
         if not self._is_waiting:
             self._link.show(details)
+
+
+def _network_so_far(plan: Plan, results: dict[int, TargetResult], channels: Any) -> xr.Dataset:
+    """The links into the finished targets, before any controls. Other pairs count as untested."""
+    links = plan.gather(results)
+    variables = {name: (PAIR, getattr(links, name)) for name in ("te", "significant", "p_value")}
+    coords = {**dict.fromkeys(PAIR, channels), "lag": np.arange(1, plan.rows.max_lag + 1)}
+    return xr.Dataset({**variables, "selected": ((*PAIR, "lag"), links.selected)}, coords)
 
 
 def _preparation(origin: Origin, steps: dict[str, Any]) -> str:

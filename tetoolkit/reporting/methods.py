@@ -13,7 +13,7 @@ from tetoolkit._runtime.version import __version__
 from tetoolkit.controls.choice import BEFORE, Controls
 from tetoolkit.controls.verdicts import MARGIN
 from tetoolkit.data.messages import counted, duration, listed
-from tetoolkit.network.fitted import FittedNetwork
+from tetoolkit.network.fitted import FittedNetwork, has_former_default
 from tetoolkit.network.graphs import pair_values, pairs_of_kind
 from tetoolkit.network.inference import infer_network
 from tetoolkit.plot.captions import lag_text
@@ -45,9 +45,11 @@ def describe(fitted: FittedNetwork, results: dict[str, xr.Dataset]) -> tuple[lis
     method, rate = attrs["selector"].lower().partition("(")[0], recording.sampling_rate
     lags = np.atleast_1d(attrs.get("lags", network["lag"].values))
     usual = "shift" if method in ("uniform", "pairwise") else "permutation"
+    is_default = method == "calibrated" and not has_former_default(network)
     facts = {
         "method": method,
         "is_built_in": method in (*SELECTORS, "criterion"),
+        "is_default": is_default,
         "rule": fitted.estimator,
         "prepared": preparation(attrs.get("preprocessing", "")),
         "n_pairs": int((~np.isnan(pair_values(network, "p_value"))).sum()),

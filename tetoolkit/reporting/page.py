@@ -4,7 +4,6 @@ import base64
 import json
 import os
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +110,8 @@ def report_html(
     check_network(network)
     attrs, links = network.attrs, link_table(network)
     if regions := json.loads(attrs.get("groups", "{}")):
-        fitted = FittedNetwork(network, _of_regions(data, regions), None, options.get("estimator"))
+        members = as_recording(data, channels=[name for each in regions.values() for name in each])
+        fitted = FittedNetwork(network, members, None, options.get("estimator"))
     else:
         fitted = FittedNetwork.of(data, network, estimator=options.get("estimator"))
     recording = fitted.recording
@@ -119,7 +119,7 @@ def report_html(
     if stability is None:
         is_quick = not is_large and signal.count() <= _MANY_VALUES
         stability = bool(is_quick and (options.get("selector") or fitted.selector))
-    is_numeric = all(len(symbols) <= 2 for symbols in recording.symbols.values())
+    is_numeric = not recording.unordered
     page: dict[str, Any] = {}
     results: dict[str, xr.Dataset] = {}
     if len(links) and not regions:
@@ -137,10 +137,9 @@ def report_html(
             page["drivers"] = _address(picture(plot.rank_drivers(results["drivers"])))
     page["methods"], references = methods.describe(fitted, results)
     rows = tables.links(network, results)
-    drawn = (
-        [] if is_large else [plot.network_graph(network, size=260 + 20 * network.sizes["source"])]
-    )
-    drawn.append(plot.causal_matrix(network, size=760 if is_large else 280))
+    drawn = [plot.causal_matrix(network, size=760 if is_large else 280)]
+    if not is_large:
+        drawn.insert(0, plot.network_graph(network, size=260 + 20 * network.sizes["source"]))
     prepared = methods.preparation(recording.attrs.get("preprocessing", ""))
     name = Path(attrs["file"]).name if "file" in attrs else ""
     template = Path(__file__).with_name("page.html").read_text("utf-8")
@@ -149,9 +148,7 @@ def report_html(
         summary=_summary(fitted),
         reading=[*recording.reading, *prepared],
         regions=[{"Region": k, "Channels": ", ".join(v)} for k, v in regions.items()],
-        signals=_address(
-            picture(plot.signals(replace(recording, symbols={}).to_xarray()), dpi=192)
-        ),
+        signals=_address(picture(plot.signals(recording), dpi=192)),
         is_prepared=bool(prepared),
         checks=[for_readers(line) for line in _checks(signal, fitted, results)],
         controls=methods.controls_that_acted(network),
@@ -168,13 +165,6 @@ def report_html(
         settings=methods.settings(network),
         **page,
     )
-
-
-def _of_regions(data: Any, regions: dict[str, list[str]]) -> Any:
-    """The recording of the regions' channels, whose names a network holds as text."""
-    labels = {str(label): label for label in as_recording(data).channels}
-    members = [labels.get(name, name) for each in regions.values() for name in each]
-    return as_recording(data, channels=members)
 
 
 def _address(svg: bytes) -> str:

@@ -41,7 +41,7 @@ class Design:
         return (1 + is_symmetric) / self.n_relabellings
 
     @property
-    def freedom(self) -> int:
+    def dof(self) -> int:
         """The degrees of freedom of t."""
         return self.n_first - 1 if self.n_second is None else self.n_first + self.n_second - 2
 
@@ -85,7 +85,7 @@ def group_test(
 
     def t_values(contrasts: list[np.ndarray]) -> np.ndarray:
         correlation = np.array(contrasts) @ unit
-        return correlation * np.sqrt(design.freedom / np.maximum(1 - correlation**2, 1e-6))
+        return correlation * np.sqrt(design.dof / np.maximum(1 - correlation**2, 1e-6))
 
     contrasts = design.contrasts(n_draws, rng)
     t = t_values([next(contrasts)])[0]
@@ -131,7 +131,7 @@ def _clusters(t: np.ndarray, design: Design) -> tuple[np.ndarray, np.ndarray]:
     A cluster joins neighbours of one item whose t is large with one sign (Maris and Oostenveld
     2007). Other points get the number 0, whose mass is 0.
     """
-    threshold = special.stdtrit(design.freedom, 1 - _CLUSTER_LEVEL / (1 + design.two_sided))
+    threshold = special.stdtrit(design.dof, 1 - _CLUSTER_LEVEL / (1 + design.two_sided))
     neighbours = ndimage.generate_binary_structure(t.ndim, 1)
     neighbours[[0, 2]] = neighbours[:, [0, 2]] = False
     labels, n_positive = ndimage.label(t > threshold, neighbours)

@@ -12,6 +12,7 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import check_memory, check_size
 from tetoolkit.data.messages import listed
+from tetoolkit.data.overlap import shared_starts
 from tetoolkit.data.reading.options import Options, as_rate
 from tetoolkit.data.reading.values import as_numbers, missing_codes, stated_codes
 from tetoolkit.data.recording import Recording, as_list, channel_index, channel_indices, take
@@ -105,9 +106,11 @@ def checked(raw: Contents, options: Options) -> Recording:
                 warn(f"The data's rate is {rate:g} Hz; sampling_rate={stated:g} is used instead.")
             clock = None
         rate, attrs = float(stated), attrs | {"sampling_rate": float(stated)}
-    found = Recording(values, channels, clock, raw.trials, rate, attrs, symbols, raw.conditions)
-    found = replace(found, table_rows=None if rows is None else (raw.index, rows))
-    return found.with_overlap(raw.starts)
+    raw, starts = replace(raw, attrs=attrs), shared_starts(values, raw.starts, rate or 1)
+    if starts is not None:
+        raw = raw.noting("The trials overlap. A sample that several of them hold is a target once.")
+    found = Recording(values, channels, clock, raw.trials, rate, raw.attrs, symbols, raw.conditions)
+    return replace(found, starts=starts, table_rows=None if rows is None else (raw.index, rows))
 
 
 def _without_codes(

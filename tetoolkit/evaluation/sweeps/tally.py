@@ -12,10 +12,10 @@ from tetoolkit._runtime.provenance import provenance
 from tetoolkit.evaluation.scoring import count_links, pooled_scores
 from tetoolkit.evaluation.sweeps.design import Design, realization_seeds
 from tetoolkit.evaluation.sweeps.jobs import Job, Network, Outcome
+from tetoolkit.network.graphs import PAIR
 from tetoolkit.systems.base import channel_names
 
-_PAIR = ("source", "target")
-_TAKEN = {*_PAIR, "realization", "te", "truth", "evidence", "error", "precision", "sensitivity"}
+_TAKEN = {*PAIR, "realization", "te", "truth", "evidence", "error", "precision", "sensitivity"}
 _TAKEN |= {"specificity", "significant", "f1", "tp", "fp", "fn", "tn"}
 _BYTES_PER_PAIR = 48  # of each network, here and in one snapshot
 
@@ -87,7 +87,7 @@ class Tally:
         fixed = {a.name: a.labels[0] for a in self._design.axes if a.is_one_label}
         coords: dict[str, Any] = {
             **{axis.name: axis.labels for axis in swept},
-            **dict.fromkeys(_PAIR, self._channel_labels()),
+            **dict.fromkeys(PAIR, self._channel_labels()),
             lag: np.arange(1, self._lag_counts.shape[-1] + 1),
             "realization": np.arange(len(self._seeds)),
             "realization_seed": ("realization", self._seeds),
@@ -108,15 +108,15 @@ class Tally:
         for combination, (_, message) in self.errors.items():
             errors[combination] = message
         scores = pooled_scores(count_links(self._significant, is_link, is_pair))
-        each = ("realization", *_PAIR)
+        each = ("realization", *PAIR)
         return {
             **{name: ((), values) for name, values in scores.items()},
             "n_done": ((), (self._n_channels > 0).sum(axis=2)),
             "error": ((), errors.astype(str)),
-            "te": (_PAIR, self._te.sum(axis=2) / divisor),
-            "detection_rate": (_PAIR, self._significant.sum(axis=2) / divisor),
-            "truth": (_PAIR, is_link.sum(axis=2) == divisor),
-            "lag_rate": ((*_PAIR, lag), self._lag_counts / divisor[..., None]),
+            "te": (PAIR, self._te.sum(axis=2) / divisor),
+            "detection_rate": (PAIR, self._significant.sum(axis=2) / divisor),
+            "truth": (PAIR, is_link.sum(axis=2) == divisor),
+            "lag_rate": ((*PAIR, lag), self._lag_counts / divisor[..., None]),
             "evidence": (each, self._evidence.copy()),
             "significant": (each, self._significant.copy()),
             "is_link": (each, is_link),
