@@ -9,7 +9,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit.evaluation.paper import tables
-from tetoolkit.evaluation.paper.studies import CALIBRATED, PAPER_REALIZATIONS, STUDIES
+from tetoolkit.evaluation.paper.studies import CALIBRATED, LENGTHS, PAPER_REALIZATIONS, STUDIES
 from tetoolkit.io import save
 from tetoolkit.io.writing import atomic
 
@@ -77,10 +77,17 @@ def _plan(options: argparse.Namespace) -> dict[str, list[str]]:
 
 
 def _write_figures(folder: Path, name: str) -> None:
+    """The study's share of the paper's Figures 1-13."""
     from tetoolkit import plot
-    from tetoolkit.plot.paper_figures import figures
 
-    for number, figure in figures(STUDIES[name], _finished(folder, name)).items():
+    study, title = STUDIES[name], f"Model {STUDIES[name].model}"
+    of_paper = [grid for method, grid in _finished(folder, name).items() if method != CALIBRATED]
+    grid = xr.concat(of_paper, "estimator")
+    plots = {study.roc_figure: plot.roc(grid, along=study.roc_along, title=title)}
+    if study.matrix_figure is not None:
+        longest = grid.sel(n_samples=LENGTHS[-1])
+        plots[study.matrix_figure] = plot.causal_matrix(longest, title=title)
+    for number, figure in plots.items():
         plot.save(figure, folder / f"figure{number:02}.html", overwrite=True)
 
 

@@ -63,12 +63,15 @@ class Panel(widgets.VBox):
         *,
         inputs: Mapping[str, widgets.ValueWidget],
         options: Mapping[str, widgets.ValueWidget] | None = None,
-        side: Sequence[widgets.Widget],
+        side: Sequence[widgets.Widget] | None = None,
         main: Sequence[widgets.Widget],
         actions: Sequence[widgets.Widget] = (),
         can_stop: bool = False,
     ) -> None:
-        """``inputs`` are the arguments of `_compute`; ``options`` only change what is drawn."""
+        """``inputs`` are the arguments of `_compute`; ``options`` only change what is drawn.
+
+        ``side`` holds the widgets beside the plots, which by default are the inputs.
+        """
         load_extension()
         self._title, self._inputs = title, dict(inputs)
         self.controls = {**inputs, **(options or {})}
@@ -81,7 +84,7 @@ class Panel(widgets.VBox):
         actions = [*[self._stop_button, self._downloads] * can_stop, *actions]
         body = layout.box(
             "te-body",
-            layout.box("te-side", *side),
+            layout.box("te-side", *(side or inputs.values())),
             layout.box(
                 "te-stage",
                 layout.box("te-actions", self._status, *actions),
@@ -136,7 +139,7 @@ class Panel(widgets.VBox):
     @property
     def result(self) -> Any:
         """The result for the controls as they stand, as xarray. Waits until it is complete."""
-        return self.wait()._newest_result()
+        return self.wait()._run.result
 
     @property
     def call(self) -> str:
@@ -219,15 +222,7 @@ class Panel(widgets.VBox):
             self._side_run = run = Run({"question": question}, "", frames)
             self._side_worker.submit(run)
         self._is_waiting = not run.ended.is_set()
-        if run.error is not None:
-            raise run.error
-        return run.frame and run.frame.result
-
-    def _newest_result(self) -> Any:
-        run = self._run
-        if run.error is not None:
-            raise run.error
-        return run.frame and run.frame.result
+        return run.result
 
     def _moved(self, name: str) -> None:
         with self._lock:

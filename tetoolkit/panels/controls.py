@@ -11,9 +11,9 @@ import traitlets
 
 from tetoolkit._runtime.errors import InputError, unknown_name, whole_number
 from tetoolkit.estimators import ESTIMATORS, Estimator, as_estimator
-from tetoolkit.network.inference import as_testing
 from tetoolkit.plot.style import method_colors
 from tetoolkit.selectors import SELECTORS, Selector, as_selector
+from tetoolkit.selectors.base import Testing
 
 LENGTHS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096)
 _ABOUT = {
@@ -105,9 +105,8 @@ def set_options(control: Any, options: Sequence[Any], value: Any) -> None:
 
 def estimator_choice(value: str | Estimator) -> widgets.Dropdown:
     """A menu of the estimators."""
-    return choice(
-        "Estimator", value, {name: str(as_estimator(name)) for name in (*ESTIMATORS, value)}
-    )
+    names = {each: str(as_estimator(each)) for each in (*ESTIMATORS, value)}
+    return choice("Estimator", value, names)
 
 
 def selector_choice(label: str, value: str | Selector) -> widgets.Dropdown:
@@ -140,7 +139,7 @@ def offer_estimators(menu: widgets.Dropdown, *, has_symbols: bool) -> None:
 def suits(selector: str | Selector, estimator: str | Estimator) -> bool:
     """Whether a selector can work with an estimator."""
     try:
-        as_selector(selector).check(as_estimator(estimator), as_testing(0.05, 100, None, None))
+        as_selector(selector).check(as_estimator(estimator), Testing())
     except InputError:
         return False
     return True

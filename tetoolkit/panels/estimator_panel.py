@@ -79,7 +79,6 @@ class EstimatorLab(Panel):
             "Estimator lab",
             "I(X; Y | Z) is known exactly. Which estimator breaks as Z grows?",
             inputs=inputs,
-            side=list(inputs.values()),
             main=[
                 layout.titled("Mean ± SD", f"{text.legend(_COLORS)}&ensp;╌ exact", self._curves),
                 layout.box(

@@ -70,7 +70,6 @@ class Intervention(Panel):
             "Prediction and intervention",
             "Do the methods foresee what your hand does?",
             inputs=inputs,
-            side=list(inputs.values()),
             main=[self._runs, self._table],
         )
 
@@ -100,7 +99,7 @@ def _both_runs(world: xr.Dataset) -> hv.Overlay:
     held = curve("held", "intervened", color=style.PALETTE[4], line_width=4)
     free = curve("signal", "free", color=style.INK, line_width=1)
     axes = {"xlabel": "samples since the intervention", "ylabel": world["channel"].item()}
-    return (held * free).opts(lines.chart("", (700, 150), legend_position="right", **axes))
+    return lines.chart([held, free], "", (700, 150), legend_position="right", **axes)
 
 
 def _verdicts(result: xr.DataTree, source: str) -> str:

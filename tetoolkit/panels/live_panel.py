@@ -67,13 +67,7 @@ class Live(Panel):
     ) -> None:
         self._function, self._height = function, height
         self._grid = layout.box("te-halves")
-        super().__init__(
-            title,
-            calls.docstring(function),
-            inputs=inputs,
-            side=list(inputs.values()),
-            main=[self._grid],
-        )
+        super().__init__(title, calls.docstring(function), inputs=inputs, main=[self._grid])
 
     def _write_call(self, /, **values: Any) -> str:
         arguments = ", ".join(f"{name}={calls.literal(value)}" for name, value in values.items())

@@ -92,7 +92,6 @@ class Pitfalls(Panel):
             "Pitfalls",
             "The three true links never change. Each slider spoils only the recording.",
             inputs=inputs,
-            side=list(inputs.values()),
             main=[self._signals, found, self._link],
         )
 

@@ -131,17 +131,14 @@ class Simulation:
         """Whether the discrete estimator can apply. Of a user's function that is not known."""
         if callable(system := self.menu.value):
             return True
-        spoilt = any(
-            self.parameters[n].value for n in self.parameters.keys() & {*FLAWS, "flaw_size"}
-        )
-        return not spoilt and _gives_whole_numbers(system)
+        flaws = self.parameters.keys() & {*FLAWS, "flaw_size"}
+        return not any(self.parameters[n].value for n in flaws) and _gives_whole_numbers(system)
 
     def arguments(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         """The parameters of the system, from the values of a panel's controls."""
         # Realizations can be averaged only if they share their links.
-        is_rewired = "wiring_seed" in _defaults(settings["system"]) and not callable(
-            settings["system"]
-        )
+        system = settings["system"]
+        is_rewired = isinstance(system, str) and "wiring_seed" in _defaults(system)
         moved = {name: settings[name] for name in self.parameters}
         if size := moved.pop("flaw_size", 0):
             moved[settings["flaw"]] = size
@@ -177,9 +174,8 @@ class Simulation:
 def sliders(system: SystemLike) -> dict[str, Slider]:
     """The parameters that have a slider unasked. A function's run from 0 to twice the default."""
     if not callable(system):
-        own = {
-            name: getattr(lookup("system", system, SYSTEMS), name) for name in ("coupling", "noise")
-        }
+        known = lookup("system", system, SYSTEMS)
+        own = {"coupling": known.coupling, "noise": known.noise}
     else:
         own = {
             name: Slider(default, min(0, 2 * default), max(0, 2 * default) if default else 1)

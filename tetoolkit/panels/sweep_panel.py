@@ -187,7 +187,7 @@ class Sweep(Panel):
         """The sweep as far as it has come. Waits for the first realization."""
         while self._run.frame is None and not self._run.ended.wait(0.05):
             pass
-        return self._newest_result()
+        return self._run.result
 
     def close(self) -> None:
         """Stop computing, and remove the panel and the file that it resumes from."""

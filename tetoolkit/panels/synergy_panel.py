@@ -92,7 +92,6 @@ class Synergy(Panel):
             "Synergy and redundancy",
             "Two coins, a and b, drive c. What does each tell alone?",
             inputs=inputs,
-            side=list(inputs.values()),
             main=[self._bars, self._table],
         )
 

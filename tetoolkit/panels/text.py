@@ -12,6 +12,7 @@ import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.messages import for_readers
+from tetoolkit.io import save
 
 _SAVE = "".join(
     f'<button data-te-save="{kind}" title="Save when finished">{kind.upper()}</button>'
@@ -134,8 +135,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def download(result: xr.Dataset, name: str, label: str) -> str:
     """A link that saves ``result`` as `te.save` would, in the format that ``name`` ends in."""
-    from tetoolkit.io import save
-
     with tempfile.TemporaryDirectory() as folder:
         save(result, path := Path(folder) / name)
         content = base64.b64encode(path.read_bytes()).decode()

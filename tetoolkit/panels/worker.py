@@ -39,6 +39,13 @@ class Run:
     cancelled: bool = False
     ended: threading.Event = field(default_factory=threading.Event)
 
+    @property
+    def result(self) -> Any:
+        """The result of the newest frame, if there is one. The run's error is raised."""
+        if self.error is not None:
+            raise self.error
+        return self.frame and self.frame.result
+
     def cancel(self) -> None:
         """End now for whoever waits; the computation stops at its next checkpoint."""
         self.cancelled = True

@@ -125,15 +125,8 @@ def link_courses(
         dots |= {"link": np.full(marked.sum(), label), "p": by_link("p_value")[link, marked]}
         tooltip = "<b>@link</b><br>@y{0.0000}, p = @p"
         layers.append(style.element(hv.Points, dots, color=color, size=9, hover_tooltips=tooltip))
-    options = lines.chart(
-        title,
-        size,
-        xlabel=_axis_label(result[along]),
-        ylabel=_value_label(result, name),
-        legend_position="right",
-        padding=(0.02, 0.08),
-    )
-    return hv.Overlay(layers).opts(options)
+    titles = {"xlabel": _axis_label(result[along]), "ylabel": _value_label(result, name)}
+    return lines.chart(layers, title, size, legend_position="right", padding=(0.02, 0.08), **titles)
 
 
 def _shown(result: Any) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """Findings about links: intervals, curves, spectra, effects, drivers, cross maps."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import holoviews as hv
 import numpy as np
@@ -14,6 +14,19 @@ from tetoolkit.plot import captions, facets, lines, style
 
 _INK = style.PALETTE[0]
 _SECONDS = {"hour": 3600, "day": 86_400, "year": 365.25 * 86_400}
+
+
+class _Curve(NamedTuple):
+    """One link's plot: a line over a band."""
+
+    name: str
+    x: np.ndarray
+    y: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    xlabel: str
+    ylabel: str
+    ylim: tuple[float, float] | None = None  # by default they hold the band and 0
 
 
 def network_intervals(
@@ -43,12 +56,13 @@ def network_intervals(
     >>> len(network_intervals(intervals, target="x4").Points.I)
     2
     """
-    names, links = _link_values(intervals, "intervals", "te", source, target)
-    shares = links.get("stability", np.full(len(names), np.nan))
-    notes = np.array(["" if np.isnan(share) else f"{share:.0%}" for share in shares], dtype=object)
+    links = _links(intervals, "intervals", "te", source, target)
+    shares = [link.get("stability", np.nan) for link in links]
+    notes = ["" if np.isnan(share) else f"{share:.0%}" for share in shares]
     label = f"TE (nats), {intervals.attrs['level']:.0%} interval"
-    label += "; right: stability" * bool(any(notes))
-    return _ranked(names, links["te"], links["low"], links["high"], notes, label, title, size)
+    label += "; right: stability" * any(notes)
+    values = np.array([[link[name] for link in links] for name in ("te", "low", "high")])
+    return _ranked([link["name"] for link in links], values, notes, label, title, size)
 
 
 def rank_drivers(
@@ -70,10 +84,10 @@ def rank_drivers(
     shown = drivers.dropna("channel", subset=["outflow"]).sortby("rank")
     shown = shown.isel(channel=slice(whole_number("top", top, 1)))
     ranges = zip(shown["rank_best"].values, shown["rank_worst"].values, strict=True)
-    notes = np.array([f"{a:g}" + f"–{b:g}" * bool(a < b) for a, b in ranges], dtype=object)
+    notes = [f"{a:g}" + f"–{b:g}" * bool(a < b) for a, b in ranges]
     label = f"outflow (nats), {drivers.attrs['level']:.0%} interval; right: rank"
-    outflow, low, high = (shown[name].values for name in ("outflow", "low", "high"))
-    return _ranked(captions.names(shown, "channel"), outflow, low, high, notes, label, title, size)
+    values = shown[["outflow", "low", "high"]].to_dataarray().values
+    return _ranked(list(captions.names(shown, "channel")), values, notes, label, title, size)
 
 
 def network_response(
@@ -99,23 +113,22 @@ def network_response(
     6
     """
     lookup("value", value or "mean", dict.fromkeys(("mean", "spread")))
-    names, links = _link_values(response, "response", "mean", source, target)
 
-    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
-        def clarity(name: str) -> float:
-            """How far the band is from holding a level line, in widths of the band."""
-            low, high = links[f"{name}_low"][k], links[f"{name}_high"][k]
-            return (np.nanmax(low) - np.nanmin(high)) / (np.nanmean(high - low) or 1)
+    def clarity(link: dict[str, Any], name: str) -> float:
+        """How far the band is from holding a level line, in widths of the band."""
+        low, high = link[f"{name}_low"], link[f"{name}_high"]
+        return (np.nanmax(low) - np.nanmin(high)) / (np.nanmean(high - low) or 1)
 
-        shown = value or ("spread" if clarity("spread") > max(clarity("mean"), 0) else "mean")
+    curves = []
+    for link in _links(response, "response", "mean", source, target):
+        is_spread = clarity(link, "spread") > max(clarity(link, "mean"), 0)
+        shown, kept = value or ("spread" if is_spread else "mean"), ~np.isnan(link["source_value"])
         x, y, low, high = (
-            links[n][k] for n in ("source_value", shown, f"{shown}_low", f"{shown}_high")
+            link[n][kept] for n in ("source_value", shown, f"{shown}_low", f"{shown}_high")
         )
-        kept, change = ~np.isnan(x), {"mean": "change in", "spread": "spread of"}[shown]
-        labels = channel_text(links["source"][k]), f"{change} {channel_text(links['target'][k])}"
-        return _band_curve(x[kept], y[kept], low[kept], high[kept], caption, size, *labels)
-
-    return _each_link(names, draw, title, size)
+        change = f"{'change in' if shown == 'mean' else 'spread of'} {channel_text(link['target'])}"
+        curves.append(_Curve(link["name"], x, y, low, high, channel_text(link["source"]), change))
+    return _each_link(curves, title, size)
 
 
 def network_spectrum(
@@ -139,15 +152,11 @@ def network_spectrum(
     >>> len(network_spectrum(spectrum, source="x1", target="x2").Curve.I)
     256
     """
-    names, links = _link_values(spectrum, "spectrum", "te", source, target)
-    frequency, unit = readable_frequency(spectrum)
+    links = _links(spectrum, "spectrum", "te", source, target)
+    x, unit = readable_frequency(spectrum)
     labels = f"frequency ({unit})", "linear TE (nats)"
-
-    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
-        te = links["te"][k]
-        return _band_curve(frequency, te, 0 * te, te, caption, size, *labels)
-
-    return _each_link(names, draw, title, size)
+    curves = [_Curve(link["name"], x, link["te"], 0 * x, link["te"], *labels) for link in links]
+    return _each_link(curves, title, size)
 
 
 def network_effects(
@@ -173,19 +182,15 @@ def network_effects(
     11
     """
     prefixes = {"effect": "", **{name: f"{name}_" for name in ("cumulative", "direct", "indirect")}}
-    prefix = lookup("value", value, prefixes)
-    names, links = _link_values(effects, "effects", "effect", source, target)
-    shown = np.flatnonzero(links["effect"].any(axis=1) & (links["source"] != links["target"]))
-
-    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
-        link = {name: values[shown[k]] for name, values in links.items()}
-        band = link[value], link[f"{prefix}low"], link[f"{prefix}high"]
-        label = f"{prefix.replace('_', ' ')}change in {channel_text(link['target'])}"
-        after = f"samples after +1 in {channel_text(link['source'])}"
-        caption += " (curved)" * bool(link["curved"])
-        return _band_curve(effects["horizon"].values, *band, caption, size, after, label)
-
-    return _each_link(names[shown], draw, title, size)
+    prefix, curves = lookup("value", value, prefixes), []
+    for link in _links(effects, "effects", "effect", source, target):
+        if link["effect"].any() and link["source"] != link["target"]:
+            name = link["name"] + " (curved)" * bool(link["curved"])
+            band = link[value], link[f"{prefix}low"], link[f"{prefix}high"]
+            after = f"samples after +1 in {channel_text(link['source'])}"
+            change = f"{prefix.replace('_', ' ')}change in {channel_text(link['target'])}"
+            curves.append(_Curve(name, effects["horizon"].values, *band, after, change))
+    return _each_link(curves, title, size)
 
 
 def cross_map(
@@ -206,17 +211,14 @@ def cross_map(
     >>> len(cross_map(te.cross_map(te.simulate("F", n_samples=200)), source="x1"))
     2
     """
-    names, links = _link_values(result, "cross_map", "skill", source, target)
-    sizes = result["library_size"].values
-
-    def draw(k: int, caption: str, size: lines.Size) -> hv.Overlay:
-        caption += ": link" if links["significant"][k] else ": no link"
-        band = np.full(len(sizes), -1), np.full(len(sizes), links["threshold"][k])
-        curve = links["convergence"][k]
-        plot = _band_curve(sizes, curve, *band, caption, size, "library size", "skill")
-        return plot.opts(ylim=(min(curve.min(), 0) - 0.05, 1.05))
-
-    return _each_link(names, draw, title, size)
+    curves = []
+    for link in _links(result, "cross_map", "skill", source, target):
+        name = link["name"] + (": link" if link["significant"] else ": no link")
+        sizes, skill = result["library_size"].values, link["convergence"]
+        band = np.full(len(sizes), -1), np.full(len(sizes), link["threshold"])
+        ylim = min(skill.min(), 0) - 0.05, 1.05
+        curves.append(_Curve(name, sizes, skill, *band, "library size", "skill", ylim))
+    return _each_link(curves, title, size)
 
 
 def readable_frequency(spectrum: xr.Dataset) -> tuple[np.ndarray, str]:
@@ -233,10 +235,8 @@ def channel_text(name: object) -> str:
     return f"channel {name}" if str(name).isdigit() else str(name)
 
 
-def _link_values(
-    result: Any, measure: str, main: str, source: Any, target: Any
-) -> tuple[np.ndarray, dict[Any, np.ndarray]]:
-    """The names of the links that have values, and each variable with links as its first axis."""
+def _links(result: Any, measure: str, main: str, source: Any, target: Any) -> list[dict[str, Any]]:
+    """The name, the ends and the variables of each link that has a value of ``main``."""
     if not isinstance(result, xr.Dataset) or result.attrs.get("measure") != measure:
         function = measure if measure == "cross_map" else f"network_{measure}"
         raise InputError(f"This plot needs the result of te.{function}.")
@@ -246,85 +246,65 @@ def _link_values(
     absent = np.isnan(pair_values(result, main))
     cells = np.nonzero(~absent.all(axis=tuple(range(2, absent.ndim))))
     of_pairs = [name for name, values in result.items() if "source" in values.dims]
-    links = {name: pair_values(result, str(name))[cells] for name in of_pairs}
-    links |= {side: captions.names(result, side)[at] for side, at in zip(PAIR, cells, strict=True)}
-    return links["source"] + " → " + links["target"], links
+    columns = {str(name): pair_values(result, str(name))[cells] for name in of_pairs}
+    columns |= {s: captions.names(result, s)[at] for s, at in zip(PAIR, cells, strict=True)}
+    columns["name"] = columns["source"] + " → " + columns["target"]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _each_link(names: np.ndarray, draw: Any, title: str, size: lines.Size | None) -> Any:
+def _each_link(curves: list[_Curve], title: str, size: lines.Size | None) -> Any:
     """One plot for each link, or an empty one if there is no link."""
-    if len(names) > facets.MAX_FACETS:
+    if len(curves) > facets.MAX_FACETS:
         raise InputError(
-            f"That would be {len(names)} plots, one for each link; {facets.MAX_FACETS} is the "
+            f"That would be {len(curves)} plots, one for each link; {facets.MAX_FACETS} is the "
             "most. Pick some with source= or target=."
         )
-    size = size or ((200, 140) if len(names) > 1 else (360, 220))
-    titles = [", ".join(filter(None, [title, name])) for name in names]
-    plots = [draw(k, caption, size) for k, caption in enumerate(titles)]
-    none = np.empty(0)
-    plots = plots or [_band_curve(none, none, none, none, title or "no links", size, "", "")]
+    size = size or ((200, 140) if len(curves) > 1 else (360, 220))
+    none, plots = np.empty(0), []
+    empty = _Curve("" if title else "no links", none, none, none, none, "", "")
+    for name, x, y, low, high, xlabel, ylabel, ylim in curves or [empty]:
+        band = hv.Area((x, low, high), "x", ["y", "high"])
+        band.opts(color=_INK, fill_alpha=0.18, line_alpha=0, backend="bokeh")
+        line = style.element(hv.Curve, {"x": x, "y": y}, color=_INK, line_width=2, tools=["hover"])
+        axes: Any = {"xlabel": captions.plain(xlabel), "ylabel": captions.plain(ylabel)}
+        # With limits of its own, a plot keeps them when it is joined to others.
+        axes["xlim"] = (x[0], x[-1]) if len(x) > 1 else (0, 1)
+        axes["ylim"] = ylim or (1.06 * low.min(initial=0), 1.06 * high.max(initial=0) or 1)
+        plots.append(
+            lines.chart([band, line], ", ".join(filter(None, [title, name])), size, **axes)
+        )
     return facets.arrange(plots, facets.fit(len(plots), 3))
 
 
-def _band_curve(
-    x: np.ndarray,
-    y: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    title: str,
-    size: lines.Size,
-    xlabel: str,
-    ylabel: str,
-) -> hv.Overlay:
-    """A line over a band, on axes that show 0."""
-    band = hv.Area((x, low, high), "x", ["y", "high"])
-    band.opts(color=_INK, fill_alpha=0.18, line_alpha=0, backend="bokeh")
-    line = style.element(hv.Curve, {"x": x, "y": y}, color=_INK, line_width=2, tools=["hover"])
-    labels = {"xlabel": captions.plain(xlabel), "ylabel": captions.plain(ylabel)}
-    # With limits of its own, a plot keeps them when it is joined to others.
-    limits = {"xlim": (x[0], x[-1]) if len(x) > 1 else (0, 1)}
-    limits["ylim"] = 1.06 * low.min(initial=0), 1.06 * high.max(initial=0) or 1
-    return (band * line).opts(lines.chart(title, size, **labels, **limits))
-
-
 def _ranked(
-    names: np.ndarray,
-    value: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    notes: np.ndarray,
-    label: str,
-    title: str,
-    size: lines.Size | None,
+    names: list[str], values: np.ndarray, notes: list[str], label: str, title: str, size: Any
 ) -> hv.Overlay:
-    """A row for each name, the largest value on top, with its interval and a note at the right."""
+    """A row for each name, the largest value on top, with its interval and a note at the right.
+
+    The rows of ``values`` are the values themselves, and the two ends of their intervals.
+    """
+    value, _, high = values
     place = -np.argsort(np.argsort(-value, kind="stable"))
     n_rows = max(len(names), 1)
     width, height = size or (360, int(np.clip(20 * n_rows, 40, 900)))
     ends = np.concatenate([[0], value, high])
     left, span = np.nanmin(ends), np.nanmax(ends) - np.nanmin(ends) or 1
     right = left + span * (1.04 + 50 / width)
-    about = [
-        f"{name}: {v:.3g} ({a:.3g} to {b:.3g})"
-        for name, v, a, b in zip(names, value, low, high, strict=True)
-    ]
+    about = list(map("{}: {:.3g} ({:.3g} to {:.3g})".format, names, *values))
     points = {"x": value, "y": place, "about": np.array(about, dtype=object)}
     has_room = height >= 11 * n_rows
-    texts = {"x": np.full(len(names), right), "y": place, "text": notes * has_room}
+    texts = {
+        "x": np.full(len(names), right),
+        "y": place,
+        "text": np.array(notes, object) * has_room,
+    }
+    look: Any = {"text_align": "right", "text_font_size": "11px", "text_color": style.MUTED}
+    layers = [
+        lines.strokes((values[1:].T, place[:, None], _INK, 2.0)),
+        style.element(hv.Points, points, color=_INK, size=7, hover_tooltips="@about"),
+        style.element(hv.Labels, texts, **look),
+    ]
     ticks = sorted(zip(place.tolist(), map(captions.plain, names), strict=True))
-    options = lines.chart(
-        title,
-        (width, height),
-        yticks=ticks or [(0, "no links")],
-        xlim=(left - 0.02 * span, right + 0.02 * span),
-        ylim=(0.4 - n_rows, 0.6),
-        xlabel=label,
-        ylabel="",
-    )
-    return (
-        lines.strokes((np.stack([low, high], axis=1), place[:, None], _INK, 2.0))
-        * style.element(hv.Points, points, color=_INK, size=7, hover_tooltips="@about")
-        * style.element(
-            hv.Labels, texts, text_align="right", text_font_size="11px", text_color=style.MUTED
-        )
-    ).opts(options)
+    axes: Any = {"xlim": (left - 0.02 * span, right + 0.02 * span), "ylim": (0.4 - n_rows, 0.6)}
+    axes |= {"xlabel": label, "ylabel": "", "yticks": ticks or [(0, "no links")]}
+    return lines.chart(layers, title, (width, height), **axes)

@@ -93,7 +93,8 @@ def local_flow(
             dots = {"time": time[is_marked], "flow": mean[is_marked]}
             layers.append(style.element(hv.Scatter, dots, color=color, size=6))
     title = title or (next(iter(colors)) if len(colors) == 1 else "")
-    options = lines.chart(
+    drawn = lines.chart(
+        layers,
         title,
         size,
         _plain_numbers,
@@ -103,7 +104,7 @@ def local_flow(
         legend_position="bottom",
         legend_cols=4,
     )
-    return _under_signals(hv.Overlay(layers).opts(options), flow, data, title, size[0])
+    return _under_signals(drawn, flow, data, title, size[0])
 
 
 def flow_map(
@@ -242,9 +243,8 @@ def _under_signals(plot: Any, flow: Any, data: Any, title: str, width: int) -> A
     if "window" not in flow.attrs:
         above = above.sel(time=slice(*flow["time"].values[[0, -1]]))
     height = int(np.clip(50 * above.sizes["channel"], 100, 400))
-    top = signals(_drawable_time(above), title=title, size=(width, height)).opts(
-        xaxis=None, backend="bokeh"
-    )
+    top = signals(_drawable_time(above), title=title, size=(width, height))
+    top.opts(xaxis=None, backend="bokeh")
 
     # HoloViews would link every axis of the same name on the page, so the hooks link these two.
     ranges: list[Any] = []

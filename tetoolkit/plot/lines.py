@@ -115,9 +115,10 @@ def bands(x: np.ndarray, low: np.ndarray, high: np.ndarray, inks: list[str]) -> 
     return polygons.opts(**look, show_legend=False, backend="bokeh")
 
 
-def chart(title: str, size: Size, *hooks: Any, **options: Any) -> Any:
-    """The options of an overlay of lines."""
+def chart(layers: list[Any], title: str, size: Size, *hooks: Any, **options: Any) -> hv.Overlay:
+    """The ``layers`` over one another, on a grid and with a plain legend."""
     legend = {"border_line_color": None, "background_fill_alpha": 0.6, "padding": 2, "margin": 4}
     legend["spacing"] = 12 * (options.get("legend_position") == "bottom")  # it runs across there
     options |= {"show_grid": True, "gridstyle": {"grid_line_color": "#efefef"}}
-    return hv.opts.Overlay(**style.figure(title, *size, *hooks, legend_opts=legend, **options))
+    figure = style.figure(title, *size, *hooks, legend_opts=legend, **options)
+    return hv.Overlay(layers).opts(hv.opts.Overlay(**figure))

@@ -50,7 +50,8 @@ def null_distribution(
         upright(float(test["threshold"]), "threshold", color=style.ALARM, line_dash="dashed"),
         upright(value, "observed", color=style.PALETTE[0], line_width=3),
     ]
-    options = lines.chart(
+    return lines.chart(
+        layers,
         title or f"{_pair(test)}{value:.3g}, p = {float(test['p_value']):.2g}{_explained(test)}",
         size,
         xlabel=captions.value_label(test.attrs),
@@ -60,7 +61,6 @@ def null_distribution(
         legend_position="bottom",
         legend_cols=3,
     )
-    return hv.Overlay(layers).opts(options)
 
 
 def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 240)) -> hv.Overlay:
@@ -109,7 +109,8 @@ def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 24
     found = "no significant lag" if np.isnan(delay) else f"peak at lag {delay:g}"
     if "delay_seconds" in scan and not np.isnan(delay):
         found += f" ({duration(float(scan['delay_seconds']))})"
-    options = lines.chart(
+    return lines.chart(
+        layers,
         title or _pair(scan) + found + _explained(scan),
         size,
         lambda plot, _: plot.handles["xaxis"].ticker.update(min_interval=1),
@@ -119,7 +120,6 @@ def delay_scan(scan: xr.Dataset, *, title: str = "", size: lines.Size = (420, 24
         legend_position="bottom",
         legend_cols=3,
     )
-    return hv.Overlay(layers).opts(options)
 
 
 def _explained(result: xr.Dataset) -> str:

@@ -67,6 +67,7 @@ def roc(
     size = size or _default_size(len(pieces))
     pixels = np.linspace(6, 13, len(names)) if len(names) > 1 else 11
     xlabel = _AXES["xlabel"] + f"   (labels: {captions.plain(label)})" * (len(names) > 1)
+    axes = _AXES | {"xlabel": xlabel, "xlim": xlim, "ylim": ylim}
 
     plots = []
     for caption, piece in pieces:
@@ -75,8 +76,7 @@ def roc(
         points = lines.markers(x, y, colors, settings + _about(x, y), pixels=pixels)
         scale = (size[0] / np.ptp(xlim), size[1] / np.ptp(ylim))
         labels = _labels(x, y, product(colors.values(), names if len(names) > 1 else []), scale)
-        options = lines.chart(caption, size, xlim=xlim, ylim=ylim, **_AXES | {"xlabel": xlabel})
-        plots.append((curves * points * labels).opts(options))
+        plots.append(lines.chart([curves, points, labels], caption, size, **axes))
     return facets.arrange(plots, facets.fit(row_length, 3))
 
 
@@ -121,8 +121,9 @@ def threshold_roc(
         x = 1 - piece["tested_specificity"].values[:, None]
         y = piece["tested_sensitivity"].values[:, None]
         points = lines.markers(x, y, with_area, _about(x, y), pixels=10)
-        options = lines.chart(caption, size, xlim=_WHOLE, ylim=_WHOLE, **_AXES)
-        plots.append((traces * points).opts(options))
+        plots.append(
+            lines.chart([traces, points], caption, size, xlim=_WHOLE, ylim=_WHOLE, **_AXES)
+        )
     return facets.arrange(plots, facets.fit(row_length, 3))
 
 

@@ -54,12 +54,19 @@ def score_curves(
     data = data.sortby(dim) if is_numeric else data
     colors, names = lines.legend_names(data, by), captions.names(data, dim)
     inks, label = list(colors.values()), captions.SHARES.get(score, score)
-    x, axis = _numeric_axis(data[dim].values) if is_numeric else _named_axis(names, len(inks))
+    x, options = _numeric_axis(data[dim].values) if is_numeric else _named_axis(names, len(inks))
     highest = np.fmax.reduce(data["high"].values, None, initial=1)
     top = 1.0 if score in captions.SHARES else float(highest)
     pieces, row_length = facets.split(data, [d for d in data.dims if d not in (by, dim)], title)
     size = size or ((440, 280) if len(pieces) == 1 else (290, 200))
     entry_width = 30 + 6.5 * np.mean([len(name) for name in colors])  # in the legend
+    options |= {
+        "xlabel": captions.plain(captions.parameter_label(dim)),
+        "ylabel": captions.plain(label),
+        "ylim": (-0.03 * top, 1.03 * top),
+        "legend_position": "top_left",
+        "legend_cols": facets.fit(len(inks), max(1, int(size[0] // entry_width))),
+    }
 
     plots = []
     for caption, piece in pieces:
@@ -72,18 +79,8 @@ def score_curves(
         bars = (x[..., None], np.stack([low, high], -1), np.array(inks)[:, None], 2.0)
         bands = lines.bands(x, low, high, inks if is_numeric else [])
         curves = lines.strokes(joined if is_numeric else bars)
-        options = lines.chart(
-            caption,
-            size,
-            _legend_above,
-            xlabel=captions.plain(captions.parameter_label(dim)),
-            ylabel=captions.plain(label),
-            ylim=(-0.03 * top, 1.03 * top),
-            legend_position="top_left",
-            legend_cols=facets.fit(len(inks), max(1, int(size[0] // entry_width))),
-            **axis,
-        )
-        plots.append((bands * curves * lines.markers(x, y, colors, about)).opts(options))
+        layers = [bands, curves, lines.markers(x, y, colors, about)]
+        plots.append(lines.chart(layers, caption, size, _legend_above, **options))
     return facets.arrange(plots, facets.fit(row_length, 3))
 
 

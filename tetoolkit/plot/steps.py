@@ -37,7 +37,14 @@ def explanation(steps: xr.Dataset, *, title: str = "", size: lines.Size = (420, 
     notes = {"x": 0 * y + 0.98 * right, "y": y, "text": np.char.mod("TE %.3f", steps["te"].values)}
     edge = {"x": level.repeat(2), "y": np.add.outer(y, [0.5, -0.5]).ravel()}
     labels = [f"decided: {name}" if name == attrs["decided_by"] else name for name in names]
-    options = lines.chart(
+    layers = [
+        style.element(hv.Curve, edge, color=style.INK, line_dash="dashed", line_width=1.2),
+        style.element(hv.Curve, {"x": x, "y": y}, color=style.FAINT, line_width=2),
+        style.element(hv.Points, points, color="ink", size=9, hover_tooltips="p @p, lags @lags"),
+        style.labels(notes, 11, text_align="right"),
+    ]
+    return lines.chart(
+        layers,
         title or f"{attrs['source']} → {attrs['target']}",
         size,
         xlim=(-0.03 * right, right),
@@ -47,12 +54,6 @@ def explanation(steps: xr.Dataset, *, title: str = "", size: lines.Size = (420, 
         xlabel="p, which the controls overrule" if attrs["decided_by"] == FLAWS else _AXIS,
         ylabel="",
     )
-    return (
-        style.element(hv.Curve, edge, color=style.INK, line_dash="dashed", line_width=1.2)
-        * style.element(hv.Curve, {"x": x, "y": y}, color=style.FAINT, line_width=2)
-        * style.element(hv.Points, points, color="ink", size=9, hover_tooltips="p @p, lags @lags")
-        * style.labels(notes, 11, text_align="right")
-    ).opts(options)
 
 
 def _place(p_value: np.ndarray | float) -> np.ndarray:

@@ -98,9 +98,8 @@ def figure(
 ) -> dict[str, Any]:
     """The options of a figure whose frame is ``width`` by ``height`` pixels."""
     return {
-        "title": captions.plain(title)
-        .replace("{", "{{")
-        .replace("}", "}}"),  # HoloViews formats titles
+        # HoloViews takes braces in a title for fields to fill in.
+        "title": captions.plain(title).replace("{", "{{").replace("}", "}}"),
         "frame_width": width,
         "frame_height": height,
         "fontsize": {"title": "11pt", "legend": "9pt"},

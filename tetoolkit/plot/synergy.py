@@ -47,7 +47,8 @@ def decomposition(
         show_legend=True,
         hover_tooltips="@part: @value{0.000}",
     )
-    options = lines.chart(
+    return lines.chart(
+        [bars],
         title or f"Redundancy: {REDUNDANCIES[result.attrs['redundancy']]}",
         size,
         xlabel=captions.plain(f"transfer to {result.attrs['target']} ({result.attrs['units']})"),
@@ -58,4 +59,3 @@ def decomposition(
         yticks=list(enumerate(["together", f"{first} alone", f"{second} alone"])),
         legend_position="bottom",
     )
-    return hv.Overlay([bars]).opts(options)

@@ -1,0 +1,26 @@
+# The public names. Each loads on first use, and "as" marks it as exported.
+from .channels import signals as signals
+from .courses import link_courses as link_courses
+from .courses import network_in_time as network_in_time
+from .findings import cross_map as cross_map
+from .findings import network_effects as network_effects
+from .findings import network_intervals as network_intervals
+from .findings import network_response as network_response
+from .findings import network_spectrum as network_spectrum
+from .findings import rank_drivers as rank_drivers
+from .flow import flow_map as flow_map
+from .flow import local_flow as local_flow
+from .graph import network_graph as network_graph
+from .heatmaps import heatmap as heatmap
+from .matrix import causal_matrix as causal_matrix
+from .nulls import delay_scan as delay_scan
+from .nulls import null_distribution as null_distribution
+from .page import save as save
+from .roc_curves import roc as roc
+from .roc_curves import threshold_roc as threshold_roc
+from .scores import score_curves as score_curves
+from .scores import score_map as score_map
+from .sensors import channel_grid as channel_grid
+from .steps import explanation as explanation
+from .style import load_extension as load_extension
+from .synergy import decomposition as decomposition
