@@ -58,7 +58,7 @@ class Screening:
         glance = series[:, :: max(1, series.shape[1] // _GLANCE)].astype(np.float64)
         flat = [i for i in np.flatnonzero(_is_flat(glance)).tolist() if _is_flat(series[i])]
         shapes = _unit_length(glance)
-        # A sparse channel can look flat at a glance, and then resembles any other that does.
+        # A sparse channel can look flat in so few samples, so such channels are compared in full.
         blank = ~shapes.any(axis=1)
         alike = (np.abs(shapes @ shapes.T) > 1 - 1e-9) | np.outer(blank, blank)
         copies: dict[int, int] = {}

@@ -11,7 +11,7 @@ from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.controls.simultaneous import lag_zero_pairs
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.data.checks import Screening
-from tetoolkit.data.findings import Finding, Remedy, Report, flagged, leaving_out, located
+from tetoolkit.data.findings import Finding, Remedy, Report, about_channels, leaving_out, located
 from tetoolkit.data.messages import counted, duration, listed, pace
 from tetoolkit.estimators.base import standardise
 from tetoolkit.regression.lags import beginning, complete_rows, lagged
@@ -67,13 +67,13 @@ def check(data: Any, *, max_lag: int | str = "auto") -> Report:
 
 def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator[Finding]:
     present = ~np.isnan(recording.values)
-    # A test needs only its own lags to be present, so each lag has its own rows.
+    # A test needs only the lags that it uses, so the usable rows are counted for each lag.
     lags = np.arange(1, max(2, min(max_lag + 1, present.shape[-1])))
     rows = np.array([(present[..., lag:] & present[..., :-lag]).sum(axis=(1, 2)) for lag in lags])
     most, wanted = rows.max(axis=0), max(_ENOUGH_ROWS, _ROWS_PER_LAG * max_lag)
     has_data = ~np.isin(np.arange(len(present)), flat)
     short = has_data & (most < wanted)
-    yield from flagged(
+    yield from about_channels(
         "short",
         recording,
         short,
@@ -84,7 +84,7 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
     if empty := lags[starved.any(axis=1)].tolist():
         longest = empty[0] - 1
         fewer = Remedy(f"Search up to lag {longest}", "infer_network", {"max_lag": longest})
-        yield from flagged(
+        yield from about_channels(
             "lags",
             recording,
             starved.any(axis=0),
@@ -96,7 +96,7 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
     within = np.logical_or.accumulate(present.any(axis=0)[:, ::-1], axis=1)[:, ::-1]
     gaps = ~present & within & has_data[:, None, None]
     share = gaps.sum(axis=(1, 2)) / max(within.sum(), 1)
-    for finding in flagged(
+    for finding in about_channels(
         "gaps",
         recording,
         share > 0,
@@ -109,26 +109,25 @@ def _about_rows(recording: Recording, max_lag: int, flat: list[int]) -> Iterator
 def outliers(recording: Recording) -> np.ndarray:
     """The values that are far from their channel's median, for the range of its middle 90%."""
     found = np.zeros(recording.values.shape, dtype=bool)
-    for index in np.flatnonzero(~_are_symbolic(recording)[0]):
+    for index in np.flatnonzero(~_kinds(recording)[1]):
         values = recording.values[index].astype(float)
         low, middle, high = np.nanquantile(values, [0.05, 0.5, 0.95])
         found[index] = (np.abs(values - middle) > 4 * (high - low)) & (high > low)
     return found
 
 
-def _are_symbolic(recording: Recording) -> tuple[np.ndarray, np.ndarray]:
-    """Which channels hold text or few different values, and which others have many ties."""
+def _kinds(recording: Recording) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which channels hold text, which hold text or few values, and which others have many ties."""
     present = [channel[~np.isnan(channel)] for channel in recording.values]
     levels, sizes = np.array([(len(np.unique(each)), len(each)) for each in present]).T
     is_text = np.array([label in recording.symbols for label in recording.channels])
     symbolic = is_text | ((levels <= _FEW_LEVELS) & (levels < sizes / 5)) | (sizes == 0)
-    return symbolic, ~symbolic & (levels < 0.9 * sizes)
+    return is_text, symbolic, ~symbolic & (levels < 0.9 * sizes)
 
 
 def _about_values(recording: Recording) -> Iterator[Finding]:
-    series, (symbolic, tied) = standardise(recording.values), _are_symbolic(recording)
-    is_text = np.array([label in recording.symbols for label in recording.channels])
-    yield from flagged(
+    series, (is_text, symbolic, tied) = standardise(recording.values), _kinds(recording)
+    yield from about_channels(
         "symbols",
         recording,
         symbolic,
@@ -137,7 +136,7 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         *[Remedy("Count symbols", "infer_network", {"estimator": "discrete"})]
         * bool(symbolic.all()),
     )
-    yield from flagged(
+    yield from about_channels(
         "ties",
         recording,
         tied,
@@ -145,7 +144,7 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         "ties at random, by the seed; nothing needs doing.",
     )
     far = outliers(recording)
-    for finding in flagged(
+    for finding in about_channels(
         "outliers",
         recording,
         far.any(axis=(1, 2)),
@@ -156,10 +155,10 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
         yield located(finding, recording, far.any(axis=(0, 1)))
     if not is_text.all():
         numeric = recording.pick(np.flatnonzero(~is_text).tolist())
-        yield from _about_clock(numeric)
+        yield from _about_functions_of_time(numeric)
         series[~is_text] = standardise(numeric.adjusted().cleaned)
         yield from _about_mixing(numeric.channels, series[~is_text])
-    yield from flagged(
+    yield from about_channels(
         "drift",
         recording,
         ~is_text & [_drifts(channel) for channel in series],
@@ -169,7 +168,7 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
     )
     rate = (recording.sampling_rate or 0) / 2
     slower = [Remedy(f"Resample to {pace(rate)}", "resample", {"rate": rate})] if rate else []
-    yield from flagged(
+    yield from about_channels(
         "oversampling",
         recording,
         ~symbolic & [_is_oversampled(channel) for channel in series],
@@ -179,8 +178,8 @@ def _about_values(recording: Recording) -> Iterator[Finding]:
     )
 
 
-def _about_clock(recording: Recording) -> Iterator[Finding]:
-    """One finding for each kind of thing that the channels share through the clock."""
+def _about_functions_of_time(recording: Recording) -> Iterator[Finding]:
+    """One finding for each kind of function of time that the channels share, such as a trend."""
     rate, components = recording.sampling_rate, recording.adjusted().components
 
     def repeat(period: float) -> str:
@@ -210,7 +209,7 @@ def _about_mixing(channels: list[Hashable], series: np.ndarray) -> Iterator[Find
     """Channels that are sums of others, or that are related within one sample."""
     if len(series) < 2 or series[0].size < _ENOUGH_ROWS or series.shape[-1] < 2:
         return
-    # The first rows show it, and keep the check quick on long recordings.
+    # The first rows are enough to show mixing, and keep the check quick on long recordings.
     series = beginning(series, _MOST_ROWS)
     if _is_rank_deficient(series):
         yield Finding(

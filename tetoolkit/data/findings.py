@@ -56,10 +56,10 @@ class Report:
         )
 
 
-def flagged(
+def about_channels(
     kind: str, recording: Recording, flags: Any, message: str, *remedies: Remedy
 ) -> Iterator[Finding]:
-    """A finding about the channels whose ``flags`` are set, if any. They replace the "{}"."""
+    """A finding about the channels whose ``flags`` are set. Their names replace "{}"."""
     if channels := [label for label, flag in zip(recording.channels, flags, strict=True) if flag]:
         yield Finding(kind, channels, message.replace("{}", listed(channels), 1), remedies)
 

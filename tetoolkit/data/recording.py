@@ -24,7 +24,7 @@ from tetoolkit.estimators.base import Estimator
 class Recording:
     """Channels on one regular clock. ``values`` may be the user's own array: never write to it."""
 
-    #: (channel, trial, time). float64 with NaN where missing; integers without gaps stay as is.
+    #: (channel, trial, time). Floats with NaN where missing, or integers if none is missing.
     values: np.ndarray
     channels: list[Hashable]
     clock: Clock | None = None  # None where the samples are simply counted
@@ -132,7 +132,7 @@ class Recording:
         return self._adjustments[key]
 
     def _adjust(self, controls: Controls, among: tuple[int, ...]) -> Adjustment:
-        # Its working copies of all channels, and the candidates' columns over time.
+        # The controls hold some copies of all channels, and a column for each function of time.
         n_bytes = 8 * (7 * self.values.size + 30 * self.values[0].size)
         check_memory(n_bytes, "Looking for shared trends and rhythms", "Use a shorter stretch.")
         timing = self.sampling_rate, _calendar_periods(self.time), self.once()

@@ -175,7 +175,7 @@ def _is_trials(value: Any) -> bool:
 
 
 def _as_labels(name: str, value: Any) -> list[str]:
-    """The names in a list of text, if it is called so or if nothing says that it is not."""
+    """The channels' names, if ``value`` is text that is called labels or has no repeats."""
     items = value if isinstance(value, list) else np.ravel(value)
     if is_called(_last(name), _NO_LABELS) or not all(isinstance(item, str) for item in items):
         return []

@@ -120,7 +120,7 @@ def _first_data(rows: Rows, options: Options) -> tuple[int, list[int], int]:
     above = above or [n for n in worded[-1:] if sum(map(is_word, rows[n])) > 1]
     if options.first_row:
         return start, above, width
-    # Words and numbers are data with a fault, below a heading or if they can hardly be names.
+    # A row of both words and numbers is faulty data, unless it is the only row that can be names.
     while above and not is_heading(above[-1]):
         row, is_headed = rows[above[-1]], options.header_line or any(map(is_heading, above))
         is_named = options.header or is_called(row[0], TIME) or all(map(STAMP.match, columns[0]))
@@ -134,7 +134,7 @@ def _first_data(rows: Rows, options: Options) -> tuple[int, list[int], int]:
 def _below_numbers(
     rows: Rows, start: int, above: list[int], options: Options, mark: str
 ) -> tuple[int, list[int]]:
-    """``start`` and ``above`` again, where the first numbers may be names or settings."""
+    """Move ``start`` down if the first row of numbers holds names, and ask if that is unclear."""
     row, lines = rows[start], [n for n in rows if n >= start]
     # Loggers write a rate or a count once for each column.
     n_stated = len([*takewhile(lambda n: len(set(rows[n]) - {"", "0"}) == 1, lines[:3])])

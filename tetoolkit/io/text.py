@@ -103,7 +103,7 @@ def read_text(path: Path, options: Options) -> Table:
     layout = find_layout(head, options, mark, separator, notes)
     above, numbers = np.split(numbers, [np.searchsorted(numbers, layout.start)])
     blank, first = lines.blank, head[numbers[0]]
-    # A header that was asked about may come again, above each block of a recording.
+    # With header= or names=, header lines that come again above later blocks count as blank lines.
     if (options.header is not None or options.names is not None) and any(map(is_value, first)):
         headings = {lines[n].partition("=")[0] for n in above if is_word(head[n][0])}
         is_again = np.array([lines[n].partition("=")[0] in headings for n in numbers])

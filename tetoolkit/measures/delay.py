@@ -13,7 +13,7 @@ from tetoolkit.data import require_rows, warn
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
-from tetoolkit.measures.explanations import Link, with_controls
+from tetoolkit.measures.explanations import FlawCheck, with_controls
 from tetoolkit.measures.testing import SurrogateTest
 
 
@@ -84,7 +84,7 @@ def delay_scan(
         return test.dataset(test.at_lags(estimands, max_lag), "lag", attrs).assign_coords(lag=lags)
 
     def flaw(result: xr.Dataset) -> str:
-        return Link(first, lags[result["significant"].values].tolist(), test.alpha).flaw()
+        return FlawCheck(first, lags[result["significant"].values].tolist(), test.alpha).flaw()
 
     result = with_controls(first, run, flaw)
     values = result["value"].values

@@ -153,7 +153,7 @@ class Estimand:
 
     @cached_property
     def complete_times(self) -> np.ndarray:
-        """Their places in time."""
+        """The place in time of each complete row."""
         return self.where_complete(row_times(self.data.prepared, self.start))
 
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
@@ -219,7 +219,7 @@ class Estimand:
         return local
 
     def _cores(self) -> AbstractContextManager:
-        """One count of symbols is too quick to gain from threads."""
+        """All cores, except for a count of symbols, which is too quick to gain from threads."""
         return nullcontext() if self.data.estimator.symbolic else all_cores()
 
     @property

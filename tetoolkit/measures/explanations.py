@@ -23,8 +23,8 @@ def with_controls(
     """``run(estimand)``, with ``explained_by`` if the estimand's recording has the controls.
 
     ``flaws`` names what accounts for each significant result, which is then no longer significant,
-    or gives a doubt that begins with "could be". A result that is significant only with the clock
-    left in is explained by that.
+    or gives a doubt that begins with "could be". A result that is significant only while a
+    function of time is left in is explained by that function.
     """
     result, data = run(estimand), estimand.data
     if data.where is not None:
@@ -36,7 +36,7 @@ def with_controls(
     significant = result["significant"].values
     reasons = np.full(significant.shape, "", dtype=object)
     if data.estimator.name == "discrete":
-        _warn_of_clock(data, result.attrs["reordering"])
+        _warn_of_functions_of_time(data, result.attrs["reordering"])
     elif significant.any():
         reasons[significant] = np.broadcast_to(flaws(result), significant.shape)[significant]
     if data.adjustment and not significant.all():
@@ -59,9 +59,12 @@ def _channels(variables: list[tuple[int, int]]) -> list[int]:
     return sorted({channel for channel, _ in variables})
 
 
-def _warn_of_clock(data: PreparedRecording, reordering: str) -> None:
-    """Nothing can be subtracted from symbols. Shuffled trials keep an evoked response, though."""
-    # Counting symbols is so fast that a look at all of them would take far longer.
+def _warn_of_functions_of_time(data: PreparedRecording, reordering: str) -> None:
+    """Warn of shared functions of time, which cannot be subtracted from symbols.
+
+    An evoked response does no harm where trials are shuffled, because the surrogates keep it.
+    """
+    # Searching the whole recording would take far longer than the test itself.
     some = data.series[:, : max(2, _POINTS_FOR_A_WARNING // data.series.shape[-1])]
     found = adjust(some[..., :_POINTS_FOR_A_WARNING], data.controls).components
     if names := {c.name for c in found} - {"evoked response" if reordering == "trials" else ""}:
@@ -72,8 +75,8 @@ def _warn_of_clock(data: PreparedRecording, reordering: str) -> None:
 
 
 @dataclass(frozen=True)
-class Link:
-    """A significant transfer entropy, to be checked for mixing, filtering and the like."""
+class FlawCheck:
+    """Checks a significant transfer entropy for mixing, filtering and the like."""
 
     estimand: Estimand
     lags: list[int]  # of the source

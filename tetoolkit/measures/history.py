@@ -149,7 +149,7 @@ def _by_regression(data: PreparedRecording, channel: int, source: Terms, max_lag
         return orthonormal(values - values @ basis.T @ basis, NEGLIGIBLE * len(kept))
 
     def p_values(directions: np.ndarray, left: np.ndarray) -> np.ndarray:
-        """For each response: of the linear direction or of all, whichever is the clearer."""
+        """Each response's p-value for the linear direction or for all, whichever is smaller."""
         scores = (directions @ left.T) ** 2 / (left.var(axis=1) + 1e-12)
         # Where a residual's variance follows a feature, the feature's score scatters more.
         scores /= np.maximum(directions**2 @ left.T**2 / (left.var(axis=1) + 1e-12), 1)

@@ -112,7 +112,7 @@ def entropy_terms(
     data, source, target, source_lags, target_lags, prior, local
         As for `normalized_transfer_entropy`.
     n_symbols, segment, ordinal, n_surrogates, surrogates, seed
-        The same.
+        Also as for `normalized_transfer_entropy`.
     units : {"nats", "bits"}
 
     Returns

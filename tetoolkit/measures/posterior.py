@@ -14,7 +14,7 @@ _STATES_TO_FIT = 4096
 
 @dataclass(frozen=True)
 class Surprises:
-    """Minus the log probability of the next symbol in each state, knowing more and more."""
+    """Minus the log probability of the next symbol in each state, given no, one or both pasts."""
 
     states: States
     alone: np.ndarray

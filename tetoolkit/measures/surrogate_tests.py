@@ -10,7 +10,7 @@ from tetoolkit.controls.choice import Choice
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
-from tetoolkit.measures.explanations import Link, with_controls
+from tetoolkit.measures.explanations import FlawCheck, with_controls
 from tetoolkit.measures.testing import SurrogateTest
 from tetoolkit.significance.surrogates import kind_for
 
@@ -118,7 +118,7 @@ def transfer_entropy_test(
     estimand, settings = definitions.transfer(
         data, source, target, *lags, estimator, units, seed, where, controls
     )
-    link = Link(estimand, settings["source_lags"], test.alpha)
+    link = FlawCheck(estimand, settings["source_lags"], test.alpha)
     run = partial(test.run, settings=settings | {"controls": controls})
     return with_controls(estimand, run, lambda _: link.flaw())
 
@@ -163,7 +163,7 @@ def active_information_storage_test(
     """
     test = SurrogateTest.of(n_surrogates, surrogates, alpha)
     estimand, settings = definitions.storage(data, channel, lags, estimator, units, seed, where)
-    test = test if surrogates else _against_itself(test, estimand)
+    test = test if surrogates else _without_shifts_of_self(test, estimand)
     return with_controls(estimand, partial(test.run, settings=settings))
 
 
@@ -213,12 +213,12 @@ def mutual_information_test(
     estimand, settings = definitions.mutual(
         data, source, target, lag, estimator, units, seed, where, controls
     )
-    test = test if surrogates else _against_itself(test, estimand)
+    test = test if surrogates else _without_shifts_of_self(test, estimand)
     return with_controls(estimand, partial(test.run, settings=settings | {"controls": controls}))
 
 
-def _against_itself(test: SurrogateTest, estimand: Estimand) -> SurrogateTest:
-    """A channel shifted against itself keeps its memory, which is what is being tested."""
+def _without_shifts_of_self(test: SurrogateTest, estimand: Estimand) -> SurrogateTest:
+    """Permute a channel that is tested against itself, since shifts would keep its memory."""
     is_same = {channel for channel, _ in estimand.x} == {channel for channel, _ in estimand.y}
     if is_same and kind_for(estimand.complete, None) == "shift":
         return replace(test, surrogates="permutation")

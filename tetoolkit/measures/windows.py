@@ -14,7 +14,7 @@ from tetoolkit.data.masks import as_where
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
-from tetoolkit.measures.explanations import Link, with_controls
+from tetoolkit.measures.explanations import FlawCheck, with_controls
 from tetoolkit.measures.testing import SurrogateTest, Window
 
 _ROWS_PER_WINDOW = 500
@@ -109,14 +109,14 @@ def windowed_transfer_entropy(
         return result.assign_coords(time=middles)
 
     def flaws(result: xr.Dataset) -> np.ndarray:
-        link = Link(estimand, settings["source_lags"], test.alpha)
+        link = FlawCheck(estimand, settings["source_lags"], test.alpha)
         return _flaws_in_windows(link, result["significant"].values, starts, window)
 
     return with_controls(estimand, run, flaws)
 
 
 def _flaws_in_windows(
-    link: Link, significant: np.ndarray, starts: np.ndarray, length: int
+    link: FlawCheck, significant: np.ndarray, starts: np.ndarray, length: int
 ) -> np.ndarray:
     """The flaw of the whole recording, unless a run of significant windows shows a link."""
     flaws = np.full(len(starts), link.flaw(), dtype=object)

@@ -84,7 +84,7 @@ def too_empty(
     return set(short)
 
 
-def review(network: xr.Dataset, links: Links, plan: Plan, is_range_chosen: bool) -> None:
+def warn_of_limits(network: xr.Dataset, links: Links, plan: Plan, is_range_chosen: bool) -> None:
     """Warn of searches that ran out of rows, undersampling, contests and lags at the limit."""
     names, rows = network.variables["target"].values.tolist(), plan.rows
     usable = network.variables["target_rows"].values
@@ -129,7 +129,7 @@ def _hint_at_limit(network: xr.Dataset, links: Links, names: list[object]) -> No
     max_lag = links.selected.shape[-1]
     at_limit = links.significant & links.selected[..., -1]
     strongest = at_limit & (links.te_lag.argmax(axis=2) == max_lag - 1)
-    # A baseline selects every lag, which says nothing.
+    # "uniform" and "pairwise" select every lag, so for them only the strongest lag is a sign.
     noted = strongest | (at_limit & ~links.selected.all(axis=2))
     if noted.any():
         pairs = listed((f"{names[i]} -> {names[j]}" for i, j in np.argwhere(noted)), most=3)

@@ -16,7 +16,7 @@ from tetoolkit.data import warn
 from tetoolkit.data.messages import counted
 from tetoolkit.network import stacks
 from tetoolkit.network.stacks import Result
-from tetoolkit.significance.group_tests import Design, GroupTest, group_test
+from tetoolkit.significance.group_tests import GroupTest, Relabelling, group_test
 
 CORRECTIONS = ("fwer", "cluster", "fdr", "none")
 MAX_PERMUTATIONS = 1_000_000
@@ -118,7 +118,7 @@ def compare_networks(
         )
     rng = np.random.default_rng(seed)
 
-    def tested(values: np.ndarray, design: Design) -> GroupTest:
+    def tested(values: np.ndarray, design: Relabelling) -> GroupTest:
         by_item = values.reshape(len(values), -1, *ordered)
         return group_test(by_item, design, correction, n_permutations, rng)
 
@@ -179,10 +179,10 @@ def _presence(
 
 
 def _p_linked(
-    networks: list[xr.Dataset], tested: Callable[[np.ndarray, Design], GroupTest], alpha: float
+    networks: list[xr.Dataset], tested: Callable[[np.ndarray, Relabelling], GroupTest], alpha: float
 ) -> np.ndarray | float:
     """The corrected p-value that each pair is ever a link in the group; 0 if none can tell."""
-    design = Design(len(networks), two_sided=False)
+    design = Relabelling(len(networks), two_sided=False)
     if design.smallest_p > alpha / 2:
         return 0.0
     if stacks.has_bias(networks[0]):
@@ -212,7 +212,7 @@ def _difference(
 
 def _checked_design(
     n_first: int, n_second: int | None, paired: bool, alpha: float, n_permutations: int
-) -> Design:
+) -> Relabelling:
     """How to relabel; refused if no p-value could reach ``alpha``."""
     if paired and n_first != n_second:
         raise InputError(
@@ -220,8 +220,8 @@ def _checked_design(
             f"{n_second or 0}. Pass them in matching order, or use paired=False."
         )
 
-    def design(a: int, b: int | None) -> Design:
-        return Design(a, two_sided=paired) if paired or n_second is None else Design(a, b)
+    def design(a: int, b: int | None) -> Relabelling:
+        return Relabelling(a, two_sided=paired) if paired or n_second is None else Relabelling(a, b)
 
     if design(n_first, n_second).smallest_p > alpha:
         needed = next(n for n in itertools.count(1) if design(n, n).smallest_p <= alpha)

@@ -100,10 +100,10 @@ def cross_map(
 
     # The trials are joined, with gaps between them that no state or lag spans.
     series = np.pad(standardise(values), [(0, 0), (0, 0), (0, reach)], constant_values=np.nan)
-    clock: np.ndarray = np.zeros(series.shape)
-    clock[..., :-reach] = np.nan_to_num(values - recording.adjusted().cleaned)
-    clock[used] /= np.nanstd(values[used], axis=(1, 2), keepdims=True)
-    series, clock = series.reshape(len(series), -1), clock.reshape(len(series), -1)
+    of_time: np.ndarray = np.zeros(series.shape)  # trends and seasons, which the surrogates keep
+    of_time[..., :-reach] = np.nan_to_num(values - recording.adjusted().cleaned)
+    of_time[used] /= np.nanstd(values[used], axis=(1, 2), keepdims=True)
+    series, of_time = series.reshape(len(series), -1), of_time.reshape(len(series), -1)
     widest = (Manifold.of(series[channel], max(dimensions), tau, theiler) for channel in used)
     n_rows = min((len(manifold.library) for manifold in widest), default=0)
     needed = 2 * (reach + theiler) + max(int(1.2 / alpha), 20)
@@ -123,7 +123,7 @@ def cross_map(
         for source in sources:
             checkpoint()
             shared = [series[target], manifold.innovations, *series[list({*forcings} - {source})]]
-            kept = clock[source] + _fitted(series[source] - clock[source], shared, tau)
+            kept = of_time[source] + _fitted(series[source] - of_time[source], shared, tau)
             rest, by_lag = series[source] - kept, manifold.skill(series[source], back)
             kept[-reach:] = np.nan
             ring = _ring(rest[:-reach])

@@ -68,7 +68,7 @@ def network_dataset(
 
 
 def _scales(links: Links) -> np.ndarray:
-    """How the search rescaled each channel. Its own search knows most about it."""
+    """How each channel was rescaled: in the search of its own sources, or else in the first."""
     searches = links.selections
     other = next(iter(searches.values()))
     return np.array([searches.get(c, other).scales.get(c, "") for c in range(len(links.te))], "U24")

@@ -1,4 +1,4 @@
-"""A network beside its recording: where every further question about its links starts."""
+"""A network with its recording, from which intervals, effects and explanations are computed."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -212,7 +212,7 @@ def infer_network(
     network = network_dataset(links, plan.rows, recording, attrs, truth)
     if reason := why_empty(links, plan, recording.channels, network.attrs["n_rows"]):
         network.attrs["why_empty"] = reason
-    checks.review(network, links, plan, is_range_chosen=isinstance(max_lag, str))
+    checks.warn_of_limits(network, links, plan, is_range_chosen=isinstance(max_lag, str))
     if regions is not None:
         network = regions.network(network, links, plan)
     return with_notes(network, plan, recording, inputs)

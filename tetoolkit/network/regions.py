@@ -57,7 +57,7 @@ class Regions:
         return cls(recording, names, members + [[channel] for channel in single])
 
     def in_channels(self, sources: Any, targets: Any, allowed: Any) -> tuple[Any, Any, np.ndarray]:
-        """The options, given for regions, for channels. Pairs within a region make no link."""
+        """Turn options for regions into options for channels, with no link within a region."""
 
         def channels(nodes: Any) -> list[Hashable] | None:
             chosen = [c for i in channel_indices(self.names, nodes) for c in self.members[i]]

@@ -39,7 +39,8 @@ def with_doubts(plan: Plan, links: Links) -> Links:
     for target, selection in links.selections.items():
         uncorrected[:, target] = selection.p_value
     is_near = (uncorrected <= alpha) & (by_granger | (links.p_value <= _NEAR_MISS * alpha))
-    # Noise on a source leaves room for any other channel that this source drives.
+    # If a source is measured with noise, another channel that it drives helps to predict its
+    # targets, because that channel is a second measurement of it.
     is_sibling, one_way = np.zeros_like(is_open), links.significant & ~links.significant.T
     for source, target in np.argwhere(links.significant).tolist():
         shared = np.flatnonzero(one_way[:, source] & links.significant[:, target]).tolist()
@@ -60,8 +61,8 @@ def controlled_for(explained_by: np.ndarray | str, plan: Plan) -> str | None:
     """What was regressed out or accounted for a dependence, if anything."""
     if not isinstance(plan, ControlledPlan):
         return None
-    of_clock = {"", *(component.name for component in plan.adjustment.components)}
-    others = sorted(set(np.ravel(explained_by).tolist()) - of_clock)
+    of_time = {"", *(component.name for component in plan.adjustment.components)}
+    others = sorted(set(np.ravel(explained_by).tolist()) - of_time)
     return "; ".join([str(plan.adjustment)] * bool(plan.adjustment) + others) or None
 
 

@@ -174,7 +174,7 @@ class Panel(widgets.VBox):
         while not self._run.ended.wait(1.0) or self._is_parked:
             if self._is_parked:
                 self._restart()
-            elif self._loop is not None:  # which this call holds up
+            elif self._loop is not None:  # this call blocks the loop, which would otherwise paint
                 self._paint()
         self._paint()
         while self._is_waiting and self._side_run is not None and self.comm is not None:
@@ -256,7 +256,7 @@ class Panel(widgets.VBox):
         self._redraw()
 
     def _views_changed(self, views: Any) -> None:
-        """Work for a panel that has left the page, as when its cell is run again, can wait."""
+        """Pause the work while the panel is not on the page, as when its cell is run again."""
         if not views.new and not self._run.ended.is_set():
             self._is_parked = True
             self._run.cancel()
@@ -337,7 +337,8 @@ class Panel(widgets.VBox):
 
     def _show_state(self, run: Run, frame: Frame | None, *, has_ended: bool) -> None:
         failed = run.error is not None
-        if frame is not None or failed or self._main.layout.display:  # or the page would jump
+        # The old messages stay until there is something new to show, so the page does not jump.
+        if frame is not None or failed or self._main.layout.display:
             self._messages.value = text.messages(run.error, run.notes)
         layout.reveal(self._main, not failed)
         state = "failed" if failed else "done" if has_ended else "working"

@@ -23,7 +23,7 @@ _HEIGHT, _SIDE = 172, 150  # pixels
 
 
 class Overview(widgets.Box):
-    """Channels with long names go by numbers. A key to these and to the marks stands below."""
+    """Shows a network. Long names are replaced by numbers, with a key to them and to the marks."""
 
     def __init__(self, on_click: Callable[[Cell], None]) -> None:
         self._on_click, self._nodes = on_click, list[int]()

@@ -68,7 +68,7 @@ def strongest(network: xr.Dataset) -> list[Cell]:
 
 
 def link_list(network: xr.Dataset, chosen: Cell | None) -> str:
-    """The strongest links as a table whose rows figure.js answers, or why there is none."""
+    """The strongest links as a table with rows to click (see figure.js), or why there is none."""
     links, in_doubt = strongest(network), flagged(network, "doubt")
     signs = network["sign"].values if "sign" in network else 0 * in_doubt
     rows = [

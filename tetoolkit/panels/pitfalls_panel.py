@@ -124,7 +124,7 @@ class Pitfalls(Panel):
         self._signals.show_once(run, lambda: plot.signals(data, size=(600, 90)).opts(xlabel=""))
         canvases = self._matrices.arrange(_COLORS)
         is_complete = frame.result is not None
-        cell = self._picked or (_telling_cell(networks) if is_complete else None)
+        cell = self._picked or (_first_cell(networks) if is_complete else None)
         for name, network in networks.items():
             canvases[name].show_once(run, partial(_matrix, network, _COLORS[name]), None, cell)
         if is_complete and cell is not None:
@@ -148,7 +148,7 @@ def _matrix(network: xr.Dataset, color: str) -> Any:
     return plot.causal_matrix(links, color=color, size=150).opts(xlabel="", ylabel="")
 
 
-def _telling_cell(networks: dict[str, xr.Dataset]) -> Cell:
+def _first_cell(networks: dict[str, xr.Dataset]) -> Cell:
     """Granger's strongest false link, if possible one that a flaw explains; else a true link."""
     granger, is_explained = networks["granger"], flagged(networks["with controls"], "explained_by")
     is_false = granger["significant"].values & ~granger["truth"].values

@@ -42,7 +42,7 @@ class Readout(widgets.HTML):
 
 
 def heading(title: str, lead: str) -> str:
-    """A panel's title, a sentence on what to try, and the buttons that figure.js answers."""
+    """A panel's title, a sentence on what to try, and the buttons for saving (see figure.js)."""
     return (
         f'<div class="te-head"><div class="te-title">{escape(title)}</div>'
         f'<div class="te-lead">{escape(lead)}</div><div class="te-save">Save {_SAVE}</div></div>'

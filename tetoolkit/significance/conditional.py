@@ -37,7 +37,7 @@ def maker(
     probes: Probes,
     shifts: bool,
 ) -> Maker | None:
-    """What suits the estimator; None, here and below, where a plain reordering will do.
+    """The kind of surrogates that suits the estimator, or None if a plain reordering will do.
 
     ``shifts`` says that the orders are circular shifts, and not those of shuffled trials.
     """
@@ -46,7 +46,7 @@ def maker(
     if estimator.name == "discrete":
         # Shuffled trials of symbols stay at their own times, to keep an evoked response.
         return _within_states(x, given, estimator, probes) if shifts and len(given) else None
-    # A fit to the numbers puts into the null what their bins fail to condition away.
+    # Bins condition only roughly. Surrogates made from the numbers keep what the bins miss.
     raw_x, raw_given = numbers()
     make = _around_fit(standardise(raw_x), raw_given, probes, shifts)
     return None if make is None else _in_ranks(x, raw_x, make)

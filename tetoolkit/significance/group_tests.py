@@ -17,7 +17,7 @@ _CLUSTER_LEVEL = 0.05  # the uncorrected level at which a point joins a cluster
 
 
 @dataclass(frozen=True)
-class Design:
+class Relabelling:
     """How recordings are relabelled.
 
     Without a second sample the signs of the first are flipped. With one, recordings change sample.
@@ -71,7 +71,11 @@ class GroupTest:
 
 
 def group_test(
-    samples: np.ndarray, design: Design, correction: str, n_draws: int, rng: np.random.Generator
+    samples: np.ndarray,
+    design: Relabelling,
+    correction: str,
+    n_draws: int,
+    rng: np.random.Generator,
 ) -> GroupTest:
     """Test ``(recording, item, ...)`` values. Clusters extend along the axes after the items'."""
     shape, samples = samples.shape[1:], samples.reshape(len(samples), -1)
@@ -125,7 +129,7 @@ def _less_rounding(statistic: np.ndarray) -> np.ndarray:
     return statistic - _ROUNDING * (1 + np.abs(statistic))
 
 
-def _clusters(t: np.ndarray, design: Design) -> tuple[np.ndarray, np.ndarray]:
+def _clusters(t: np.ndarray, design: Relabelling) -> tuple[np.ndarray, np.ndarray]:
     """Number the clusters of ``(relabelling, item, ...)`` values from 1, and sum each one's t.
 
     A cluster joins neighbours of one item whose t is large with one sign (Maris and Oostenveld

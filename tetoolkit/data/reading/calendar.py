@@ -46,7 +46,7 @@ def is_part_of(column: pd.Series, dates: pd.DatetimeIndex) -> bool:
 
 
 def counted_months(column: pd.Series) -> np.ndarray | None:
-    """A running count of the months, if a column cycles through them in either direction."""
+    """The months since the first row, if a column cycles through them in either direction."""
     if (months := as_part(column, "month")) is None or months.max() != 12:
         return None
     steps = (np.diff(months.to_numpy(int)) + 6) % 12 - 6

@@ -127,7 +127,7 @@ def _without_codes(
         stated = stated_codes(missing, label)
         numbers = [code for code in stated or [] if not isinstance(code, str)]
         codes[i] = [*numbers, *np.array(numbers, np.float32).tolist()]
-        # Codes that are stated for all channels leave room for others.
+        # One list of codes for all channels does not end the search for further codes.
         if not is_settled and (stated is None or (stated and not is_by_channel)):
             found, unsure = missing_codes(values[i])
             if found := [code for code in found if code not in codes[i]]:

@@ -11,11 +11,11 @@ _UNIT = "|".join([*SECONDS_PER_UNIT, "years?|yrs?|months?|weeks?|samples|utc|gmt
 YEAR = "year|yr|yy|yyyy|jahr|a[nñ]n?o|ann[eé]e|jaar"
 #: Numbers under these headings can be a spreadsheet's days, or dates such as 20240131.
 DATE = re.compile(r"(date|datum|fecha|yyyymm).*")
-#: Nothing but a clock is called so.
+#: A column with such a heading is always a clock.
 TIME = re.compile(
     rf"(time|date|(uhr)?zeit|datum|fecha|tiempo|tijd)(time|stamp|point)*s?(in)?({_UNIT})?"
 )
-#: A channel can be called so too, so the column must advance as well.
+#: A channel can have such a heading too, so the column is a clock only if it also advances.
 LIKELY_TIME = re.compile(
     rf"(t|ts|elapsed|clock|epoch|unix)(in)?({_UNIT})?|(year|month|week|day|hour|minute|second)s?"
     rf"|{YEAR}|period|ms|secs?|millis|utc|m?jd|doy"

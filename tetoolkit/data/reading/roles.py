@@ -83,7 +83,8 @@ def find_roles(table: Table, options: Options) -> Roles:
             are_few = frame[name].notna().all() and frame[name].nunique() <= len(frame) / 4
             if are_few and not search.repeats(stamps.values, labels_of(frame, [name])):
                 return _long_table(frame, roles, name)
-        # Months without their years count on. Beside a single column they are a channel.
+        # A column of months without years counts elapsed months. But if the table has only one
+        # other column, the months are taken for its second channel.
         if stamps.is_count and (months := counted_months(frame[clock[0]])) is not None:
             if len(rest) == 1 and not time and months[-1] > 0:
                 return replace(roles, stamps=None, clock=clock[1:])
@@ -172,7 +173,7 @@ def _refuse_unnamed_trials(
     """Ask about a column of whole numbers or text in which each value has one run of rows."""
     in_runs = []
     for name in names:
-        # Only the leftmost can be labels in merged cells; others are rare measurements or notes.
+        # Blanks mean merged cells only in the leftmost column. Elsewhere they are missing values.
         is_leftmost = name == frame.columns[len(roles.trials)]
         column = labels_of(frame, [name]) if is_leftmost else frame[name]
         head, is_text = pd.factorize(column.head(100))[0], column.dtype.kind == "O"
@@ -199,7 +200,10 @@ def _refuse_unnamed_trials(
 
 
 def _is_setting(levels: pd.Series, others: pd.DataFrame) -> bool:
-    """Whether levels, as a heater's, count no trials, and smooth channels run on as they change."""
+    """Whether ``levels`` are a setting, such as a heater's, and no numbers of trials.
+
+    A setting takes steps other than 1, and the smooth channels do not jump when it changes.
+    """
     steps, numbers = levels.astype(float).diff().abs(), others.select_dtypes("number").astype(float)
     jumps = numbers.diff().abs() / numbers.std()
     smooth = jumps.loc[steps > 0, jumps.median().between(0, 0.1, "right")]

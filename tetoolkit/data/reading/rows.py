@@ -17,7 +17,7 @@ _HOUR = pd.Timedelta(hours=1)
 _SUNDAY = 6
 
 
-def spread(
+def unpivot(
     columns: dict[Hashable, np.ndarray],
     labels: pd.Series,
     stamps: Stamps | None,

@@ -14,7 +14,7 @@ from tetoolkit.data.reading.contents import Contents, refuse_repeats, unequal_le
 from tetoolkit.data.reading.headings import is_called
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Roles, Table, find_roles, labels_of
-from tetoolkit.data.reading.rows import at_empty_rows, in_time_order, spread
+from tetoolkit.data.reading.rows import at_empty_rows, in_time_order, unpivot
 from tetoolkit.data.reading.stacking import stack_trials
 from tetoolkit.data.reading.values import as_numbers, stated_codes
 from tetoolkit.data.recording import as_list, channel_indices
@@ -59,7 +59,9 @@ def from_table(table: Table, options: Options) -> Contents:
     conditions = labels_of(frame, named) if named else None
     if roles.pivot is not None:
         by_trial = None if conditions is None else conditions.groupby(np.asarray(trials)).first()
-        channels, stamps, trials = spread(channels, labels_of(frame, [roles.pivot]), stamps, trials)
+        channels, stamps, trials = unpivot(
+            channels, labels_of(frame, [roles.pivot]), stamps, trials
+        )
         conditions = None if by_trial is None else by_trial.loc[trials]
     elif table.skipped is not None:
         if np.isinf(table.skipped).any() and stamps and stamps.is_count and roles.clock == [""]:
@@ -121,7 +123,7 @@ def _channels(
         events = [values[~np.isnan(values)] for values in numeric.values()]
         if len(set(map(len, events))) > 1 and all((np.diff(e) > 0).all() for e in events):
             raise unequal_lengths(events)
-    # Text is a note, and no channel of symbols, in a long table and where it is no set of labels.
+    # A column of text is left out as notes if the table is long, or if it is not made of labels.
     may_hold_notes = table.is_file or options.time is False
     text = [
         label

@@ -72,7 +72,7 @@ class TimeColumns:
     def _refuse_uneven_counter(self, name: Hashable) -> None:
         """Ask before a column such as a share "Index" is set aside as numbering the rows."""
         if name == "index" or not key(name) or key(name).startswith("unnamed"):
-            return  # as programs head a saved row index, which sorting leaves in any order
+            return  # programs give a saved row index these headings, and it may be in any order
         steps = self._column_steps(name)
         if len(steps) >= _FEWEST_STEPS and np.mean(np.abs(steps - np.median(steps)) <= 1) < 0.7:
             raise InputError(
@@ -146,7 +146,7 @@ class TimeColumns:
         return is_called(name, *patterns) and self._advances(name)
 
     def _leading_ramps(self, names: list[Hashable], counters: list[Hashable]) -> list[Hashable]:
-        """A first column of equal steps, or one after row numbers. Lookalikes are asked about."""
+        """The leading columns that rise in equal steps. Those that nearly do are asked about."""
         for name in names:
             column = self.columns[name]
             is_text = column.dtype.kind == "O" and np.isnan(self._numbers(name, 100)).all()
@@ -155,7 +155,7 @@ class TimeColumns:
                 if digits.map(bool).all() and not digits.is_monotonic_increasing:
                     raise _ask(name, "labels each row, and not in rising order", ", as dates")
         ramps = [n for n in names if self.columns[n].dtype.kind in "iuf" and self._is_monotonic(n)]
-        if len(ramps) == len(names):  # the channels themselves rise
+        if len(ramps) == len(names):  # every column rises, so rising marks none of them as a clock
             return []
         found: list[Hashable] = []
         for name in ramps:
@@ -188,7 +188,8 @@ class TimeColumns:
                 if _is_time_of_day(column) and (
                     is_called(other, headings.TIME) or self.repeats(dates)
                 ):
-                    # Reading counts the midnights, which the dates hold too. 24:00 ends its day.
+                    # Reading adds a day at each midnight, which the dates already count, so whole
+                    # days are dropped. Only 24:00 keeps its day, because it ends the date's own.
                     is_late = column.astype(str).str.strip().str.startswith("24:").to_numpy()
                     times = self.read(column, "hh:mm").values % day + is_late * day
                     return Stamps(dates + times), [name, other]

@@ -15,7 +15,7 @@ MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "none", "<na>", "missing"}
     | {"#n/a", "#na", "#nv", "-", "--", "–", "—", ".", "?"}
 )
-#: Those that count among symbols too, where "-" or "none" is one more symbol.
+#: The spellings that mean a missing value even in a channel of text, where "-" is a symbol.
 SURELY_MISSING = ["", "NA", "N/A", "NaN", "nan", "#N/A"]
 
 _NINES = [99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999]

@@ -37,7 +37,7 @@ class Clock:
             ticks = np.diff(stamps).astype(np.int64)
         elif ticks is None:
             ticks, step = _ticks(_elapsed(stamps, unit))
-            if step is not None and time.is_count:  # every few samples
+            if step is not None and time.is_count:  # the stamps number every few samples
                 rate = stated_rate and stated_rate / step
             elif step is not None:
                 rate = _rate(step, stamps.dtype.kind in "mM" or unit is not None, stated_rate)
@@ -159,7 +159,7 @@ def _rate(step: float, in_seconds: bool, stated: float | None) -> float | None:
     """The sampling rate of stamps. Unless they are ``in_seconds``, only a stated rate counts."""
     if stated is None:
         return float(f"{1 / step:.9g}") if in_seconds else None
-    # A stated rate outlives slicing such as [::2], which only the stamps show.
+    # After a slice such as [::2] the stated rate is out of date, and only the stamps show that.
     stride = round(step * stated)
     if abs(step * stated - stride) < 1e-3 * stride:
         return stated / stride

@@ -215,7 +215,11 @@ def _faults(dates: pd.Index) -> tuple[int, int, int]:
 
 
 def _times_of_day(text: pd.Index, first: str, heading: str) -> pd.Index:
-    """Durations. 12:30 may be hours or minutes; unless something tells, it is the number 750."""
+    """Times of day as durations.
+
+    12:30 may be hours and minutes, or minutes and seconds. If neither the heading nor the values
+    show which, it becomes the number 12 * 60 + 30, which has no unit.
+    """
     pattern = r"(?i)^(\d+):(\d\d(?:\.\d+)?)(?::(\d\d(?:\.\d+)?))? ?([AP]M)?$"
     fields = text.str.replace(",", ".").str.extract(pattern)
     lead, middle, last = (fields[j].astype(float).to_numpy() for j in range(3))

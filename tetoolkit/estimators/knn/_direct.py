@@ -47,12 +47,12 @@ def estimate_rows(
         for slot in range(last + 1):
             nearest[slot] = np.inf
         for other in range(n):
-            offer = joint[other]
-            if offer < nearest[last]:
+            carried = joint[other]
+            if carried < nearest[last]:
                 for slot in range(last + 1):
                     held = nearest[slot]
-                    nearest[slot] = held if held < offer else offer
-                    offer = held if held > offer else offer
+                    nearest[slot] = held if held < carried else carried
+                    carried = held if held > carried else carried
         radius = nearest[last] if nearest[last] > 1.0 else 1.0
         n_given = n_with_y = n_with_x = 0
         for other in range(n):

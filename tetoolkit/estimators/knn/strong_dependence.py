@@ -59,7 +59,10 @@ def for_batch(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[np.ndarr
 
 
 def linear_cmi(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[float, bool]:
-    """That of one variable y; and whether it is clear, with most of y explained by ``given``."""
+    """The linear CMI if y is one variable, and whether y is slow.
+
+    It counts as slow if that CMI is beyond chance and ``given`` explains most of y.
+    """
     if len(y) > 1:
         return 0.0, False
     fit, n_rows = regress(y[0], np.vstack([given, x])), y.shape[1]

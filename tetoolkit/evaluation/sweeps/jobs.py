@@ -54,7 +54,7 @@ class Runner:
         self.seeds = realization_seeds(design.seed, design.n_realizations).tolist()
 
     def python_seconds(self, jobs: list[Job]) -> float:
-        """Roughly how long ``jobs`` keep other threads waiting. A user's system runs alone."""
+        """Roughly how long ``jobs`` block other threads, by the GIL or in a user's system."""
         n_custom = sum(isinstance(self.settings[job.setting].source, Custom) for job in jobs)
         return 0.04 * len(jobs) * len(self.methods) + 0.15 * n_custom
 

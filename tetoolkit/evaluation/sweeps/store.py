@@ -119,7 +119,7 @@ class Store:
         return True
 
     def _is_finished(self, is_outdated: list[bool]) -> bool:
-        """Whether the methods that have changed fail in all the jobs that it lacks."""
+        """Whether no job is missing, other than those in which the changed methods fail anyway."""
         done = set(self._db.execute(f"SELECT setting, realization FROM {self._table}"))
         missing = map(Runner(self.design), (j for j in every_job(self.design) if j not in done))
         new = (each for outcome in missing for each in compress(outcome.networks, is_outdated))
