@@ -160,7 +160,9 @@ class Fit:
         self, contrasts: np.ndarray, observed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """The contrasts' inverse spectrum, the filter's gain and the negative log-likelihood."""
-        spectrum = contrasts @ self.spectrum @ contrasts.T
+        spectrum = self.spectrum
+        if len(contrasts) < self.model.n:  # else they are the identity
+            spectrum = contrasts @ spectrum @ contrasts.T
         log_det = 2 * np.log(np.linalg.cholesky(spectrum).diagonal(0, 1, 2).real).sum()
         precision = np.linalg.inv(spectrum)
         ratio = np.einsum("kij,kji->k", precision, observed).real / len(contrasts)
@@ -204,7 +206,7 @@ class Fit:
         fixed = np.hstack([np.eye(self.model.n), loadings])
         fixed = np.broadcast_to(fixed, (len(response), *fixed.shape))
         columns = np.concatenate([response, driven @ transfer.conj().mT, fixed], axis=2)
-        return self.model.observed[0] @ columns
+        return columns if self.model.reference is None else self.model.observed[0] @ columns
 
     @cached_property
     def _curves(self) -> np.ndarray:
