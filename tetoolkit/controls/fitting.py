@@ -33,7 +33,9 @@ def fit_models(model: Model, selected: np.ndarray, flaws: Container[str]) -> tup
     start, table = _without_links(model), model.table
     values, at = start.values.copy(), np.flatnonzero(table.kind == kinds.LINK)
     values[at[selected[table.v[at] - model.n, table.u[at], table.curve[at] // STEPS - 1]]] = 1e-6
-    plain = _improved(Fit(replace(model, is_plain=True), values), _PLAIN, _FINE)
+    # They are fitted before any may go, since one damped step undervalues lags that nearly cancel.
+    plain = _improved(Fit(replace(model, is_plain=True), values), (), _ROUGH)
+    plain = _improved(plain, _PLAIN, _FINE)
     if FILTERING in flaws:
         filtered = _without_links(replace(model, filtered=True))
         price = np.dot(
@@ -106,12 +108,13 @@ def _with_factor(fit: Fit) -> tuple[Fit, float]:
 
 
 def _improved(fit: Fit, allowed: tuple[int, ...], tolerance: float) -> Fit:
-    """Damped Fisher scoring. Each step may drop parameters, and add some of the allowed kinds."""
+    """Damped Fisher scoring. If any kinds are allowed, each step may add those and drop others."""
     table, damping = fit.model.table, 1e-3
     for _ in range(_MAX_STEPS):
         checkpoint()
         chosen = _candidates(fit, allowed)
-        now, kind, penalty = fit.values[chosen], table.kind[chosen], table.penalty[chosen]
+        now, kind = fit.values[chosen], table.kind[chosen]
+        penalty = table.penalty[chosen] * bool(allowed)
         information, score = fit.information(chosen), fit.scores[0][chosen]
         while True:
             # The 1 holds back the parameters about which the data say nothing.
