@@ -34,10 +34,12 @@ def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
     memory *= 1 - (np.arange(len(memory)) / len(memory)) ** 4
     error = math.sqrt(memory @ memory / min(n_rows, MOST_ROWS))
     statistic /= max(1 + 2 * memory @ autocorrelation(noise) - error, 1.0)
-    is_fast = n_rows > MOST_ROWS and memory @ memory < 20  # for the length of its record
-    shared = 0.0 if is_fast else resemblance(model, features)
+    # A cycle that the model removes whole leaves a fast feature, whose test is not biased.
+    slowness = np.square(autocorrelation(new[0])).sum()
+    is_brief = n_rows > MOST_ROWS and slowness < 20  # for the length of its record
+    shared = 0.0 if is_brief else resemblance(model, features) * min(slowness, 1)
     statistic = max(math.sqrt(statistic) - _PER_DIMENSION * shared, 0) ** 2
-    statistic *= 1 - 0.9 * min(shared / len(new), 1) ** 4  # several unit roots also widen it
+    statistic *= 1 - 0.9 * min(shared / len(new), 1)  # several unit roots also widen it
     dof = 1 / (1 / dof + memory @ memory / n_rows)
     log_p = log_p_of_gain(statistic / (statistic + dof), len(new), dof + len(new))
     return log_p, bool(is_of_events and n_events < _FEW_EVENTS)
