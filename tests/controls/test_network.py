@@ -5,6 +5,7 @@ import xarray as xr
 from scipy.signal import butter, filtfilt, lfilter
 
 import tetoolkit as te
+from benchmarks.arena import worlds
 from tetoolkit.controls.simultaneous import lag_zero_pairs
 from tetoolkit.controls.verdicts import MARGIN
 
@@ -290,3 +291,16 @@ def test_a_model_of_spectra_does_not_veto_the_links_of_a_chaotic_flow():
     sim = te.simulate("lorenz96", n_samples=1000, n_channels=10, interval=0.1, seed=50)
     net = te.infer_network(sim, targets=["x1", "x2", "x3", "x4"])
     assert not ((net["explained_by"] != "") & net["truth"] & ~net["contested"]).any()
+
+
+def test_a_channel_that_is_mostly_gaps_keeps_its_link():
+    shocks = noise(2, 3000)
+    x = autoregression(shocks[0], 0.4)
+    y = autoregression(0.3 * np.roll(x, 1) + 0.5 * shocks[0] + shocks[1], 0.9)
+    y[np.arange(3000) % 5 > 0] = np.nan
+    assert pairs(te.infer_network(np.array([x, y]))["significant"]) == [[0, 1]]
+
+
+def test_series_in_levels_with_correlated_shocks_keep_their_links():
+    levels, truth = worlds.draw("economy", 76)
+    assert pairs(te.infer_network(levels)["significant"]) == pairs(truth)

@@ -67,7 +67,10 @@ def judge(
     lags = np.flatnonzero(selected.any(axis=(0, 1))) + 1
     longest = min(_LAGS[1], innovations.counts.max() / 16)
     max_lag = max(int(lags[lags < longest].max(initial=0)) + 1, _LAGS[0])
-    pairs = np.argwhere(judged & ~selected[..., max_lag:].any(axis=2))
+    # The spectrum of a channel that is mostly gaps would be that of the lines that bridge them.
+    n_present = np.isfinite(rows.series).sum(axis=(1, 2))
+    is_dense = 2 * n_present >= n_present.max()
+    pairs = np.argwhere(judged & np.outer(is_dense, is_dense) & ~selected[..., max_lag:].any(2))
     if not len(pairs):
         return verdicts
     where = np.ones(rows.series.shape[1:], bool) if rows.where is None else rows.where
