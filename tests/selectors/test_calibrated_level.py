@@ -17,6 +17,7 @@ KINDS = {
     "low-passed": lambda e: lfilter(*butter(6, 0.15), e),
     "very smooth": lambda e: lfilter([1], np.poly([0.97] * 4), e),
     "random walks": lambda e: np.cumsum(e + 0.1, axis=1),
+    "integrated twice": lambda e: e.cumsum(axis=1).cumsum(axis=1),
     "slow in noise": lambda e: lfilter([1], [1, -0.99], e[:, ::-1]) + 5 * e,
     "volatile": lambda e: e * np.exp(lfilter([1], [1, -0.97], e[:, ::-1]) / 4),
     "rare events": lambda e: (e > 2).astype(float),

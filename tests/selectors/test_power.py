@@ -7,6 +7,7 @@ from scipy.signal import lfilter
 
 import tetoolkit as te
 from benchmarks import hard_systems
+from benchmarks.arena import worlds
 
 pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
 
@@ -129,3 +130,8 @@ def test_real_recordings(shared):
     assert network("fulda")["significant"].sel(source=["tmean", "Prec"], target="Q").all()
     # A regression on thirty lags of both channels gives 0.98.
     assert network("hair_dryer", estimator="linear")["te"].max() == pytest.approx(0.98, abs=0.03)
+
+
+def test_cyclic_populations_are_not_taken_for_drifting_ones():
+    counts, truth = worlds.draw("ecology", 24)
+    assert links(te.infer_network(counts)) == np.argwhere(truth).tolist()

@@ -55,7 +55,7 @@ def products(
     factors = model.design.factors
     factors = factors[:, : max(1000, int(_PRODUCTS_PER_SCREEN / len(terms) / len(partners)))]
     residual = model.residual[: factors.shape[1]].astype(np.float32)
-    match = (factors @ (factors[partners] * residual).T)[terms] ** 2
+    match = (factors[terms] @ (factors[partners] * residual).T) ** 2
     match[terms[:, None] == partners] = 0
     of_partner = partner_weights(model, partners).astype(np.float32)
     match *= model.design.factors.shape[1] ** 2 / (2 * residual @ residual + 1e-30)

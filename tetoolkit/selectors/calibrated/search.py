@@ -22,6 +22,7 @@ MEAN_SHARES = {"lag": 0.62, "lags": 0.05, "window": 0.04}
 MEAN_SHARES |= {"curve": 0.14, "product": 0.07, "coupling": 0.01}
 _LAG_DECAY = 1.25  # gives lags 1 to 5 about 50, 21, 13, 9 and 7% of a family's share
 _MAX_VALUES = 1 << 26  # of a model's features, on a very long record
+_PAIRED_TERMS = 1000  # the most terms whose products are all screened; short lags come first
 MAX_ROUNDS = 7
 
 
@@ -60,6 +61,7 @@ class Stepwise:
             if grown is model and "product" in self.shares:
                 # Two sources may act together although neither has an effect alone.
                 terms = np.flatnonzero(self._absent(model))
+                terms = np.sort(terms[np.argsort(-self.prior[terms], stable=True)[:_PAIRED_TERMS]])
                 pairs = screening.products(model, terms, terms, self.prior * self.shares["product"])
                 findings += block_findings(model, pairs)
                 grown = self._add(model, findings)
