@@ -7,6 +7,7 @@ import xarray as xr
 import tetoolkit as te
 from tests.networks import chain, network_of
 from tetoolkit import plot
+from tetoolkit.data.messages import lag_text
 
 
 def test_arrows_end_at_their_targets_and_carry_their_lags():
@@ -32,7 +33,7 @@ def test_the_graph_tells_false_from_missed_links():
 
 
 def test_runs_of_lags_are_shortened():
-    assert [plot.captions.lag_text(lags) for lags in ([], [1, 2, 3, 5, 6])] == ["", "1–3, 5, 6"]
+    assert [lag_text(lags) for lags in ([], [1, 2, 3, 5, 6])] == ["", "1–3, 5, 6"]
 
 
 def test_a_long_signal_is_thinned_without_losing_a_spike():

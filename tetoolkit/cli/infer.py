@@ -14,7 +14,7 @@ from tetoolkit.cli.flags import with_flags
 from tetoolkit.controls.choice import NAMES
 from tetoolkit.data import as_recording, preprocess
 from tetoolkit.data.diagnostics import check
-from tetoolkit.data.messages import counted, duration
+from tetoolkit.data.messages import counted, duration, lag_text
 from tetoolkit.estimators import ESTIMATORS, as_estimator
 from tetoolkit.io import load, save
 from tetoolkit.io.writing import check_writable
@@ -225,7 +225,7 @@ def _described(network: xr.Dataset, usage: str) -> list[str]:
     rows[0] += ["lags (time)"] * bool(rate) + ["doubt"] * has_doubts
     for link in links.itertuples():
         row = [link.source, "->", link.target, " +-"[link.sign], f"{link.te:.4f}"]
-        row += [f"{link.p_value:.2g}", ", ".join(map(str, link.lags))]
+        row += [f"{link.p_value:.2g}", lag_text(link.lags)]
         row += [", ".join(duration(lag / rate) for lag in link.lags)] if rate else []
         rows.append([*row, link.doubt] if has_doubts else row)
     lines += _aligned(rows) if len(links) else []

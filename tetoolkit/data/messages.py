@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
 _YEAR = 365.25 * 86400
 _ADVICE_IN_PYTHON = re.compile(r"(?<=\. )[A-Z](?:(?!\. ).)*(?:\w=|\bte\.\w)(?:(?!\. ).)*\.(?: |$)")
 
@@ -17,6 +19,12 @@ def listed(labels: Iterable[object], most: int = 8) -> str:
 def counted(number: int, noun: str) -> str:
     """A number with its noun, such as "1 trial" or "2,000 samples"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def lag_text(lags: Iterable[int]) -> str:
+    """Rising lags as text, with runs of three or more shortened to their ends."""
+    runs = np.split(values := np.fromiter(lags, int), np.flatnonzero(np.diff(values) != 1) + 1)
+    return ", ".join(f"{r[0]}–{r[-1]}" if len(r) > 2 else ", ".join(map(str, r)) for r in runs)
 
 
 def duration(seconds: float) -> str:

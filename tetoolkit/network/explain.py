@@ -12,6 +12,7 @@ import xarray as xr
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.controls.choice import AFTER
 from tetoolkit.controls.network import ControlledPlan
+from tetoolkit.data.messages import lag_text
 from tetoolkit.network.fitted import FittedNetwork, has_former_default
 from tetoolkit.selectors.base import Selection, Task
 from tetoolkit.selectors.plan import Plan
@@ -146,7 +147,7 @@ def explain(data: Any, network: xr.Dataset, *, source: Hashable, target: Hashabl
     steps, te, lags, p_value = zip(*rows, strict=True)
     variables = {
         "te": ("step", np.array(te), {"units": "nats"}),
-        "lags": ("step", [", ".join(map(str, each)) for each in lags]),
+        "lags": ("step", [lag_text(each) for each in lags]),
         "p_value": ("step", np.array(p_value)),
         "decided": ("step", np.array(steps) == decided),
     }
@@ -204,7 +205,7 @@ def _sentence(pair: xr.Dataset, why_not: str, last: Row) -> str:
     source, target = pair["source"].item(), pair["target"].item()
     doubt = str(pair["doubt"].values) if "doubt" in pair else ""
     if pair["significant"]:
-        lags = f"lag{'s' * (len(last.lags) > 1)} {', '.join(map(str, last.lags))}"
+        lags = f"lag{'s' * (len(last.lags) > 1)} {lag_text(last.lags)}"
         text = (
             f"{source} → {target} is a link: the past of {source} at {lags} helps to predict "
             f"{target} beyond all else, and it passes every step (p = {last.p_value:.2g})."

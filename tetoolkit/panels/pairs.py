@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
-from tetoolkit.data.messages import counted, for_readers
+from tetoolkit.data.messages import counted, for_readers, lag_text
 from tetoolkit.network.explain import FLAWS, OTHERS, RIVALS, ROBUST, TIME, explain
 from tetoolkit.network.graphs import flagged
 from tetoolkit.panels import text
@@ -89,4 +89,4 @@ def link_list(network: xr.Dataset, chosen: Cell | None) -> str:
 
 
 def _lags(network: xr.Dataset, cell: Cell) -> str:
-    return captions.lag_text(network["lag"].values[network["selected"].values[cell]])
+    return lag_text(network["lag"].values[network["selected"].values[cell]])

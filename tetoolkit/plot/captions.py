@@ -111,12 +111,6 @@ def parameter_label(name: Hashable) -> str:
     return "data length" if name == "n_samples" else str(name).replace("_", " ")
 
 
-def lag_text(lags: Iterable[int]) -> str:
-    """Rising lags as text, with runs of three or more shortened to their ends."""
-    runs = np.split(values := np.fromiter(lags, int), np.flatnonzero(np.diff(values) != 1) + 1)
-    return ", ".join(f"{r[0]}–{r[-1]}" if len(r) > 2 else ", ".join(map(str, r)) for r in runs)
-
-
 def value_label(attrs: Mapping[Any, Any]) -> str:
     """The axis label of a result's values."""
     measure, units = str(attrs.get("measure", "value")), attrs.get("units", "1")

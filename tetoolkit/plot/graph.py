@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit.data.messages import lag_text
 from tetoolkit.network.graphs import PAIR, channels, check_network, link_table, pair_values
 from tetoolkit.plot import captions, lines, style
 from tetoolkit.plot.matrix import known_truth
@@ -234,7 +235,7 @@ def _note(link: Any, has_lags: bool) -> str:
     """The text on an arrow."""
     parts = ["◇" * (link.kind == "contested"), "?" * bool(link.doubt)]
     if has_lags and link.kind in ("lagged", "false"):
-        parts[:0] = captions.lag_text(link.lags), ("", "(+)", "(−)")[int(link.sign)]
+        parts[:0] = lag_text(link.lags), ("", "(+)", "(−)")[int(link.sign)]
     return " ".join(filter(None, parts))
 
 
@@ -245,7 +246,7 @@ def _about(link: Any, network: xr.Dataset) -> str:
     if link.kind in ("lagged", "false"):
         units = network.attrs.get("units", "nats")
         parts += [f"{link.te:.3g} {units}"] * bool(np.isfinite(link.te))
-        parts += [f"lags {captions.lag_text(link.lags)}"] * bool(link.lags)
+        parts += [f"lags {lag_text(link.lags)}"] * bool(link.lags)
     parts += [("", "raises", "lowers")[int(link.sign)] * link.directed, link.doubt]
     return ", ".join(filter(None, parts))
 

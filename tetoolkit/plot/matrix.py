@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit.data.messages import lag_text
 from tetoolkit.evaluation.scoring import align_truth
 from tetoolkit.network.graphs import PAIR, flagged, pair_values, strength
 from tetoolkit.plot import captions, facets, style
@@ -156,7 +157,7 @@ def _details(result: xr.Dataset) -> dict[str, np.ndarray]:
         lags = result["lag"].values
         details["lags"] = text = np.full(usual.shape[:2], "none", dtype=object)
         for pair in zip(*np.nonzero(usual.any(axis=2)), strict=True):
-            text[pair] = captions.lag_text(lags[usual[pair]])
+            text[pair] = lag_text(lags[usual[pair]])
     for name in (name for name in ("explained_by", "doubt") if name in result):
         why = np.where(flagged(result, name), pair_values(result, name), "–")
         details[name.replace("_", " ")] = why

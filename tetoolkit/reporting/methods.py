@@ -12,11 +12,10 @@ import xarray as xr
 from tetoolkit._runtime.version import __version__
 from tetoolkit.controls.choice import BEFORE, Controls
 from tetoolkit.controls.verdicts import MARGIN
-from tetoolkit.data.messages import counted, duration, listed
+from tetoolkit.data.messages import counted, duration, lag_text, listed
 from tetoolkit.network.fitted import FittedNetwork, has_former_default
 from tetoolkit.network.graphs import pair_values, pairs_of_kind
 from tetoolkit.network.inference import infer_network
-from tetoolkit.plot.captions import lag_text
 from tetoolkit.selectors import SELECTORS, as_selector
 
 REFERENCES = Path(__file__).with_name("references.txt").read_text("utf-8").splitlines()

@@ -3,10 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from tetoolkit.data.messages import duration
+from tetoolkit.data.messages import duration, lag_text
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import link_table
-from tetoolkit.plot.captions import lag_text
 from tetoolkit.plot.findings import channel_text, readable_frequency
 
 Row = dict[str, str]
