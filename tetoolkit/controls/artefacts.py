@@ -93,7 +93,7 @@ def _artefact(
         sizes, directions = np.linalg.eigh(inside @ inside.T / inside.shape[1])
         filters = directions.T @ weights
         course = np.tensordot(filters[-1], centred, 1)
-    n, spread = len(filters), outside.std(axis=1) + 1e-300
+    n, spread = len(filters), outside.std(axis=1) + 1e-100
     channels = (outside @ course[kept] / kept.sum() / spread) ** 2 * sizes[-1] > _LARGE
     peaks = np.abs(centred[:, episodes]).max(axis=1) / spread
     if n < 2 or np.sum(channels & (peaks > _CORE)) < _FEWEST_CHANNELS:
