@@ -20,8 +20,9 @@ from tetoolkit.data.recording import take
 from tetoolkit.estimators import Estimator, Linear, as_estimator
 from tetoolkit.network import checks
 from tetoolkit.network.dataset import network_dataset
+from tetoolkit.network.doubts import with_doubts
 from tetoolkit.network.regions import Regions
-from tetoolkit.network.summaries import controlled_for, why_empty, with_doubts
+from tetoolkit.network.summaries import controlled_for, why_empty
 from tetoolkit.selectors import Selector, as_selector
 from tetoolkit.selectors.base import Testing
 from tetoolkit.selectors.granger import granger_order
