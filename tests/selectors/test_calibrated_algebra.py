@@ -25,7 +25,7 @@ def design_of(series, max_lag=2, where=None):
 def residual_by_rows(model, blocks):
     rows = model.sample.mask
     features = np.vstack([np.ones(len(rows)), evaluate(model.design, blocks)])[:, rows].T
-    response = model.response[rows]
+    response = model.response.rows[0][rows].astype(float)
     return response - features @ np.linalg.lstsq(features, response)[0]
 
 

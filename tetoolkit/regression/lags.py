@@ -41,6 +41,7 @@ def term_products(terms: np.ndarray, mask: np.ndarray) -> np.ndarray:
     for start in range(0, len(mask), size):
         rows, chunk = mask[start : start + size], terms[..., start : start + size]
         chunk = (chunk if rows.all() else chunk[..., rows]).reshape(n_terms, -1)
+        chunk = chunk.astype(float, copy=False)
         gram += chunk @ chunk.T
     return gram
 
@@ -48,7 +49,7 @@ def term_products(terms: np.ndarray, mask: np.ndarray) -> np.ndarray:
 def sums_before(values: np.ndarray, lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     """The sums of the last so many values before each row, as (length, row)."""
     longest = max(lengths)
-    total = np.concatenate([np.zeros(longest + 1), np.cumsum(values)[:-1]])
+    total = np.concatenate([np.zeros(longest + 1), np.cumsum(values, dtype=float)[:-1]])
     return np.array([total[longest:] - total[longest - n : -n] for n in lengths])
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from tetoolkit._runtime.context import checkpoint
 from tetoolkit.regression.least_squares import NEGLIGIBLE, whitening
 from tetoolkit.selectors.calibrated.features import Block, evaluate, linear, sizes
-from tetoolkit.selectors.calibrated.model import NEGLIGIBLE_CURVE, Model
+from tetoolkit.selectors.calibrated.model import Model
 
 _LOG_P_NOTABLE = math.log(0.2)
 _VALUES_PER_BATCH = 1 << 21
@@ -98,19 +98,15 @@ def block_findings(model: Model, candidates: Sequence[Candidate]) -> list[Findin
     """The best test of each candidate, against the noise in the rows that carry its features."""
     findings = []
     squares = model.residual**2 * (model.sample.n_rows / model.rss)
+    by_row = np.array([squares, model.sample.mask], np.float32)
     for batch in _batches(model, candidates):
         checkpoint()
         block = batch[0].block
-        features = model.masked(evaluate(model.design, [each.block for each in batch]))
-        known = model.coordinates(features).reshape(len(batch), block.size, -1)
-        features = features.reshape(len(batch), block.size, -1)
-        gram = features @ features.mT
-        total = gram.diagonal(axis1=1, axis2=2)
-        weights = whitening(gram - known @ known.mT, NEGLIGIBLE_CURVE * total)
-        gains = np.cumsum((weights @ (features @ model.residual)[..., None])[..., 0] ** 2, axis=1)
-        noise = (np.square(features, out=features) @ squares) / (total + 1e-100)
+        features = evaluate(model.design, [each.block for each in batch])
+        gains, counts = (each.cumsum(axis=1) for each in model.tested(features, len(batch)))
+        noise, total = np.vecdot(np.square(features, out=features), by_row[:, None]).astype(float)
+        noise = (noise / (total + 1e-100)).reshape(gains.shape)
         noise = np.cumsum(noise, axis=1) / np.arange(1, block.size + 1)
-        counts = np.cumsum(weights.diagonal(0, 1, 2) > 0, axis=1)
         stops = [n for n in sizes(model.design, block.kind, block.terms) if block.start < n]
         ends = np.array([n for n in stops if n < block.stop] + [block.stop]) - block.start - 1
         gains = gains[:, ends]
@@ -131,5 +127,5 @@ def _batches(model: Model, candidates: Sequence[Candidate]) -> Iterator[list[Can
         if 0 < each.block.size < model.dof - model.sample.n_rows / 3:
             groups.setdefault((each.block.kind, *each.block[2:]), []).append(each)
     for group in groups.values():
-        count = max(1, max(_VALUES_PER_BATCH // len(model.response), 8) // group[0].block.size)
+        count = max(1, max(_VALUES_PER_BATCH // len(model.sample.mask), 8) // group[0].block.size)
         yield from (group[start : start + count] for start in range(0, len(group), count))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tetoolkit.estimators.base import standardise
+from tetoolkit.regression.columns import Columns
 from tetoolkit.regression.lags import LagRows, by_lag, term_products
 from tetoolkit.selectors.calibrated import scales
 
@@ -53,7 +54,7 @@ class Design:
         #: Where each row is among those of ``rows``. It means nothing for masked rows.
         self.places = np.searchsorted(rows.times, (trial << 32) + time)
 
-        self._values = np.ones((n_channels + 1, len(self._is_row) + max_lag))
+        self._values = np.ones((n_channels + 1, len(self._is_row) + max_lag), np.float32)
         self._unusable: dict[int, np.ndarray] = {}
         self.angles: dict[int, np.ndarray] = {}  # by channel, in radians
         self.scales: dict[int, str] = {}  # by channel, if it is not that of the data
@@ -75,17 +76,18 @@ class Design:
             if scaled.angle is not None:
                 self.angles[channel] = np.nan_to_num(scaled.angle.ravel()[points])
         self._lagged = by_lag(self._values, max_lag)
+        self.terms = Columns.of(self._lagged)
         self._all = Sample(
             self._is_row, int(self._is_row.sum()), term_products(self._lagged, self._is_row)
         )
 
     def values(self, term: int) -> np.ndarray:
         """One term in every row, with the mean in a gap. It is a view."""
-        return self._lagged[divmod(term, self.max_lag + 1)]
+        return self.terms.rows[term]
 
     def stack(self, terms: Iterable[int]) -> np.ndarray:
         """Some terms, as (term, row)."""
-        return np.array([self.values(term) for term in terms])
+        return np.array([self.values(term) for term in terms], float)
 
     def other_scale(self, channel: int) -> tuple[np.ndarray, float] | None:
         """Of a channel of one sign, its logarithm; or its values, if its terms are logarithms.
@@ -101,9 +103,9 @@ class Design:
         other, slope = (values, -slope) if channel in self.scales else (logs, slope)
         return by_lag(np.nan_to_num(standardise(other[None])[0]), self.max_lag), slope
 
-    def products(self, features: np.ndarray, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
-        """The sums of ``features``, given in some ``rows``, times each term, as (feature, term)."""
-        return (self._lagged[..., rows].swapaxes(0, 1) @ features.T).T.reshape(len(features), -1)
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """All terms in some rows, as (term, row)."""
+        return self._lagged[..., rows].reshape(-1, len(rows))
 
     def mask(self, terms: Iterable[int]) -> np.ndarray:
         """The rows in which none of ``terms`` is missing or an artefact."""
@@ -137,7 +139,7 @@ class Design:
     def factors(self) -> np.ndarray:
         """The `bounded` terms, standardised, on as many rows as a screen of products can afford."""
         n_rows = _VALUES_PER_SCREEN // self.constant
-        factors = self.bounded[..., :n_rows].astype(np.float32).reshape(self.constant, -1)
+        factors = self.bounded[..., :n_rows].copy().reshape(self.constant, -1)
         factors -= factors.mean(axis=1, keepdims=True)
         factors /= np.sqrt(np.vecdot(factors, factors))[:, None] + 1e-20
         return factors

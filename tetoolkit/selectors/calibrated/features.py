@@ -73,12 +73,12 @@ def sizes(design: Design, kind: str, terms: tuple[int, ...]) -> list[int]:
 
 def evaluate(design: Design, blocks: Sequence[Block]) -> np.ndarray:
     """The features of ``blocks``, one after another, as (feature, row)."""
-    features = np.empty((sum(block.size for block in blocks), len(design.places)))
+    features = np.empty((sum(block.size for block in blocks), len(design.places)), np.float32)
     first = 0
     for block in blocks:
         part = features[first : (first := first + block.size)]
         if block.start:
-            whole = np.empty((block.stop, features.shape[1]))
+            whole = np.empty((block.stop, features.shape[1]), features.dtype)
             _KINDS[block.kind](design, block.terms, whole)
             part[:] = whole[block.start :]
         else:
@@ -111,7 +111,7 @@ def _curve(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
 
 def _surface(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
     """Products of the waves of two terms."""
-    waves = np.empty((2, math.isqrt(len(out)), out.shape[1]))
+    waves = np.empty((2, math.isqrt(len(out)), out.shape[1]), out.dtype)
     for term, own in zip(terms, waves, strict=True):
         _waves(design, term, own)
     for (first, second), feature in zip(_ORDERS, out, strict=False):
@@ -128,7 +128,7 @@ def _coupling(design: Design, terms: tuple[int, ...], out: np.ndarray) -> None:
     own, source = (_principal_axes(design, part) for part in _by_channel(design, terms))
     out[: len(source)], rest = source, out[len(source) :]
     own, source = own[:_LEADING_AXES], source[:_LEADING_AXES]
-    squares = np.empty((math.comb(len(own) + 1, 2), out.shape[1]))
+    squares = np.empty((math.comb(len(own) + 1, 2), out.shape[1]), out.dtype)
     _monomials(own, squares)
     for feature, (a, b) in zip(rest, itertools.product([*own, *squares], source), strict=False):
         np.multiply(a, b, out=feature)
@@ -160,7 +160,7 @@ def _principal_axes(design: Design, terms: tuple[int, ...]) -> np.ndarray:
     values, mask = design.stack(terms), design.mask(terms)
     values *= mask
     variance, axes = np.linalg.eigh(values @ values.T / max(np.count_nonzero(mask), 1))
-    return (axes / np.sqrt(np.maximum(variance, 1e-12))).T[::-1] @ values
+    return ((axes / np.sqrt(np.maximum(variance, 1e-12))).T[::-1] @ values).astype(np.float32)
 
 
 def _monomials(variables: np.ndarray, out: np.ndarray) -> None:

@@ -51,7 +51,7 @@ def _order(model: Model, gains: np.ndarray, rss: float = 0.0) -> int:
 
 def with_long_sums(model: Model) -> Model:
     """A weak memory that lasts long shows in no single lag, but in sums of many."""
-    sums = sums_before(model.response, _LONG_SUMS)
+    sums = sums_before(model.response.rows[0], _LONG_SUMS)
     log_p = model.log_p(model.gains_in_turn(sums).sum(keepdims=True), len(sums))
     return model.plus_features(sums) if log_p < math.log(0.05) else model
 
@@ -77,6 +77,6 @@ def with_distant_past(model: Model) -> Model:
 
 def with_slow_curves(model: Model) -> Model:
     """The model with polynomials of time, which take up what a fitted trend has left or added."""
-    time = np.linspace(-1, 1, len(model.response))
+    time = np.linspace(-1, 1, len(model.sample.mask))
     degree = min(_DEGREE, model.sample.n_rows // 40)
     return model.plus_features(np.polynomial.legendre.legvander(time, degree).T[1:])

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from tetoolkit.regression import _kernels
+from tetoolkit.regression.columns import Columns
 from tetoolkit.regression.least_squares import NEGLIGIBLE, whitening
 from tetoolkit.selectors.calibrated.design import Design, Sample
 from tetoolkit.selectors.calibrated.features import Block, evaluate, linear
@@ -24,18 +25,17 @@ class Model:
 
     design: Design
     present: int  # the target's term at lag 0
-    response: np.ndarray  # (row,)
+    response: Columns  # a single one
     sample: Sample
     response_cross: np.ndarray  # (term,): the response's products with each term
     total: float  # and with itself
     #: For each feature: its block, or None for the constant and covariates; its values.
     owners: tuple[Block | None, ...]
-    columns: tuple[np.ndarray, ...]
+    columns: Columns
     gram: np.ndarray  # (feature, feature)
     cross: np.ndarray  # (feature, term)
     score: np.ndarray  # (feature,): products with the response
     #: A model of some of another's blocks shares its arrays, and switches the other features off.
-    whole: "Model | None" = None
     is_off: np.ndarray | None = None
 
     @classmethod
@@ -44,15 +44,15 @@ class Model:
         sample = design.sample(design.mask([present, *(t for b in blocks for t in b.terms)]))
         one, cross = design.constant, sample.gram[present]
         ones = sample.gram[[one]]
-        constant = (None,), (design.values(one),), ones[:, [one]], ones, cross[[one]]
-        response, total = design.values(present), cross[present]
+        constant = (None,), design.terms.take([one]), ones[:, [one]], ones, cross[[one]]
+        response, total = design.terms.take([present]), cross[present]
         return cls(design, present, response, sample, cross, total, *constant).plus(blocks)
 
     def for_response(self, response: np.ndarray) -> "Model":
         """The same features and rows, for other values."""
-        model, masked = self.on(self.sample.mask), self.masked(response)
-        sums = {"response_cross": self.design.products(masked[None])[0], "total": masked @ masked}
-        return replace(model, response=response, score=model.features @ masked, **sums)
+        model, new = self.on(self.sample.mask), Columns.of(response[None])
+        (score,), ((total,),), (cross,), _ = model._products(new)
+        return replace(model, response=new, score=score, total=total, response_cross=cross)
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -74,9 +74,9 @@ class Model:
         curved = [block for block in blocks if block.kind != "term" and block not in self.blocks]
         model = self.on(self.sample.mask & self.design.mask(terms))
         if terms:
-            gram, values = model.sample.gram[terms], map(self.design.values, terms)
-            products = model.cross[:, terms], gram[:, terms], gram, model.response_cross[terms]
-            model = model._appended(linear(terms), tuple(values), *products)
+            gram = model.sample.gram[terms]
+            products = model.cross[:, terms].T, gram[:, terms], gram, model.response_cross[terms]
+            model = model._appended(linear(terms), self.design.terms.take(terms), *products)
         if curved:
             owners = [block for block in curved for _ in range(block.size)]
             model = model.plus_features(evaluate(self.design, curved), owners)
@@ -84,11 +84,8 @@ class Model:
 
     def plus_features(self, features: np.ndarray, owners: Sequence[Block | None] = ()) -> "Model":
         """The model with further (feature, row) values, which are covariates unless owned."""
-        model = self.on(self.sample.mask)
-        new = self.masked(features)
-        products = model.features @ new.T, new @ new.T, self.design.products(new)
-        owners = owners or [None] * len(new)
-        return model._appended(owners, tuple(features), *products, new @ self.response)
+        model, new = self.on(self.sample.mask), Columns.of(features)
+        return model._appended(owners or [None] * len(features), new, *model._products(new))
 
     def without(self, is_dropped: Callable[[Block], bool]) -> "Model":
         """The model of the other blocks, on the same rows."""
@@ -97,7 +94,7 @@ class Model:
             return self
         is_off = np.array([owner in dropped for owner in self.owners])
         is_off = is_off if self.is_off is None else is_off | self.is_off
-        return replace(self, whole=self.whole or self, is_off=is_off)
+        return replace(self, is_off=is_off)
 
     def on_all_its_rows(self) -> "Model":
         """The model with the rows back that only dropped terms lacked."""
@@ -107,14 +104,13 @@ class Model:
         """(..., row) values with 0 outside the model's rows."""
         return values if self.sample.n_rows == values.shape[-1] else values * self.sample.mask
 
-    @cached_property
-    def features(self) -> np.ndarray:
-        """All features as (feature, row), those that are switched off included."""
-        return np.array(self.columns) if self.whole is None else self.whole.features
+    def basis(self, rows: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """The features made orthonormal, as (feature, row)."""
+        return self.weights @ np.array([each[rows] for each in self.columns.rows])
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """The features' `whitening`: ``weights @ features`` is an orthonormal basis."""
+        """The features' `whitening`, which gives the `basis`."""
         gram, total = self.gram.copy(), self.gram.diagonal()
         gram.flat[:: len(gram) + 1] *= 1 + _RIDGE
         shares = [NEGLIGIBLE_CURVE if b and b.kind != "term" else NEGLIGIBLE for b in self.owners]
@@ -144,11 +140,11 @@ class Model:
     @cached_property
     def residual(self) -> np.ndarray:
         """The residual in each row, and 0 outside the model's rows."""
-        return self.masked(self.response) - self.predicted(self.fitted)
+        return self.masked(self.response.rows[0] - self.predicted(self.fitted))
 
     def predicted(self, coordinates: np.ndarray) -> np.ndarray:
-        """The `masked` (..., row) values that have these coordinates in the basis."""
-        return self.masked(coordinates @ self.weights @ self.features)
+        """The (..., row) values that have these coordinates in the basis."""
+        return self.columns.combined(coordinates @ self.weights)
 
     @property
     def likelihood(self) -> float:
@@ -162,16 +158,27 @@ class Model:
         """Whether nothing is left to explain."""
         return self.dof < _MIN_DOF or self.rss <= NEGLIGIBLE * self.total + 1e-100
 
-    def coordinates(self, features: np.ndarray) -> np.ndarray:
-        """`masked` (feature, row) values in the basis, as (feature, basis feature)."""
-        return (features @ self.features.T) @ self.weights.T
+    def coordinates(self, features: Columns) -> np.ndarray:
+        """Other features in the basis, as (feature, basis feature)."""
+        return features.products(self.columns, self.sample.mask) @ self.weights.T
+
+    def tested(self, features: np.ndarray, n_blocks: int) -> tuple[np.ndarray, np.ndarray]:
+        """By how much (feature, row) values would lower `rss`, given those before in their block.
+
+        The result is over (block, feature). The second one tells which features are not redundant.
+        """
+        new, mask = Columns.of(features), self.sample.mask
+        products = new.products(self.columns.plus(self.response), mask)
+        products = products.reshape(n_blocks, -1, len(self.gram) + 1)
+        known = products[..., :-1] @ self.weights.T
+        gram = new.products(new, mask, n_blocks)
+        weights = whitening(gram - known @ known.mT, NEGLIGIBLE_CURVE * gram.diagonal(0, 1, 2))
+        scores = products[..., -1] - known @ self.fitted
+        return np.vecdot(weights, scores[:, None]) ** 2, weights.diagonal(0, 1, 2) > 0
 
     def gains_in_turn(self, features: np.ndarray) -> np.ndarray:
         """By how much each of some (feature, row) values would lower `rss`, given those before."""
-        features = self.masked(features)
-        known, gram = self.coordinates(features), features @ features.T
-        weights = whitening(gram - known @ known.T, NEGLIGIBLE_CURVE * gram.diagonal())
-        return (weights @ (features @ self.residual)) ** 2
+        return self.tested(features, 1)[0][0]
 
     def explained(self, term: int) -> float:
         """The share of a term's variance that the features explain."""
@@ -221,30 +228,36 @@ class Model:
         """The model on these rows, without the features that are switched off."""
         model = self
         if self.is_off is not None:
-            on = np.flatnonzero(~self.is_off)
-            owners, columns = (tuple(each[i] for i in on) for each in (self.owners, self.columns))
+            on = np.flatnonzero(~self.is_off).tolist()
+            owners, columns = tuple(self.owners[i] for i in on), self.columns.take(on)
             arrays = self.gram[on][:, on], self.cross[on], self.score[on]
             model = self._with_features(owners, columns, *arrays)
         if np.count_nonzero(mask) == self.sample.n_rows:
             return model
-        # Where few rows come or go, their products are added to the sums that are at hand.
+        both = self.response.plus(model.columns)
         changed = np.flatnonzero(mask != self.sample.mask)
-        is_update = 8 * len(changed) < np.count_nonzero(mask)
-        rows = changed if is_update else slice(None)
-        values = np.array([each[rows] for each in (self.response, *model.columns)])
-        signed = values * np.where(mask[rows], 1.0, -1.0 * is_update)
-        own, cross = signed @ values.T, self.design.products(signed, rows)
-        if is_update:
+        if 32 * len(changed) > np.count_nonzero(mask):
+            own, cross = both.products(both, mask), both.products(self.design.terms, mask)
+        else:  # the products of the few rows that come or go are added to the sums at hand
+            values = np.array([each[changed] for each in both.rows], float)
+            signed = values * np.where(mask[changed], 1.0, -1.0)
+            own, cross = signed @ values.T, signed @ self.design.at(changed).T
             own += np.block([[model.total, model.score], [model.score[:, None], model.gram]])
             cross += np.vstack([model.response_cross, model.cross])
         sample = self.design.sample(mask)
         model = replace(model, sample=sample, response_cross=cross[0], total=float(own[0, 0]))
         return model._with_features(model.owners, model.columns, own[1:, 1:], cross[1:], own[0, 1:])
 
+    def _products(self, new: Columns) -> tuple[np.ndarray, ...]:
+        """Those of ``new`` features with the model's, each other, all terms and the response."""
+        old, mask = len(self.gram), self.sample.mask
+        own = new.products(self.columns.plus(new).plus(self.response), mask)
+        return own[:, :old], own[:, old:-1], new.products(self.design.terms, mask), own[:, -1]
+
     def _appended(
         self,
         owners: Sequence[Block | None],
-        columns: tuple[np.ndarray, ...],
+        columns: Columns,
         with_old: np.ndarray,
         with_new: np.ndarray,
         cross: np.ndarray,
@@ -253,10 +266,10 @@ class Model:
         old = len(self.gram)
         gram = np.empty((old + len(owners),) * 2)
         gram[:old, :old], gram[old:, old:] = self.gram, with_new
-        gram[:old, old:], gram[old:, :old] = with_old, with_old.T
+        gram[:old, old:], gram[old:, :old] = with_old.T, with_old
         cross, score = np.concatenate([self.cross, cross]), np.concatenate([self.score, score])
         return self._with_features(
-            (*self.owners, *owners), self.columns + columns, gram, cross, score
+            (*self.owners, *owners), self.columns.plus(columns), gram, cross, score
         )
 
     def _with_features(self, *features: "np.ndarray | tuple") -> "Model":

@@ -174,7 +174,7 @@ def left_out_gain(model: Model, other: Model) -> float:
     runs = runs[:: 1 + runs.size // _ROWS_LEFT_OUT]
 
     def error(fit: Model) -> float:
-        basis = (fit.weights @ fit.features[:, runs.ravel()]).T.reshape(*runs.shape, len(fit.gram))
+        basis = fit.basis(runs.ravel()).T.reshape(*runs.shape, len(fit.gram))
         unseen = (1 + 1e-6) * np.eye(_RUN) - basis @ basis.mT
         # The root keeps a few wild extrapolations from deciding.
         return (

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tetoolkit.regression.autoregression import MOST_ROWS, autocorrelation
+from tetoolkit.regression.columns import Columns
 from tetoolkit.regression.lags import sums_before
 from tetoolkit.regression.least_squares import NEGLIGIBLE, whitening
 from tetoolkit.regression.nested import log_p_of_gain
@@ -18,8 +19,9 @@ _PER_DIMENSION = 1.5  # standard errors, the mean of Dickey and Fuller's statist
 
 def robust_test(model: Model, features: np.ndarray) -> tuple[float, bool]:
     """The log p-value of (feature, row) values given ``model``, and whether few rows carry them."""
-    n_rows, features = model.sample.n_rows, model.masked(features)
-    new = features - model.predicted(model.coordinates(features))
+    n_rows, known = model.sample.n_rows, model.coordinates(Columns.of(features))
+    features = model.masked(features.astype(float))
+    new = features - model.masked(model.predicted(known))
     weights = whitening(new @ new.T, NEGLIGIBLE * np.vecdot(features, features))
     if not len(new := weights[weights.diagonal() > 0] @ new):
         return 0.0, False
@@ -55,7 +57,7 @@ def by_sandwich(model: Model, features: np.ndarray, noise: np.ndarray) -> tuple[
     n_carrying = len(features) ** 2 / (leverage @ leverage)  # a third of the rows, if it is normal
     weighted = features * (noise / np.maximum(1 - leverage, 1e-3))
     if n_rows < _ROWS_PER_FEATURE * len(model.gram):  # a large model can absorb the loudest rows
-        kept = 1 - np.square(model.weights @ model.features).sum(axis=0)
+        kept = 1 - np.square(model.basis()).sum(axis=0)
         weighted *= np.sqrt(model.dof / n_rows / np.maximum(kept, 1e-4))
     variances, axes = np.linalg.eigh(weighted @ weighted.T)
     even = noise @ noise / n_rows + 1e-100
@@ -90,5 +92,5 @@ def resemblance(model: Model, features: np.ndarray) -> float:
     n_rows = model.sample.n_rows
     features = model.masked(features - features.sum(axis=1, keepdims=True) / n_rows)
     basis = (whitening(features @ features.T) @ features)[:, ::-1]
-    known = model.coordinates(model.masked(np.vstack([basis, np.roll(basis, n_rows // 3, axis=1)])))
+    known = model.coordinates(Columns.of(np.vstack([basis, np.roll(basis, n_rows // 3, axis=1)])))
     return max(np.vdot(known, known) / 2 - len(basis) * (1 - model.dof / n_rows), 0)

@@ -60,7 +60,7 @@ def bounded(values: np.ndarray, n_levels: int) -> np.ndarray:
         alphabet = np.unique(thinned(values))
         return -np.cos(np.pi * (np.searchsorted(alphabet, values) + 0.5) / len(alphabet))
     centred = values - np.median(thinned(values))
-    return np.sin(np.pi / 2 * centred / np.hypot(centred, 2.5 * np.abs(centred).mean() + 1e-100))
+    return np.sin(np.pi / 2 * centred / np.hypot(centred, 2.5 * np.abs(centred).mean() + 1e-30))
 
 
 def _present(values: np.ndarray) -> np.ndarray:

@@ -131,10 +131,11 @@ def refinements(model: Model, families: Container[str]) -> list[Candidate]:
 
     # Products: of a term or a product, and another term.
     parents = [b for b in model.blocks if b.kind in ("term", "product") and len(b.terms) < 4]
-    rows = np.array([model.columns[model.owners.index(b)][:_ROWS_PER_SCREEN] for b in parents])
-    rows /= np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-100
+    rows = np.array([model.columns.rows[model.owners.index(b)][:_ROWS_PER_SCREEN] for b in parents])
+    rows /= np.sqrt(np.vecdot(rows, rows))[:, None] + 1e-30
     factors = np.array([design.values(term)[:_ROWS_PER_SCREEN] for term in terms])
-    match = np.abs((rows * model.residual[:_ROWS_PER_SCREEN]) @ factors.T)
+    rows *= model.residual[:_ROWS_PER_SCREEN]
+    match = np.abs(rows @ factors.T)
     best = np.divmod(np.argsort(-match, axis=None)[: 8 * _SHORTLIST], len(terms))
     tried = (tuple(sorted((*parents[i].terms, terms[j]))) for i, j in zip(*best, strict=True))
     new = [of for of in dict.fromkeys(tried) if ("product", of) not in reached]

@@ -20,7 +20,7 @@ def responses(mean: Model) -> Iterator[tuple[str, float, np.ndarray]]:
     yield "variance", 0.05, np.log1p(mean.residual**2 * (mean.sample.n_rows / mean.rss))
     # The residuals of repeated values would only encode the model's terms.
     repeats = mean.design.is_repetitive[mean.design.channel[mean.present]]
-    values = mean.response if repeats else mean.residual
+    values = mean.response.rows[0].astype(float) if repeats else mean.residual
     ordered = np.sort(values[mean.sample.mask][:: 1 + len(values) // 4096])
     quantile = np.interp(values, ordered, np.linspace(0, 1, len(ordered)))
     for order in (3, 4):
@@ -44,7 +44,7 @@ def shape_verdicts(
         shares = {"lag": share / 3, "curve": 2 * share / 3}
         other = replace(search, shares=shares, is_open=is_open, is_forced=is_forced)
         # Rows that start a trial have no residual, so the sizes of the values stand in for theirs.
-        sizes = sums_before(np.log1p(mean.response**2), _RECENT_SUMS[:3])
+        sizes = sums_before(np.log1p(mean.response.rows[0] ** 2), _RECENT_SUMS[:3])
         recent = np.vstack([sums_before(values, _RECENT_SUMS), sizes])
         model = other.run(mean.for_response(values).plus_features(recent), 3)
         for source, verdict in source_verdicts(other, model, cutoff).items():

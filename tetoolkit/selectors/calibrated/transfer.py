@@ -58,7 +58,7 @@ def reduced_estimate(
 
     # The source enters by its effect on the mean, unless it does more than shift the target.
     values = design.stack(source[-_MAX_GIVEN:])
-    expected = (base.known[:, source[-_MAX_GIVEN:]].T @ base.weights) @ base.features
+    expected = base.predicted(base.known[:, source[-_MAX_GIVEN:]].T)
     x = effect[None] if is_shift else values - expected
     partners = [t for block in blocks for t in block.terms if t not in source] + uneven
     given = design.stack([t for t in dict.fromkeys(partners) if t not in source][:_MAX_GIVEN])
