@@ -141,12 +141,12 @@ def _candidates(fit: Fit, allowed: tuple[int, ...]) -> np.ndarray:
     chosen = [fit.present]
     z = fit.scores[0] / np.sqrt(fit.scores[1])
     promise = np.where(table.kind == kinds.NOISE, z, np.abs(z))
-    promising = np.flatnonzero((promise > 0.5) & (fit.values == 0) & (table.penalty < np.inf))
+    promise[(fit.values != 0) | (table.penalty == np.inf)] = 0
     for kind in allowed:
-        absent = promising[table.kind[promising] == kind]
-        absent = absent[np.argsort(-promise[absent])]
+        absent = np.flatnonzero(table.kind == kind)
         if kind in (kinds.LINK, kinds.FRACTION):  # only the best delay of each pair
-            first = np.unique(table.u[absent] * 2 * n + table.v[absent], return_index=True)[1]
-            absent = absent[np.sort(first)]
-        chosen.append(absent[: 16 + n])
+            delays = absent.reshape(n * (n - 1), -1)
+            absent = delays[:, 0] + promise[delays].argmax(axis=1)
+        absent = absent[promise[absent] > 0.5]
+        chosen.append(absent[np.argsort(-promise[absent])[: 16 + n]])
     return np.unique(np.concatenate(chosen))

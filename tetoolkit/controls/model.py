@@ -132,7 +132,10 @@ class Fit:
         self.model, self.values, self.present = model, values, np.flatnonzero(values)
         n, table, (contrasts, observed) = model.n, model.table, model.observed
         weights = self.array(OWN, LINK, FRACTION)
-        dynamics = (1 + 1e-12j) * np.eye(n) - np.tensordot(model.delays, weights, (0, 0))
+        used = weights.any(axis=(1, 2))
+        dynamics = (1 + 1e-12j) * np.eye(n) - np.tensordot(
+            model.delays[used], weights[used], (0, 0)
+        )
         self.covariance = np.diag(values[table.kind == VARIANCE])
         if model.is_plain:  # the best free covariance has a closed form
             self.covariance = (dynamics @ model.spectra.matrices @ dynamics.conj().mT).real.mean(0)

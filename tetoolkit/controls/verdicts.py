@@ -76,9 +76,9 @@ def judge(
     where = np.ones(rows.series.shape[1:], bool) if rows.where is None else rows.where
     # The fits are local searches, so the data decide the order and the signs of the channels.
     order = np.argsort([np.nansum(np.diff(each) ** 2) for each in rows.series])
-    series = np.array(
-        [rows.series[c] * np.copysign(1, np.nansum(rows.series[c] ** 3)) for c in order]
-    )
+    signs = np.copysign(1, [np.nansum(each**2 * each) for each in rows.series])
+    series = rows.series[order]
+    series *= signs[order, None, None]
     spectra = Spectra.of(series, max(32, 4 * max_lag), where)
     if spectra.count < 1 or not spectra.matrices.diagonal(0, 1, 2).all():  # too few rows
         return verdicts
