@@ -11,6 +11,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from tetoolkit._runtime.compilation import inner, kernel
+from tetoolkit.regression._kernels import whiten
 
 _CHUNK = 1024  # rows, so that four features of them stay in the fastest cache
 _unordered = partial(inner, fastmath={"reassoc", "contract"})
@@ -54,20 +55,57 @@ def _tile(left: np.ndarray, right: Any, n_rows: int) -> Any:
 
 @kernel
 def add_products(left: np.ndarray, right: np.ndarray, mask: np.ndarray, sums: np.ndarray) -> None:
-    """Add the products of (group, feature) addresses to (group, left, right) ``sums``."""
+    """Add the products in the rows of a mask to (left, right) ``sums``."""
     masked = np.empty((4, _CHUNK))
     for start in range(0, len(mask), _CHUNK):
         rows = mask[start : start + _CHUNK]
-        for group in range(len(left)):
-            for i in range(0, left.shape[1], 4):
-                for k, values in enumerate(_four(left[group], i, start)):
-                    for r in range(len(rows)):
-                        masked[k, r] = values[r] * rows[r]
-                for j in range(0, right.shape[1], 4):
-                    tile = _tile(masked, _four(right[group], j, start), len(rows))
-                    for k in range(min(4, left.shape[1] - i)):
-                        for m in range(min(4, right.shape[1] - j)):
-                            sums[group, i + k, j + m] += tile[k][m]
+        for i in range(0, len(left), 4):
+            for k, values in enumerate(_four(left, i, start)):
+                for r in range(len(rows)):
+                    masked[k, r] = values[r] * rows[r]
+            for j in range(0, len(right), 4):
+                tile = _tile(masked, _four(right, j, start), len(rows))
+                for k in range(min(4, len(left) - i)):
+                    for m in range(min(4, len(right) - j)):
+                        sums[i + k, j + m] += tile[k][m]
+
+
+@kernel
+def gains_in_blocks(
+    addresses: np.ndarray,
+    edges: np.ndarray,
+    mask: np.ndarray,
+    known: np.ndarray,
+    scores: np.ndarray,
+    least: float,
+) -> np.ndarray:
+    """What each feature explains, given a basis and the features before it in its block.
+
+    ``known`` holds their coordinates in the basis, and ``scores`` their products with its residual.
+    A feature gains 0 unless more than the share ``least`` of it is new.
+    """
+    gains = np.zeros(len(scores))
+    for block in range(len(edges) - 1):
+        first, size = edges[block], edges[block + 1] - edges[block]
+        gram, weights = np.zeros((1, size, size)), np.zeros((1, size, size))
+        own, floor = addresses[first : first + size], np.zeros((1, size))
+        add_products(own, own, mask, gram[0])
+        for i in range(size):
+            floor[0, i] = least * gram[0, i, i]
+            for j in range(i, size):
+                gram[0, i, j] -= _dot(known[first + i], known[first + j])
+        whiten(gram, floor, weights)
+        for i in range(size):
+            gains[first + i] = _dot(weights[0, i], scores[first:]) ** 2
+    return gains
+
+
+@_unordered
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
 
 
 @kernel

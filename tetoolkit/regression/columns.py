@@ -27,21 +27,17 @@ class Columns(NamedTuple):
 
     def take(self, places: Sequence[int]) -> "Columns":
         """Some of the features."""
-        return Columns(tuple(self.rows[i] for i in places), self.addresses.take(places))
+        return Columns(tuple(map(self.rows.__getitem__, places)), self.addresses.take(places))
 
     def plus(self, other: "Columns") -> "Columns":
         """These features, and then the others."""
         return Columns(self.rows + other.rows, np.concatenate([self.addresses, other.addresses]))
 
-    def products(self, other: "Columns", mask: np.ndarray, n_groups: int = 0) -> np.ndarray:
-        """Over (feature, other feature), the sums of products in the rows of a mask.
-
-        With ``n_groups``, both are split into so many parts, which make a first axis.
-        """
-        left, right = (each.addresses.reshape(n_groups or 1, -1) for each in (self, other))
-        sums = np.zeros((*left.shape, right.shape[1]))
-        _products.add_products(left, right, mask, sums)
-        return sums if n_groups else sums[0]
+    def products(self, other: "Columns", mask: np.ndarray) -> np.ndarray:
+        """Over (feature, other feature), the sums of products in the rows of a mask."""
+        sums = np.zeros((len(self.rows), len(other.rows)))
+        _products.add_products(self.addresses, other.addresses, mask, sums)
+        return sums
 
     def combined(self, weights: np.ndarray) -> np.ndarray:
         """The (..., row) sums of the features with (..., feature) weights."""

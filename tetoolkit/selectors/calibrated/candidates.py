@@ -5,7 +5,7 @@ only the most promising are tested. Their corrections count the others too.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -96,36 +96,41 @@ def linear_findings(
 
 def block_findings(model: Model, candidates: Sequence[Candidate]) -> list[Finding]:
     """The best test of each candidate, against the noise in the rows that carry its features."""
-    findings = []
-    squares = model.residual**2 * (model.sample.n_rows / model.rss)
-    by_row = np.array([squares, model.sample.mask], np.float32)
+    findings, design, rss = [], model.design, model.rss
     for batch in _batches(model, candidates):
         checkpoint()
-        block = batch[0].block
-        features = evaluate(model.design, [each.block for each in batch])
-        gains, counts = (each.cumsum(axis=1) for each in model.tested(features, len(batch)))
-        noise, total = np.vecdot(np.square(features, out=features), by_row[:, None]).astype(float)
-        noise = (noise / (total + 1e-100)).reshape(gains.shape)
-        noise = np.cumsum(noise, axis=1) / np.arange(1, block.size + 1)
-        stops = [n for n in sizes(model.design, block.kind, block.terms) if block.start < n]
-        ends = np.array([n for n in stops if n < block.stop] + [block.stop]) - block.start - 1
-        gains = gains[:, ends]
-        shrunk = gains / (gains + (model.rss - gains).clip(0) * np.maximum(noise[:, ends], 1))
-        log_p = model.log_p(shrunk * model.rss, counts[:, ends])
-        family = "product" if block.kind == "surface" else block.kind
-        for each, tests in zip(batch, log_p.tolist(), strict=True):
-            best, correction = min(tests), math.log(len(ends) / each.weight)
-            chosen = each.block._replace(stop=block.start + ends.item(tests.index(best)) + 1)
-            findings.append(Finding(best + correction, family, each.term, (chosen,), correction))
+        squares = model.residual**2 * (model.sample.n_rows / rss)
+        by_row = np.array([[squares], [model.sample.mask]], np.float32)
+        blocks = [each.block for each in batch]
+        features, lengths = evaluate(design, blocks), np.array([block.size for block in blocks])
+        edges = np.concatenate([[0], lengths.cumsum()])
+        gains = model.gains_in_turn(features, edges)
+        noise, total = np.vecdot(np.square(features, out=features), by_row)
+        # These become running sums within each block.
+        parts = np.array([gains, gains > 0, noise / (total + 1e-30), np.ones(len(gains))])
+        sums = parts.cumsum(axis=1)
+        gains, counts, noise, n = sums - (sums - parts)[:, edges[:-1]].repeat(lengths, axis=1)
+        shrunk = gains / (gains + np.maximum(rss - gains, 0) * np.maximum(noise / n, 1))
+        log_p = model.log_p(shrunk * rss, counts).tolist()
+        for ((kind, terms, stop, start), term, weight), at in zip(
+            batch, edges.tolist(), strict=False
+        ):
+            stops = [n for n in sizes(design, kind, terms) if start < n < stop] + [stop]
+            best, stop = min([(log_p[at + n - start - 1], n) for n in stops])
+            correction, chosen = math.log(len(stops) / weight), Block(kind, terms, stop, start)
+            family = "product" if kind == "surface" else kind
+            findings.append(Finding(best + correction, family, term, (chosen,), correction))
     return findings
 
 
-def _batches(model: Model, candidates: Sequence[Candidate]) -> Iterator[list[Candidate]]:
-    """The candidates that leave rows enough, in groups of equal shape that are small in memory."""
-    groups: dict[tuple[str, int, int], list[Candidate]] = {}
+def _batches(model: Model, candidates: Sequence[Candidate]) -> list[list[Candidate]]:
+    """The candidates that leave rows enough, in groups that are small in memory."""
+    batches, room, most = list[list[Candidate]](), 0, model.dof - model.sample.n_rows / 3
     for each in candidates:
-        if 0 < each.block.size < model.dof - model.sample.n_rows / 3:
-            groups.setdefault((each.block.kind, *each.block[2:]), []).append(each)
-    for group in groups.values():
-        count = max(1, max(_VALUES_PER_BATCH // len(model.sample.mask), 8) // group[0].block.size)
-        yield from (group[start : start + count] for start in range(0, len(group), count))
+        if 0 < (size := each.block.size) < most:
+            if size > room:
+                batches.append([])
+                room = max(_VALUES_PER_BATCH // len(model.sample.mask), 8)
+            batches[-1].append(each)
+            room -= size
+    return batches

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tetoolkit._runtime.compilation import kernel
 from tetoolkit.regression.lags import sums_before
 from tetoolkit.selectors.calibrated.design import Design
 
@@ -144,11 +145,15 @@ def _waves(design: Design, term: int, out: np.ndarray) -> None:
             (np.sin if i % 2 else np.cos)((i // 2 + 1) * angle, out=wave)
         return
     out[0] = design.bounded[channel, lag]
-    twice, older = 2 * out[0], 1.0
-    for old, new in itertools.pairwise(out):
-        np.multiply(twice, old, out=new)
-        new -= older
-        older = old
+    _chebyshev(out)
+
+
+@kernel
+def _chebyshev(out: np.ndarray) -> None:
+    """Fill ``out`` with the polynomials of its first row, by their recurrence."""
+    for i in range(1, len(out)):
+        for r in range(out.shape[1]):
+            out[i, r] = (out[0, r] + out[0, r]) * out[i - 1, r] - (out[i - 2, r] if i > 1 else 1)
 
 
 def _by_channel(design: Design, terms: tuple[int, ...]) -> list[tuple[int, ...]]:

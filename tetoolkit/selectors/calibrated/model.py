@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from tetoolkit.regression import _kernels
+from tetoolkit.regression._products import gains_in_blocks
 from tetoolkit.regression.columns import Columns
 from tetoolkit.regression.least_squares import NEGLIGIBLE, whitening
 from tetoolkit.selectors.calibrated.design import Design, Sample
@@ -162,23 +163,17 @@ class Model:
         """Other features in the basis, as (feature, basis feature)."""
         return features.products(self.columns, self.sample.mask) @ self.weights.T
 
-    def tested(self, features: np.ndarray, n_blocks: int) -> tuple[np.ndarray, np.ndarray]:
-        """By how much (feature, row) values would lower `rss`, given those before in their block.
+    def gains_in_turn(self, features: np.ndarray, edges: np.ndarray | None = None) -> np.ndarray:
+        """By how much each of some (feature, row) values would lower `rss`, given those before.
 
-        The result is over (block, feature). The second one tells which features are not redundant.
+        ``edges`` divides them into blocks, each of which starts anew. A redundant one gains 0.
         """
         new, mask = Columns.of(features), self.sample.mask
         products = new.products(self.columns.plus(self.response), mask)
-        products = products.reshape(n_blocks, -1, len(self.gram) + 1)
-        known = products[..., :-1] @ self.weights.T
-        gram = new.products(new, mask, n_blocks)
-        weights = whitening(gram - known @ known.mT, NEGLIGIBLE_CURVE * gram.diagonal(0, 1, 2))
-        scores = products[..., -1] - known @ self.fitted
-        return np.vecdot(weights, scores[:, None]) ** 2, weights.diagonal(0, 1, 2) > 0
-
-    def gains_in_turn(self, features: np.ndarray) -> np.ndarray:
-        """By how much each of some (feature, row) values would lower `rss`, given those before."""
-        return self.tested(features, 1)[0][0]
+        known = products[:, :-1] @ self.weights.T
+        scores = products[:, -1] - known @ self.fitted
+        edges = np.array([0, len(features)]) if edges is None else edges
+        return gains_in_blocks(new.addresses, edges, mask, known, scores, NEGLIGIBLE_CURVE)
 
     def explained(self, term: int) -> float:
         """The share of a term's variance that the features explain."""
