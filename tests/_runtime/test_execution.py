@@ -60,9 +60,18 @@ def test_long_python_work_runs_in_processes_whose_warnings_come_back():
         events.warn("From a worker.")
         return os.getpid()
 
-    results = run_jobs(job, range(10_000), workers=2, python_seconds=60)
-    with pytest.warns(DataWarning, match="From a worker"):
-        assert next(results)[1] != os.getpid()
+    with pytest.warns(DataWarning, match="From a worker") as caught:
+        pids = dict(run_jobs(job, range(4), workers=2, python_seconds=60))
+    assert pids[0] == os.getpid() != pids[1]
+    assert len(caught) == 4
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_closing_ends_the_processes():
+    results = run_jobs(
+        lambda job: job in (1, 3) and time.sleep(600), range(4), workers=2, python_seconds=60
+    )
+    assert next(results) == (0, 0)
     results.close()
 
 
@@ -70,9 +79,9 @@ def test_a_dead_worker_gives_a_clear_error_after_the_finished_results():
     finished = []
     with pytest.raises(RuntimeError, match="worker process died"):
         finished.extend(
-            run_jobs(lambda job: job == 20 and os._exit(9), range(40), workers=2, python_seconds=60)
+            run_jobs(lambda job: job == 3 and os._exit(9), range(40), workers=2, python_seconds=60)
         )
-    assert 16 < len(finished) < 40
+    assert {0, 2} <= dict(finished).keys()
 
 
 def test_a_function_that_cannot_be_pickled_runs_on_threads():

@@ -1,6 +1,5 @@
 """Run independent jobs on threads, processes or a user's executor, chosen before the work."""
 
-import itertools
 import queue
 import time
 from collections.abc import Callable, Generator, Iterable
@@ -16,13 +15,14 @@ from tetoolkit._runtime.workers import WorkerFunction, process_pool
 
 T = TypeVar("T")
 R = TypeVar("R")
+Submit = Callable[[Any], Future]
 Results = Generator[tuple[int, Any], None, None]
 
 _QUIET_SECONDS = 2.0  # work that ends sooner shows no progress bar unless one is asked for
 _POLL_SECONDS = 0.05
 _JOBS_ON_EXECUTOR = 256  # submitted at a time, since the number of its workers is unknown
-# A process takes about two seconds to start, so shorter work is done sooner on threads.
-_PROCESS_SECONDS = 8.0
+# A process takes about a second to start, so shorter work is done sooner on threads.
+_PROCESS_SECONDS = 3.0
 
 
 def run_jobs(
@@ -38,8 +38,8 @@ def run_jobs(
     """Yield ``(index, function(job))`` for each job, as they finish.
 
     Jobs run on ``executor``, a `concurrent.futures.Executor` or a ``dask.distributed.Client``, or
-    else on ``workers`` threads. Threads share the GIL, so processes take their place if
-    ``python_seconds``, a rough estimate of the time for which all the jobs hold it, is long.
+    else on ``workers`` threads. Threads share the GIL, so processes take the place of all but one
+    if ``python_seconds``, a rough estimate of the time for which the jobs hold it, is long.
 
     An error, an interrupt or closing the iterator stops the rest. With ``progress=None`` a bar
     appears once the work has taken a few seconds.
@@ -74,39 +74,38 @@ def _inline(function: Callable[[Any], Any], jobs: list[Any], n_workers: int) -> 
 def _in_pool(
     function: WorkerFunction, jobs: list[Any], n_workers: int, executor: Any, python_seconds: float
 ) -> Results:
-    submitted: dict[Future, int] = {}
-    if executor is None and python_seconds > _PROCESS_SECONDS and function.can_be_pickled():
-        # No job is cancelled here, because loky then fails to kill the pool.
-        with process_pool(function, min(n_workers, len(jobs))) as submit:
-            yield from _as_finished(submit, jobs, 2 * n_workers, submitted)
-        return
-    at_a_time = 2 * n_workers if executor is None else _JOBS_ON_EXECUTOR
     with one_blas_thread(), ExitStack() as stack:
+        places: list[Submit]
         if executor is None:
-            executor = stack.enter_context(ThreadPoolExecutor(n_workers, "tetoolkit"))
-        elif hasattr(executor, "get_executor"):
-            executor = executor.get_executor(pure=False)
-        try:
-            yield from _as_finished(partial(executor.submit, function), jobs, at_a_time, submitted)
-        finally:
-            function.stop.set()
-            for future in submitted:
-                future.cancel()
+            is_long = python_seconds > _PROCESS_SECONDS and function.can_be_pickled()
+            n_processes = (min(n_workers, len(jobs)) - 1) * is_long
+            n_threads = 1 if is_long else n_workers
+            threads = stack.enter_context(ThreadPoolExecutor(n_threads, "tetoolkit"))
+            places = [lambda job: threads.submit(function, job)] * n_threads
+            if is_long:
+                places += [stack.enter_context(process_pool(function, n_processes))] * n_processes
+            places *= 2  # a second job waits for each worker, so that none is idle
+        else:
+            if hasattr(executor, "get_executor"):
+                executor = executor.get_executor(pure=False)
+            places = [partial(executor.submit, function)] * _JOBS_ON_EXECUTOR
+        stack.callback(function.stop.set)
+        # Our own jobs stop by themselves, and loky fails to kill a pool that has a cancelled one.
+        yield from _as_finished(places, jobs, may_cancel=executor is not None)
 
 
-def _as_finished(
-    submit: Callable[[Any], Future], jobs: list[Any], at_a_time: int, submitted: dict[Future, int]
-) -> Results:
-    """Keep ``at_a_time`` jobs in ``submitted``, and yield the result of each as it finishes."""
-    waiting = enumerate(jobs)
+def _as_finished(places: list[Submit], jobs: list[Any], may_cancel: bool) -> Results:
+    """Keep one job at each of the ``places``, and yield the result of each as it finishes."""
+    waiting, submitted = enumerate(jobs), dict[Future, tuple[int, Submit]]()
     finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
     try:
         while True:
             context.checkpoint()
             if finished.empty():  # a broken pool refuses jobs, so finished ones are taken first
-                for index, job in itertools.islice(waiting, at_a_time - len(submitted)):
-                    submitted[future := submit(job)] = index
+                for submit, (index, job) in zip(places, waiting, strict=False):
+                    submitted[future := submit(job)] = index, submit
                     future.add_done_callback(finished.put)
+                places = []
             if not submitted:
                 return
             try:
@@ -116,13 +115,18 @@ def _as_finished(
             result, messages = future.result()
             for message in messages:
                 events.warn(message)
-            yield submitted.pop(future), result
+            index, submit = submitted.pop(future)
+            places.append(submit)
+            yield index, result
     except BrokenExecutor as error:
         raise RuntimeError(
             "A worker process died before its work was done. The usual cause is a lack of memory: "
             "use fewer workers, or workers=1 to compute in this process. A sweep's store keeps "
             "what was finished, and the same call resumes it."
         ) from error
+    finally:
+        for future in submitted if may_cancel else ():
+            future.cancel()
 
 
 def _with_progress(results: Results, total: int, progress: bool | None, label: str) -> Results:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tetoolkit._runtime.context import spread
 from tetoolkit.controls.choice import Controls
 from tetoolkit.controls.fitting import COMMON, FILTERING, FLAWS, MIXING, fit_models
 from tetoolkit.controls.innovations import Innovations, to_correlation
@@ -86,18 +87,21 @@ def judge(
     reference = _average_reference(spectra) if COMMON in controls else None
     may_mix = innovations.are_dependent & ~np.isin(range(len(judged)), controls.inputs)
     near = _neighbourhoods(pairs, selected.max(axis=2), innovations)[:, order]
-    for block, members in _blocks(near):
+
+    def judge_block(block: np.ndarray, members: np.ndarray) -> None:
         at = order[block]
         part = replace(spectra, matrices=spectra.matrices[:, block][:, :, block])
         model = Model(part, max_lag, may_mix[at], None if reference is None else reference[block])
         plain, flawed = fit_models(model, selected[at][:, at], controls.names)
         if not np.isfinite(plain.cost + flawed.cost):
-            continue
+            return
         flaws, place = _flaws_without_link(flawed), {c: i for i, c in enumerate(at)}
         for (source, target), inside in zip(pairs[members], near[members][:, block], strict=True):
             gain = plain.cost_among(inside) - flawed.cost_among(inside)
             verdicts.gain[source, target] = gain
             verdicts.flaw[source, target] = flaws[place[source], place[target]]
+
+    spread(lambda masks: judge_block(*masks), _blocks(near))
     return verdicts
 
 

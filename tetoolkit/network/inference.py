@@ -8,7 +8,7 @@ from typing import Any
 import xarray as xr
 
 from tetoolkit._runtime import limits
-from tetoolkit._runtime.cores import count_workers
+from tetoolkit._runtime.cores import all_cores, count_workers
 from tetoolkit._runtime.errors import InputError, lookup, probability, whole_number
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import provenance, resolve_seed
@@ -200,7 +200,8 @@ def infer_network(
                 report(plan, results)
         return plan.gather(results)
 
-    links = with_doubts(plan, run_network(plan, search))
+    with all_cores(workers):
+        links = with_doubts(plan, run_network(plan, search))
     attrs = network_attrs(
         plan,
         recording,
