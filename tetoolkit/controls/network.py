@@ -116,8 +116,9 @@ def _controlled(
     judged &= suspects(found, innovations)
     if judged.any() and any(name in controls for name in FLAWS):
         is_curved = not isinstance(plan.estimator, Linear)
-        values = np.array([scale(each, is_curved).values for each in series])
-        scaled = replace(rows, series=standardise(values))
+        scaled = replace(rows, series=np.empty(series.shape))
+        for values, each in zip(scaled.series, series, strict=True):
+            values[:] = standardise(scale(each, is_curved).values[None])[0]
         verdicts = judge(scaled, terms, found, judged, innovations, controls)
         is_exempt = is_link & (verdicts.flaw != "") & (links.found_by[among] != "linear")
         for pair in map(tuple, np.argwhere(is_exempt)):

@@ -18,6 +18,7 @@ from tetoolkit.data import Recording, as_lags, as_list, as_recording, require_ro
 from tetoolkit.data.masks import as_allowed, as_where
 from tetoolkit.data.recording import take
 from tetoolkit.estimators import Estimator, Linear, as_estimator
+from tetoolkit.estimators.base import standardise
 from tetoolkit.network import checks
 from tetoolkit.network.dataset import network_dataset
 from tetoolkit.network.doubts import with_doubts
@@ -285,8 +286,10 @@ def plan_network(
     given, adjustment = series, recording.adjusted(controls, used) if is_controlled else None
     series = given if adjustment is None else adjustment.cleaned
     if isinstance(max_lag, str) and max_lag == "auto":
-        choose = granger_order if selector.name == "granger" else choose_max_lag
-        max_lag = choose(take(series, used), where)
+        if selector.name == "granger":
+            max_lag = granger_order(standardise(take(series, used)), where)
+        else:
+            max_lag = choose_max_lag(take(series, used), where)
     max_lag = max([whole_number("max_lag", max_lag, 1, limits.MAX_LAG), *(lags or [])])
     needed = selector.min_rows(estimator, len(chosen_sources), max_lag)
     if where is not None:

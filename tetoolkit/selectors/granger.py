@@ -61,10 +61,10 @@ class Granger(Selector):
 
 
 def granger_order(series: np.ndarray, where: np.ndarray | None) -> int:
-    """What ``max_lag="auto"`` means for the test, on a ``(channel, trial, time)`` array."""
+    """The test's order for ``max_lag="auto"``, on standardised (channel, trial, time) values."""
     n_channels, n_trials, n_times = series.shape
     longest = min(_LONGEST, n_times // 4, n_trials * n_times // (4 * n_channels))
-    return choose_order(standardise(series), longest, where) if longest > 1 else 1
+    return choose_order(series, longest, where) if longest > 1 else 1
 
 
 def granger_links(plan: Plan, series: np.ndarray) -> np.ndarray:

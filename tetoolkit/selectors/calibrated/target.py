@@ -60,7 +60,7 @@ def select(task: Task, search: Stepwise, start: Model, model: Model, margin: flo
             )
 
     contests = tuple(c for c in review.contests if p_value[c.source] < math.exp(level))
-    residual, rows = np.full(len(task.rows.times), np.nan), model.sample.mask
+    residual, rows = np.full(len(task.rows.times), np.nan, np.float32), model.sample.mask
     residual[model.design.places[rows]] = model.residual[rows]
     return Selection(terms, p_value, evidence, _steps(search, start), contests, tests, residual)
 
