@@ -45,7 +45,7 @@ def require_memory(
     if selector.name == "calibrated":
         # Copies of the series and its residuals, the terms' products, and each search's features.
         n_features = 15 if estimator.name == "linear" else 200
-        features = 4 * n_workers * min(n_features * n_rows, 1 << 26)
+        features = 2 * n_workers * min(n_features * n_rows, 1 << 26)
         n_values = 7 * math.prod(shape) + 3 * n_terms**2 + features
     else:
         n_values = n_terms * n_rows * (1 + 2 * n_workers)  # the lag rows, and two copies a search

@@ -17,7 +17,7 @@ class Columns(NamedTuple):
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Columns":
-        """From (feature, row) or (channel, lag, row) values. Single ones are not copied."""
+        """From (feature, row) or (channel, lag, row) values. Single precision is not copied."""
         if values.dtype != np.float32 or values.strides[-1] != 4:
             values = np.ascontiguousarray(values, np.float32)
         if values.ndim == 3:
@@ -31,10 +31,12 @@ class Columns(NamedTuple):
 
     def plus(self, other: "Columns") -> "Columns":
         """These features, and then the others."""
+        assert len(self.rows[0]) == len(other.rows[0])
         return Columns(self.rows + other.rows, np.concatenate([self.addresses, other.addresses]))
 
     def products(self, other: "Columns", mask: np.ndarray) -> np.ndarray:
         """Over (feature, other feature), the sums of products in the rows of a mask."""
+        assert len(self.rows[0]) == len(other.rows[0]) == len(mask)  # kernels check no bounds
         sums = np.zeros((len(self.rows), len(other.rows)))
         _products.add_products(self.addresses, other.addresses, mask, sums)
         return sums
