@@ -49,14 +49,16 @@ def partner_weights(model: Model, partners: np.ndarray) -> np.ndarray:
 def products(
     model: Model, terms: np.ndarray, partners: np.ndarray, weights: np.ndarray
 ) -> list[Candidate]:
-    """The products of one of the sorted ``terms`` and a partner that best match the residual."""
+    """The products of one of ``terms`` and a partner that best match the residual."""
     if not len(terms) or not len(partners):
         return []
     factors = model.design.factors
     factors = factors[:, : max(1000, int(_PRODUCTS_PER_SCREEN / len(terms) / len(partners)))]
     residual = model.residual[: factors.shape[1]].astype(np.float32)
-    span = factors[terms[0] : terms[-1] + 1]  # a view, where picking the terms would copy them
-    match = (span @ (factors[partners] * residual).T)[terms - terms[0]] ** 2
+    weighted = (factors[partners] * residual).T
+    # Picking many terms would take longer than a product of all of them with a few partners.
+    is_picked = len(terms) * (len(partners) + 20) < len(factors) * len(partners)
+    match = (factors[terms] @ weighted if is_picked else (factors @ weighted)[terms]) ** 2
     match[terms[:, None] == partners] = 0
     of_partner = partner_weights(model, partners).astype(np.float32)
     match *= model.design.factors.shape[1] ** 2 / (2 * residual @ residual + 1e-30)
