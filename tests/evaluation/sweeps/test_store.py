@@ -44,6 +44,14 @@ def test_a_store_serves_more_realizations_and_fewer(tmp_path):
     xr.testing.assert_identical(again, fewer)
 
 
+def test_values_that_can_be_read_only_once_resume_too(tmp_path):
+    first, again = (
+        te.sweep("A", **CALL | {"coupling": iter([0.5, 1])}, n_realizations=1, store=tmp_path)
+        for _ in range(2)
+    )
+    xr.testing.assert_identical(again, first)
+
+
 SCRIPT = """
 import os, sys, time
 import tetoolkit as te

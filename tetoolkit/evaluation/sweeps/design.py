@@ -25,13 +25,13 @@ MAX_NETWORKS = 10_000_000  # settings x methods x realizations
 _CONVERTERS = {"system": as_source, "selector": as_selector, "estimator": as_estimator}
 _TESTING = [field.name for field in dataclasses.fields(Testing)]
 _DEFAULTS = {"controls": True, **vars(Testing())}
+_OF_METHODS = ["selector", "estimator", "max_lag", *_DEFAULTS]
 
 
 @dataclass(frozen=True)
 class Axis:
     """One argument: its values, their labels, and whether it is a dimension of the result."""
 
-    name: str
     values: list[Any]
     labels: list[Any]
     is_swept: bool
@@ -56,7 +56,7 @@ class Axis:
                 f"dict, as in {name}={{'first': ..., 'second': ...}}."
             )
         is_one_label = listed is None and (name in _CONVERTERS or np.isscalar(values[0]))
-        return cls(name, values, labels, listed is not None, is_one_label)
+        return cls(values, labels, listed is not None, is_one_label)
 
 
 def _listed(given: Any) -> list[Any] | None:
@@ -94,59 +94,50 @@ class Method:
 class Design:
     """Settings and methods, each in the order of the product of their axes."""
 
-    data_axes: list[Axis]
-    method_axes: list[Axis]
+    axes: dict[str, Axis]  # in the order of the result's dimensions
     settings: list[Setting]
     methods: list[Method]
-    n_realizations: int
     seed: int
-    arguments: tuple[dict[str, Any], dict[str, Any], dict[str, Any]]  # as `of` took them
+    seeds: list[int]  # of the realizations
 
     @classmethod
-    def of(
-        cls, data: dict[str, Any], method: dict[str, Any], other: dict[str, Any], n: int, seed: int
-    ) -> "Design":
-        """Check the arguments. Those in ``other`` go to the system, or else to the methods."""
-        axes = {name: Axis.of(name, given) for name, given in (data | other | method).items()}
+    def of(cls, axes: dict[str, Axis], n_realizations: int, seed: int) -> "Design":
+        """Check the arguments. Further ones go to the system, or else to the methods."""
         sources = axes["system"].values
         of_systems = {name for source in sources for name in source.parameters}
         tools = axes["selector"].values + axes["estimator"].values
         options = {name for tool in tools for name in _options(tool)} - of_systems
-        known = {*of_systems, *options, *data, *method}
+        own = {"system", "n_samples", *_OF_METHODS}
         if not any(source.takes_any for source in sources):
-            for name in other.keys() - known:
+            for name in axes.keys() - (known := own | of_systems | options):
                 raise unknown_name("parameter", name, sorted(known))
-        for name in of_systems & method.keys():
-            if axes[name].is_swept or method[name] != _DEFAULTS.get(name, method[name]):
+        for name in of_systems.intersection(_OF_METHODS):
+            is_changed = name in _DEFAULTS and axes[name].values != [_DEFAULTS[name]]
+            if is_changed or axes[name].is_swept:
                 raise InputError(
                     f"{name} is both an option of the sweep and an argument of the system. "
                     "Rename the system's argument."
                 )
-        parameters = [name for name in other if name not in options]
-        data_axes = [axes[name] for name in ("system", *parameters, "n_samples")]
-        method_axes = [axes[name] for name in (*(o for o in other if o in options), *method)]
-        n = whole_number("n_realizations", n, 1)
+        parameters = [name for name in axes if name not in own | options]
+        of_data = {name: axes[name] for name in ("system", *parameters, "n_samples")}
+        of_methods = {name: axes[name] for name in axes if name in options}
+        of_methods |= {name: axes[name] for name in _OF_METHODS}
+        n = whole_number("n_realizations", n_realizations, 1)
         n_networks = n * math.prod(len(axis.values) for axis in axes.values())
         if n_networks > MAX_NETWORKS:
             raise InputError(
                 f"This sweep holds {n_networks:,} networks and the limit is {MAX_NETWORKS:,}. "
                 "Use fewer values or realizations."
             )
-        settings = [_setting(**values) for values in _product(data_axes)]
-        methods = [_method(**values) for values in _product(method_axes)]
-        return cls(data_axes, method_axes, settings, methods, n, seed, (data, method, other))
+        settings = [_setting(**values) for values in _product(of_data)]
+        methods = [_method(**values) for values in _product(of_methods)]
+        seeds = realization_seeds(seed, n).tolist()
+        return cls(of_data | of_methods, settings, methods, seed, seeds)
 
     def with_arguments(self, changes: dict[str, Any]) -> "Design":
         """The same design with other values for some arguments of its methods."""
-        data, method, other = self.arguments
-        options = {name: value for name, value in changes.items() if name not in method}
-        method = {name: changes.get(name, value) for name, value in method.items()}
-        return Design.of(data, method, other | options, self.n_realizations, self.seed)
-
-    @property
-    def axes(self) -> list[Axis]:
-        """All axes, in the order of the result's dimensions."""
-        return self.data_axes + self.method_axes
+        changed = {name: Axis.of(name, value) for name, value in changes.items()}
+        return Design.of(self.axes | changed, len(self.seeds), self.seed)
 
 
 def realization_seeds(seed: int, n_realizations: int) -> np.ndarray:
@@ -154,9 +145,9 @@ def realization_seeds(seed: int, n_realizations: int) -> np.ndarray:
     return np.random.SeedSequence(seed).generate_state(n_realizations).astype(np.int64)
 
 
-def _product(axes: list[Axis]) -> Iterator[dict[str, Any]]:
-    for values in itertools.product(*(axis.values for axis in axes)):
-        yield {axis.name: value for axis, value in zip(axes, values, strict=True)}
+def _product(axes: dict[str, Axis]) -> Iterator[dict[str, Any]]:
+    for values in itertools.product(*(axis.values for axis in axes.values())):
+        yield dict(zip(axes, values, strict=True))
 
 
 def _options(tool: Any) -> list[str]:

@@ -11,8 +11,7 @@ import numpy as np
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.controls.network import run_network
 from tetoolkit.data import Recording
-from tetoolkit.evaluation.sweeps.design import Design, Method, realization_seeds
-from tetoolkit.evaluation.sweeps.sources import Custom
+from tetoolkit.evaluation.sweeps.design import Design, Method
 from tetoolkit.network.inference import plan_network
 
 
@@ -25,7 +24,7 @@ class Job(NamedTuple):
 
 def every_job(design: Design) -> Iterator[Job]:
     """Each realization of all settings before the next, so that the whole grid fills evenly."""
-    return (Job(s, r) for r in range(design.n_realizations) for s in range(len(design.settings)))
+    return (Job(s, r) for r in range(len(design.seeds)) for s in range(len(design.settings)))
 
 
 class Network(NamedTuple):
@@ -46,33 +45,23 @@ class Outcome(NamedTuple):
     checksum: int = 0  # of the simulated data
 
 
-class Runner:
-    """All that a worker needs to do any job of a design."""
+def draw(design: Design, job: Job) -> tuple[Recording, np.ndarray, int]:
+    """A job's recording, its true links, and a checksum of both."""
+    setting, seed = design.settings[job.setting], design.seeds[job.realization]
+    recording, truth = setting.source.draw(setting.n_samples, seed, setting.parameters)
+    return recording, truth, zlib.crc32(recording.values.tobytes() + truth.tobytes())
 
-    def __init__(self, design: Design) -> None:
-        self.settings, self.methods = design.settings, design.methods
-        self.seeds = realization_seeds(design.seed, design.n_realizations).tolist()
 
-    def python_seconds(self, jobs: list[Job]) -> float:
-        """Roughly how long ``jobs`` block other threads, by the GIL or in a user's system."""
-        n_custom = sum(isinstance(self.settings[job.setting].source, Custom) for job in jobs)
-        return 0.04 * len(jobs) * len(self.methods) + 0.15 * n_custom
-
-    def simulate(self, job: Job) -> tuple[Recording, np.ndarray, int]:
-        """The recording, its true links, and a checksum of both."""
-        setting, seed = self.settings[job.setting], self.seeds[job.realization]
-        recording, truth = setting.source.draw(setting.n_samples, seed, setting.parameters)
-        return recording, truth, zlib.crc32(recording.values.tobytes() + truth.tobytes())
-
-    def __call__(self, job: Job) -> Outcome:
-        try:
-            recording, truth, checksum = self.simulate(job)
-        except InputError as error:
-            return Outcome([str(error)] * len(self.methods))
-        seed = self.seeds[job.realization]
-        scratch: dict[tuple, dict] = defaultdict(dict)
-        networks = {m: _infer(recording, m, seed, scratch) for m in dict.fromkeys(self.methods)}
-        return Outcome([networks[m] for m in self.methods], truth, recording.channels, checksum)
+def run_job(design: Design, job: Job) -> Outcome:
+    """Simulate a job's realization, and infer its network with each method."""
+    try:
+        recording, truth, checksum = draw(design, job)
+    except InputError as error:
+        return Outcome([str(error)] * len(design.methods))
+    seed = design.seeds[job.realization]
+    scratch: dict[tuple, dict] = defaultdict(dict)
+    networks = {m: _infer(recording, m, seed, scratch) for m in dict.fromkeys(design.methods)}
+    return Outcome([networks[m] for m in design.methods], truth, recording.channels, checksum)
 
 
 def _infer(

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Generator
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import Any
 
 import xarray as xr
@@ -14,9 +15,10 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.evaluation.sweeps.design import Design
-from tetoolkit.evaluation.sweeps.jobs import Job, Runner, every_job
-from tetoolkit.evaluation.sweeps.store import Store
+from tetoolkit.evaluation.sweeps.design import Axis, Design
+from tetoolkit.evaluation.sweeps.jobs import Job, draw, every_job, run_job
+from tetoolkit.evaluation.sweeps.sources import Custom
+from tetoolkit.evaluation.sweeps.store import Store, open_store
 from tetoolkit.evaluation.sweeps.tally import Tally
 
 
@@ -151,13 +153,13 @@ def stream_sweep(
 
 def _start(arguments: dict[str, Any]) -> Generator[xr.Dataset, None, None]:
     """Check the arguments now, not at the first result. Without an interval, one result comes."""
-    data = {name: arguments.pop(name) for name in ("system", "n_samples")}
     where = {name: arguments.pop(name) for name in ("workers", "executor", "progress")}
     parameters, n_realizations = arguments.pop("parameters"), arguments.pop("n_realizations")
     seed, store, interval = map(arguments.pop, ("seed", "store", "interval"))
     if store is not None and seed is None:
         raise InputError("A sweep with seed=None cannot be resumed. Give a seed with store=.")
-    design = Design.of(data, arguments, parameters, n_realizations, resolve_seed(seed))
+    axes = {name: Axis.of(name, given) for name, given in (arguments | parameters).items()}
+    design = Design.of(axes, n_realizations, resolve_seed(seed))
     where["workers"] = count_workers(where["workers"])
     return _run(design, store, interval, **where)
 
@@ -166,14 +168,15 @@ def _run(
     design: Design, path: str | os.PathLike[str] | None, interval: float | None, **where: Any
 ) -> Generator[xr.Dataset, None, None]:
     with ExitStack() as stack:
-        store = None if path is None else stack.enter_context(closing(Store(path, design)))
+        store = None if path is None else stack.enter_context(open_store(path, design))
         design = design if store is None else store.design
-        tally, runner = Tally(design), Runner(design)
-        done = set() if store is None else _resume(store, runner, tally)
+        tally = Tally(design)
+        done = set() if store is None else _resume(store, tally)
         jobs = [job for job in every_job(design) if job not in done]
         # A stream stays on threads, which give its first result at once.
-        seconds = runner.python_seconds(jobs) if interval is None else 0.0
-        outcomes = run_jobs(runner, jobs, label="realizations", python_seconds=seconds, **where)
+        seconds = _python_seconds(design, jobs) if interval is None else 0.0
+        run = partial(run_job, design)
+        outcomes = run_jobs(run, jobs, label="realizations", python_seconds=seconds, **where)
         last_shown = -math.inf
         for count, (index, outcome) in enumerate(stack.enter_context(closing(outcomes)), 1):
             if store is not None:
@@ -191,16 +194,20 @@ def _run(
     yield result
 
 
-def _resume(store: Store, runner: Runner, tally: Tally) -> set[Job]:
+def _python_seconds(design: Design, jobs: list[Job]) -> float:
+    """Roughly how long ``jobs`` block other threads, by the GIL or in a user's system."""
+    n_custom = sum(isinstance(design.settings[job.setting].source, Custom) for job in jobs)
+    return 0.04 * len(jobs) * len(design.methods) + 0.15 * n_custom
+
+
+def _resume(store: Store, tally: Tally) -> set[Job]:
     """Enter the stored jobs. A user's system must still give the data that it gave then."""
     done: set[Job] = set()
-    unchecked = {i for i, each in enumerate(runner.settings) if each.source.may_change}
+    unchecked = {i: setting.source for i, setting in enumerate(store.design.settings)}
     for job, outcome in store:
-        if job.setting in unchecked:
-            unchecked.remove(job.setting)
-            if runner.simulate(job)[2] != outcome.checksum:
-                source = runner.settings[job.setting].source
-                store.refuse(f"the system {source} now gives other data for the same seed")
+        source = unchecked.pop(job.setting, None)
+        if isinstance(source, Custom) and draw(store.design, job)[2] != outcome.checksum:
+            store.refuse(f"the system {source} now gives other data for the same seed")
         tally.add(job, outcome)
         done.add(job)
     return done

@@ -14,7 +14,7 @@ from tetoolkit._runtime.errors import InputError, lookup
 from tetoolkit.data import Recording, as_recording
 from tetoolkit.evaluation.scoring import align_truth
 from tetoolkit.systems import SYSTEMS
-from tetoolkit.systems.base import System, channel_names, is_bounded, simulation_rng
+from tetoolkit.systems.base import channel_names, is_bounded, simulation_rng
 from tetoolkit.systems.flaws import FLAWS, flaw_sizes, samples_needed, with_flaws
 
 # A user's function may seed NumPy's global state, so the threads of a process take turns in it.
@@ -24,14 +24,13 @@ _DEAD_TAIL = 20
 
 
 class BuiltIn:
-    """A `System`."""
+    """A system of `SYSTEMS`."""
 
     takes_any = False
 
-    def __init__(self, system: System, name: str) -> None:
-        self.system, self.name = system, name
-        self.parameters = list(system.defaults)  # the names that can be set
-        self.may_change = name not in SYSTEMS  # the user's own may be edited between two runs
+    def __init__(self, name: str) -> None:
+        self.system, self.name = lookup("system", name, SYSTEMS), name
+        self.parameters = list(self.system.defaults)  # the names that can be set
 
     def __str__(self) -> str:
         return self.name
@@ -50,8 +49,6 @@ class BuiltIn:
 
 class Custom:
     """A user's ``function(n_samples, seed or rng, **parameters)``."""
-
-    may_change = True
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -148,9 +145,5 @@ Source = BuiltIn | Custom
 
 
 def as_source(system: Any) -> Source:
-    """The source for a name, a `System` or a function."""
-    if isinstance(system, System):
-        return BuiltIn(system, system.title)
-    if callable(system):
-        return Custom(system)
-    return BuiltIn(lookup("system", system, SYSTEMS), system)
+    """The source for a name or a function."""
+    return Custom(system) if callable(system) else BuiltIn(system)

@@ -6,7 +6,9 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.version import FORMAT_VERSION, __version__
 from tetoolkit.estimators import Estimator
 from tetoolkit.evaluation.sweeps.design import Design, Method
-from tetoolkit.evaluation.sweeps.jobs import Job, Network, Outcome, Runner, every_job
+from tetoolkit.evaluation.sweeps.jobs import Job, Network, Outcome, every_job, run_job
 from tetoolkit.evaluation.sweeps.sources import Source
 from tetoolkit.selectors import Selector
 
@@ -31,38 +33,30 @@ _JOB_COLUMNS = (
 )
 
 
-class Store:
-    """The store at ``path``, made if it is absent, and refused if another design made it.
+@contextmanager
+def open_store(path: str | os.PathLike[str], design: Design) -> Iterator["Store"]:
+    """The store at ``path``, made if it is absent, and refused if another design made it."""
+    if (path := as_path(path)).is_dir():
+        path /= "sweep.sqlite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with closing(sqlite3.connect(path, 1, isolation_level=None, check_same_thread=False)) as db:
+            yield Store(db, path, design)
+    except sqlite3.Error as error:
+        raise InputError(
+            f"Another sweep is using the store {path}. Wait for it, or stop it."
+            if error.sqlite_errorname == "SQLITE_BUSY"
+            else f"Cannot use {path} as a sweep's store ({error}). Choose a new path."
+        ) from None
 
-    The table ``sweep`` has a row for each revision of the methods that has computed here, and
-    each row has a table of jobs.
-    """
+
+class Store:
+    """The table ``sweep`` has a row for each revision of the methods, each with a table of jobs."""
 
     design: Design  # what the chosen row was computed with
 
-    def __init__(self, path: str | os.PathLike[str], design: Design) -> None:
-        self.path = as_path(path)
-        if self.path.is_dir():
-            self.path /= "sweep.sqlite"
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            self._db = sqlite3.connect(self.path, 1, isolation_level=None, check_same_thread=False)
-        except sqlite3.Error as error:
-            raise InputError(f"Cannot open the store {self.path}: {error}.") from None
-        try:
-            self._lock_and_match(design)
-        except BaseException as error:
-            self.close()
-            if not isinstance(error, sqlite3.Error):
-                raise
-            raise InputError(
-                f"Another sweep is using the store {self.path}. Wait for it, or stop it."
-                if error.sqlite_errorname == "SQLITE_BUSY"
-                else f"Cannot use {self.path} as a sweep's store ({error}). Choose a new path."
-            ) from None
-
-    def _lock_and_match(self, design: Design) -> None:
-        run = self._db.execute
+    def __init__(self, db: sqlite3.Connection, path: Path, design: Design) -> None:
+        self._db, self.path, run = db, path, db.execute
         run("PRAGMA locking_mode = EXCLUSIVE")  # until it is closed, or its process dies
         run("BEGIN EXCLUSIVE")
         if not run("SELECT name FROM sqlite_master").fetchall():
@@ -94,8 +88,6 @@ class Store:
             raise InputError(f"A later tetoolkit made the store {self.path}. Upgrade to resume it.")
         if "revision" not in stored:
             stored = _migrated(stored)
-            update = "UPDATE sweep SET settings = ? WHERE rowid = ?"
-            self._db.execute(update, (json.dumps(stored), row))
         revision, asked = stored.pop("revision"), _describe(design)
         former = {
             name: stored[name][0]
@@ -121,7 +113,7 @@ class Store:
     def _is_finished(self, is_outdated: list[bool]) -> bool:
         """Whether no job is missing, other than those in which the changed methods fail anyway."""
         done = set(self._db.execute(f"SELECT setting, realization FROM {self._table}"))
-        missing = map(Runner(self.design), (j for j in every_job(self.design) if j not in done))
+        missing = (run_job(self.design, job) for job in every_job(self.design) if job not in done)
         new = (each for outcome in missing for each in compress(outcome.networks, is_outdated))
         return not any(isinstance(each, Network) for each in new)
 
@@ -148,7 +140,7 @@ class Store:
 
     def __iter__(self) -> Iterator[tuple[Job, Outcome]]:
         size = len(Network._fields)
-        wanted = f"SELECT * FROM {self._table} WHERE realization < {self.design.n_realizations}"
+        wanted = f"SELECT * FROM {self._table} WHERE realization < {len(self.design.seeds)}"
         for setting, realization, text, buffer in self._db.execute(wanted):
             about, arrays, offset = json.loads(text), [], 0
             for dtype, shape in about["layout"]:
@@ -157,10 +149,6 @@ class Store:
             networks = (Network(*arrays[i : i + size]) for i in range(1, len(arrays), size))
             outcome = Outcome(list(networks), arrays[0], about["channels"], about["checksum"])
             yield Job(setting, realization), outcome
-
-    def close(self) -> None:
-        """Release the file."""
-        self._db.close()
 
 
 def _table_of(row: int) -> str:
@@ -202,8 +190,8 @@ def _are_same(stored: Any, asked: Any, is_earlier: bool) -> bool:
 
 def _describe(design: Design) -> dict[str, Any]:
     """Everything that decides the outcomes and their places, as JSON would give it back."""
-    axes = {axis.name: [_plain(value) for value in axis.values] for axis in design.axes}
-    order = [axis.name for axis in design.axes if len(axis.values) > 1]
+    axes = {name: [_plain(value) for value in axis.values] for name, axis in design.axes.items()}
+    order = [name for name, values in axes.items() if len(values) > 1]
     return axes | {"seed": design.seed, "the order of the swept arguments": order}
 
 

@@ -10,7 +10,7 @@ from tetoolkit._runtime.errors import InputError
 from tetoolkit._runtime.limits import check_memory
 from tetoolkit._runtime.provenance import provenance
 from tetoolkit.evaluation.scoring import count_links, pooled_scores
-from tetoolkit.evaluation.sweeps.design import Design, realization_seeds
+from tetoolkit.evaluation.sweeps.design import Design
 from tetoolkit.evaluation.sweeps.jobs import Job, Network, Outcome
 from tetoolkit.network.graphs import PAIR
 from tetoolkit.systems.base import channel_names
@@ -24,11 +24,10 @@ class Tally:
     """Arrays over (setting, method, realization, ...), which grow to the most channels seen."""
 
     def __init__(self, design: Design) -> None:
-        for name in _TAKEN & {axis.name for axis in design.axes}:
+        for name in _TAKEN & design.axes.keys():
             raise InputError(f"A sweep's result has a {name!r} of its own. Rename that parameter.")
         self._design = design
-        self._seeds = realization_seeds(design.seed, design.n_realizations)
-        shape = len(design.settings), len(design.methods), design.n_realizations
+        shape = len(design.settings), len(design.methods), len(design.seeds)
         self._n_channels = np.zeros(shape, dtype=np.int32)  # 0 until the network is done
         self._te, self._evidence = np.zeros((2, *shape, 0, 0))
         self._significant, self._is_link = np.zeros((2, *shape, 0, 0), dtype=bool)
@@ -77,23 +76,23 @@ class Tally:
 
     def dataset(self) -> xr.Dataset:
         """The sweep so far. It shares no memory with the tally."""
-        swept = [axis for axis in self._design.axes if axis.is_swept]
-        dims, shape = [axis.name for axis in swept], [len(axis.values) for axis in swept]
-        lag = "selected_lag" if any(axis.name == "lag" for axis in self._design.axes) else "lag"
+        axes, seeds = self._design.axes, np.array(self._design.seeds)
+        swept = {name: axis.labels for name, axis in axes.items() if axis.is_swept}
+        lag = "selected_lag" if "lag" in axes else "lag"
         variables = {
-            name: ([*dims, *extra], values.reshape([*shape, *values.shape[2:]]))
+            name: ([*swept, *extra], values.reshape([*map(len, swept.values()), *values.shape[2:]]))
             for name, (extra, values) in self._variables(lag).items()
         }
-        fixed = {a.name: a.labels[0] for a in self._design.axes if a.is_one_label}
+        fixed = {name: axis.labels[0] for name, axis in axes.items() if axis.is_one_label}
         coords: dict[str, Any] = {
-            **{axis.name: axis.labels for axis in swept},
+            **swept,
             **dict.fromkeys(PAIR, self._channel_labels()),
             lag: np.arange(1, self._lag_counts.shape[-1] + 1),
-            "realization": np.arange(len(self._seeds)),
-            "realization_seed": ("realization", self._seeds),
+            "realization": np.arange(len(seeds)),
+            "realization_seed": ("realization", seeds),
             **fixed,
         }
-        attrs = provenance(**fixed, n_realizations=len(self._seeds), seed=self._design.seed)
+        attrs = provenance(**fixed, n_realizations=len(seeds), seed=self._design.seed)
         return xr.Dataset(variables, coords, attrs)
 
     def _variables(self, lag: str) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
