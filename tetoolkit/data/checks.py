@@ -10,6 +10,7 @@ from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit.data.messages import listed, subject
 from tetoolkit.data.recording import Recording, as_list
+from tetoolkit.estimators.base import standardise
 
 # Most channels are told from flat ones and from each other by this many samples.
 _GLANCE = 256
@@ -55,11 +56,10 @@ class Screening:
     def of(cls, values: np.ndarray) -> "Screening":
         """Screen ``(channel, trial, time)`` values."""
         series = values.reshape(len(values), -1)
-        glance = series[:, :: max(1, series.shape[1] // _GLANCE)].astype(np.float64)
-        flat = [i for i in np.flatnonzero(_is_flat(glance)).tolist() if _is_flat(series[i])]
-        shapes = _unit_length(glance)
-        # A sparse channel can look flat in so few samples, so such channels are compared in full.
+        shapes = _unit_length(series[:, :: max(1, series.shape[1] // _GLANCE)])
+        # A sparse channel can look flat in so few samples, so such channels are examined in full.
         blank = ~shapes.any(axis=1)
+        flat = [i for i in np.flatnonzero(blank).tolist() if not _unit_length(series[[i]]).any()]
         alike = (np.abs(shapes @ shapes.T) > 1 - 1e-9) | np.outer(blank, blank)
         copies: dict[int, int] = {}
         for later, earlier in np.argwhere(np.tril(alike, -1)).tolist():
@@ -102,15 +102,7 @@ def _are_copies(pair: np.ndarray) -> bool:
     return bool(abs(first @ second) >= 0.9 * max(first @ first, second @ second))
 
 
-def _is_flat(series: np.ndarray) -> np.ndarray:
-    return ~(np.fmin.reduce(series, axis=-1) < np.fmax.reduce(series, axis=-1))
-
-
 def _unit_length(series: np.ndarray) -> np.ndarray:
     """Each row centred and of length 1; 0 where it is missing, and throughout if it is flat."""
-    centred = series - np.fmin.reduce(series, axis=1, keepdims=True)
-    present = ~np.isnan(centred)
-    centred[~present] = 0
-    centred -= present * (centred.sum(axis=1) / present.sum(axis=1).clip(1))[:, None]
-    centred /= np.abs(centred).max(axis=1, keepdims=True).clip(1e-300)
-    return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1)
+    scaled = np.nan_to_num(standardise(series), copy=False)
+    return scaled / np.linalg.norm(scaled, axis=1, keepdims=True).clip(1)

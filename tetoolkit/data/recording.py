@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,11 +41,6 @@ class Recording:
     _adjustments: dict[Any, Adjustment] = field(default_factory=dict, init=False, repr=False)
 
     @property
-    def n_samples(self) -> int:
-        """The samples of the longest trial, without the stamps that the clock skipped."""
-        return self.values.shape[-1] if self.clock is None else len(self.clock.places)
-
-    @property
     def summary(self) -> str:
         """The counts and the rate in one line."""
         trials = "" if self.trials is None else f"{counted(len(self.trials), 'trial')} of up to "
@@ -54,7 +48,8 @@ class Recording:
         if rate := self.sampling_rate:
             pace = f" at {rate:g} Hz" if rate >= 1 else f", every {duration(1 / rate)}"
         channels = counted(len(self.channels), "channel")
-        return f"{channels}, {trials}{counted(self.n_samples, 'sample')}{pace}"
+        n_samples = self.values.shape[-1] if self.clock is None else len(self.clock.places)
+        return f"{channels}, {trials}{counted(n_samples, 'sample')}{pace}"
 
     @property
     def reading(self) -> list[str]:
@@ -112,17 +107,13 @@ class Recording:
         """A ``(trial, time)`` mask, or None for all, without the samples that trials repeat."""
         if self.first_samples is None:
             return where
-        chosen = self._is_present if where is None else self._is_present & where
-        return each_once(self.first_samples, chosen)
+        present = ~np.isnan(self.values).all(axis=0)
+        return each_once(self.first_samples, present if where is None else present & where)
 
     @property
     def first_samples(self) -> np.ndarray | None:
         """`starts`, in samples."""
         return None if self.starts is None else np.round(self.starts * (self.sampling_rate or 1))
-
-    @cached_property
-    def _is_present(self) -> np.ndarray:
-        return ~np.isnan(self.values).all(axis=0)
 
     def adjusted(self, controls: Controls = ALL, among: Iterable[int] | None = None) -> Adjustment:
         """The functions of time that the channels ``among`` share, and a copy without them."""

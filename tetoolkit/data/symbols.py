@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, whole_number
@@ -140,9 +141,12 @@ class Coding:
         if self.ordinal is not None:
             return _ordinal_patterns(values, self.ordinal)
         if self.edges is not None:
-            return np.where(np.isnan(values), np.nan, np.searchsorted(self.edges, values))
-        n_bins = self.n_symbols or _DEFAULT_SYMBOLS
-        return _by_rank(values, self.quantiles or np.arange(1, n_bins) / n_bins)
+            bins = np.searchsorted(self.edges, values)
+        else:  # equal values share the bin of their middle rank
+            ranks, n_bins = pd.Series(values.ravel()).rank(), self.n_symbols or _DEFAULT_SYMBOLS
+            quantiles = self.quantiles or np.arange(1, n_bins) / n_bins
+            bins = np.searchsorted(quantiles, (ranks - 0.5) / ranks.count(), side="right")
+        return np.where(np.isnan(values), np.nan, bins.reshape(values.shape))
 
 
 def _cuts(name: str, cuts: Any, low: float, high: float) -> tuple[float, ...] | None:
@@ -159,16 +163,6 @@ def _cuts(name: str, cuts: Any, low: float, high: float) -> tuple[float, ...] | 
             "Give only the borders between bins: the outer bins are open."
         )
     return tuple(map(float, listed))
-
-
-def _by_rank(values: np.ndarray, quantiles: Sequence[float] | np.ndarray) -> np.ndarray:
-    """Bins between quantiles. Equal values share the bin of their middle rank."""
-    present = ~np.isnan(values)
-    _, level, counts = np.unique(values[present], return_inverse=True, return_counts=True)
-    symbols = np.full(values.shape, np.nan)
-    middle_rank = (2 * np.cumsum(counts) - counts) / (2 * len(level))
-    symbols[present] = np.searchsorted(quantiles, middle_rank, side="right")[level]
-    return symbols
 
 
 def _ordinal_patterns(values: np.ndarray, length: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Reading recordings and results from files, and writing results."""
 
-from tetoolkit.io.loading import SUFFIXES, load
+from tetoolkit.io.loading import load
 from tetoolkit.io.writing import save
 
-__all__ = ["SUFFIXES", "load", "save"]
+__all__ = ["load", "save"]

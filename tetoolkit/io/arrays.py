@@ -66,7 +66,7 @@ def _recording(entries: dict[str, Any], options: Options) -> Any:
     if options.variable is not None:
         data = lookup("variable", options.variable, entries)
     else:
-        data = _only_candidate(entries)
+        data = _only_candidate(entries, options)
     if isinstance(data, pd.DataFrame) or (isinstance(data, np.ndarray) and data.dtype.names):
         data = pd.DataFrame(data)
         data.attrs = attrs
@@ -128,7 +128,7 @@ def _labelled(array: xr.DataArray, labels: list[list], times: list) -> xr.DataAr
     return Table(frame.rename_axis(index=None), has_names=bool(names))
 
 
-def _only_candidate(entries: dict[str, Any]) -> Any:
+def _only_candidate(entries: dict[str, Any], options: Options) -> Any:
     """The one large matrix or, without one, the longest vectors as channels."""
     arrays = {n: v for n, v in entries.items() if not is_called(_last(n), _LABELS)}
     arrays = {name: value for name, value in arrays.items() if not _as_labels(name, value)}
@@ -147,18 +147,11 @@ def _only_candidate(entries: dict[str, Any]) -> Any:
     # Much smaller arrays are settings: electrode positions, the limits of trials and so on.
     large = [name for name, size in sizes.items() if 10 * size > max(sizes.values())]
     vectors = [n for n in large if not _is_trials(arrays[n]) and np.squeeze(arrays[n]).ndim == 1]
-    matrices = [name for name in large if name not in vectors]
-    rivals = [name for name in large if not _as_times(name, arrays[name])]
-    if len(large) == 1 or (len(rivals) == 1 and matrices):
-        return arrays[(rivals or large)[0]]
-    rivals = rivals or large
-    if not matrices and len({sizes[name] for name in vectors}) == 1:
+    if len(vectors) == len(large) > 1 and len({sizes[name] for name in vectors}) == 1:
         frame = pd.DataFrame({name: np.ravel(arrays[name]) for name in vectors})
         return frame.rename(columns=_last) if frame.columns.map(_last).is_unique else frame
-    raise InputError(
-        f"The variables {listed(rivals)} could each be the recording. Choose one, as in "
-        f"variable={rivals[0]!r}."
-    )
+    rivals = [name for name in large if not _as_times(name, arrays[name])]
+    return options.choose("variable", arrays, rivals or large)
 
 
 def _last(name: str) -> str:

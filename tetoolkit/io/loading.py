@@ -150,7 +150,7 @@ def _read(path: Path, options: Options) -> Any:
         raise InputError("This is a folder. Name a file in it, or several as trials.")
     if suffix and suffix not in _READERS:
         raise InputError(
-            f"Files ending in {suffix} are not read. Save it as one of {', '.join(SUFFIXES)}."
+            f"Files ending in {suffix} are not read. Save it as one of {', '.join(_READERS)}, .gz."
         )
     try:
         return _READERS.get(suffix, read_text)(path, options)
@@ -185,5 +185,3 @@ _READERS: dict[str, Callable[[Path, Options], Any]] = {
     **dict.fromkeys((".nc", ".nc4", ".cdf"), read_netcdf),
     **dict.fromkeys(MNE_SUFFIXES, read_mne),
 }
-#: The endings of the files that `load` reads.
-SUFFIXES = (*_READERS, ".gz")

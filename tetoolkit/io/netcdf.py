@@ -38,10 +38,9 @@ def read_netcdf(path: Path, options: Options) -> xr.Dataset | xr.DataArray:
     # Without a calendar for them, as with "months since 1950", the times stay numbers.
     with suppress(ValueError):
         stored = xr.decode_cf(stored)
-    if options.variable is not None:
-        return stored[options.variable]
     content: xr.Dataset | xr.DataArray = stored
-    if len(stored.data_vars) == 1 and not stored.attrs:  # a DataArray was saved
+    is_array = len(stored.data_vars) == 1 and not stored.attrs  # a DataArray was saved
+    if is_array or options.variable is not None:
         content = stored[next(iter(stored.data_vars))]
     if "tetoolkit_version" in content.attrs and content.attrs["format_version"] > FORMAT_VERSION:
         raise InputError(

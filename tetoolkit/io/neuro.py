@@ -4,8 +4,7 @@ import importlib.util
 from pathlib import Path
 from typing import Any
 
-from tetoolkit._runtime.errors import InputError, lookup
-from tetoolkit.data.messages import listed
+from tetoolkit._runtime.errors import InputError
 from tetoolkit.data.reading.options import Options
 
 MNE_SUFFIXES = (".edf", ".bdf", ".gdf", ".vhdr", ".set", ".fif", ".cnt", ".mff", ".ds", ".snirf")
@@ -22,20 +21,12 @@ def read_mne(path: Path, options: Options) -> Any:
         if kind == "epochs":
             return mne.read_epochs(path)
         if kind == "evoked":
-            return _one_average(mne.read_evokeds(path), options.variable)
+            averages = mne.read_evokeds(path)
+            names = [str(each.comment) for each in averages]
+            return options.choose("average", dict(zip(names, averages, strict=True)), names)
         if kind not in ("raw", "unknown"):
             raise InputError(f"This is MNE's {kind} file. Load one of Raw, Epochs or Evoked.")
         try:
             return mne.io.read_raw(path)
         except TypeError:  # MNE's answer to an EEGLAB file of epochs
             return mne.read_epochs_eeglab(path)
-
-
-def _one_average(averages: list[Any], name: str | None) -> Any:
-    if name is None and len(averages) > 1:
-        raise InputError(
-            f"The file holds the averages {listed(each.comment for each in averages)}. Choose one, "
-            f"as in variable={averages[0].comment!r}."
-        )
-    named = {each.comment: each for each in averages}
-    return averages[0] if name is None else lookup("variable", name, named)

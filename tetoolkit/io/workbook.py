@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from tetoolkit._runtime.errors import InputError, lookup
-from tetoolkit.data.messages import listed
 from tetoolkit.data.reading.options import Options
 from tetoolkit.data.reading.roles import Table
 from tetoolkit.io.grid import HEAD, as_text, from_grid
@@ -29,16 +27,8 @@ def read_workbook(path: Path, options: Options) -> Table:
             keep_default_na=False,
             engine="calamine",
         )
-    if options.variable is not None:
-        grid = lookup("sheet", options.variable, sheets)
-    else:
-        found = [name for name, sheet in sheets.items() if _holds_data(sheet)] or list(sheets)[:1]
-        if len(found) > 1:
-            raise InputError(
-                f"The sheets {listed(found)} all hold data. Choose one, as in "
-                f"variable={found[0]!r}."
-            )
-        grid = sheets[found[0]]
+    found = [name for name, sheet in sheets.items() if _holds_data(sheet)] or list(sheets)[:1]
+    grid = options.choose("sheet", sheets, found)
     typed = (field.strip() for field in grid.head(HEAD).to_numpy().flat if isinstance(field, str))
     mark = options.decimal or decimal_mark(typed, default=None)
     return from_grid(grid.set_axis(range(1, len(grid) + 1)), mark, options, "row")

@@ -1,11 +1,12 @@
 """What a user can say about a file or a table."""
 
 import numbers
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tetoolkit._runtime.errors import InputError, whole_number
+from tetoolkit._runtime.errors import InputError, lookup, whole_number
+from tetoolkit.data.messages import listed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,15 @@ class Options:
     def header_line(self) -> int:
         """The line that ``header`` names, or 0."""
         return 0 if isinstance(self.header, bool | str | None) else self.header
+
+    def choose(self, kind: str, named: Mapping[str, Any], candidates: list[str]) -> Any:
+        """The part of a file that ``variable`` names, or else the only one of ``candidates``."""
+        if self.variable is None and len(candidates) > 1:
+            raise InputError(
+                f"The {kind}s {listed(candidates)} could each be the recording. Choose one, as in "
+                f"variable={candidates[0]!r}."
+            )
+        return lookup(kind, candidates[0] if self.variable is None else self.variable, named)
 
 
 def as_rate(name: str, rate: Any) -> float | None:
