@@ -1,6 +1,6 @@
-import os
-import subprocess
+import io
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import tetoolkit as te
-from tetoolkit.cli import infer, main
+from tetoolkit.cli import command, infer, main
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def pair(tmp_path, monkeypatch):
 
 
 def run(line):
-    return main(["infer", *line.split()])
+    return main(["infer", *line.split(), "--workers", "1"])
 
 
 def test_prints_links_and_writes_result_and_plot(pair, tmp_path, capsys):
@@ -123,14 +123,15 @@ def test_links_and_the_reading_are_printed_before_a_save_fails(pair, capsys, mon
     assert all(text in printed for text in ["1 link", report.summary, *report.reading])
 
 
-def test_names_that_the_console_lacks_are_escaped(pair):
+def test_names_that_the_console_lacks_are_escaped(pair, capsys, monkeypatch):
     pair.rename(columns={"x": "α波"}).to_csv("greek.csv", index=False)
-    command = [sys.executable, "-m", "tetoolkit", "infer", "greek.csv", "--check"]
-    done = subprocess.run(
-        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True
-    )
-    assert (done.returncode, done.stderr) == (0, b"")
-    assert rb"\u03b1\u6ce2" in done.stdout
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    with monkeypatch.context() as patched:
+        patched.setattr(sys, "argv", ["tetoolkit", "infer", "greek.csv", "--check"])
+        patched.setattr(sys, "stdout", console)
+        patched.setattr(command, "gc", Mock())  # this process goes on to other tests
+        assert (main(), capsys.readouterr().err) == (0, "")
+    assert rb"\u03b1\u6ce2" in console.buffer.getvalue()
 
 
 def test_a_report(pair, tmp_path):

@@ -52,7 +52,8 @@ def test_no_links_at_all_has_no_f1():
 
 
 def test_an_uncoupled_sweep_has_no_f1_and_gives_the_share_of_runs_with_a_false_link():
-    grid = te.sweep("B", coupling=0, selector="cmi", estimator="linear", n_realizations=20)
+    method = {"selector": "cmi", "estimator": "linear", "max_lag": 2}
+    grid = te.sweep("B", coupling=0, n_realizations=20, workers=1, **method)
     n_false = int(grid["significant"].any(["source", "target"]).sum())
     interval = stats.binomtest(n_false, 20).proportion_ci(method="wilson")
     assert grid["fwer"] == n_false / 20 > 0

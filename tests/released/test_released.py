@@ -58,10 +58,11 @@ def test_a_network_goes_through_the_functions_that_take_one(files, tmp_path):
     net, data = te.load(files / "network.nc"), te.load(files / "recording.nc")
     n_links = int(net["significant"].sum())
     assert len(te.link_table(net)) == te.to_networkx(net).number_of_edges() == n_links > 0
-    assert te.score(net)["tp"] + te.score(net)["fp"] == n_links
+    scores = te.score(net)
+    assert scores["tp"] + scores["fp"] == n_links
     assert te.centrality(net)["out_degree"].sum() == n_links
     assert te.network_flow(data, net).sizes["link"] == n_links
-    assert te.network_intervals(data, net)["low"].count() == n_links
+    assert te.network_intervals(data, net, workers=1)["low"].count() == n_links
     assert te.compare_networks([net] * 5, [net] * 5)["difference"].max() == 0
     assert len(te.save(net, tmp_path / "links.csv").read_text().splitlines()) == 1 + n_links
     xr.testing.assert_equal(te.load(te.save(net, tmp_path / "again.nc")), net)
@@ -107,6 +108,11 @@ def test_a_half_finished_store_of_unchanged_methods_ends_as_it_would_have(tmp_pa
         assert len(stored_jobs(tmp_path / f"{name}.sqlite")) == 8
 
 
+@pytest.fixture(scope="module")
+def todays_sweep():
+    return te.sweep("F", **STORES["default"])
+
+
 @pytest.mark.parametrize(
     ("store", "n_done", "sweep"),
     [
@@ -116,11 +122,11 @@ def test_a_half_finished_store_of_unchanged_methods_ends_as_it_would_have(tmp_pa
     ],
 )
 def test_a_half_finished_store_of_a_changed_method_is_never_mixed_or_lost(
-    store, n_done, sweep, tmp_path
+    store, n_done, sweep, todays_sweep, tmp_path
 ):
     with pytest.warns(te.DataWarning, match="every realization is computed again"):
         grid = resume(store, tmp_path)
-    xr.testing.assert_identical(grid, te.sweep("F", **STORES["default"]))
+    xr.testing.assert_identical(grid, todays_sweep)
     xr.testing.assert_identical(grid, resume(store, tmp_path))
     assert stored_jobs(tmp_path / store.name) == stored_jobs(shutil.copy(store, tmp_path / "was"))
     with pytest.warns(te.DataWarning, match="its version of the methods"):

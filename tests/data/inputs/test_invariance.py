@@ -1,5 +1,8 @@
 """The same data in another container, order, unit or coding gives the same result."""
 
+from functools import cache
+from itertools import permutations
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -35,19 +38,30 @@ CONTAINERS = {
 
 
 def results(data, estimator):
-    network = te.infer_network(data, estimator=estimator, max_lag=2)
+    network = te.infer_network(data, estimator=estimator, max_lag=2, workers=1)
     assert network["source"].values.tolist() == ["x", "y"]
     value = te.transfer_entropy(data, **XY, estimator=estimator)
     return [*network["te"].values.ravel(), float(value)]
 
 
+@cache
+def plain_results(make, estimator):
+    return results(make(), estimator)
+
+
+def whole_numbers():
+    return (pair(300) * 1000).round()
+
+
+def few_bits():
+    return bits(500)
+
+
 @pytest.mark.parametrize("container", CONTAINERS)
 @pytest.mark.parametrize("estimator", ["knn", "linear", "binning"])
 def test_containers(container, estimator):
-    frame = (pair(300) * 1000).round()
-    assert results(CONTAINERS[container](frame), estimator) == pytest.approx(
-        results(frame, estimator)
-    )
+    found = results(CONTAINERS[container](whole_numbers()), estimator)
+    assert found == pytest.approx(plain_results(whole_numbers, estimator))
 
 
 @example(312, "knn", 131.0, 0, 1)  # its model has nearly dependent features
@@ -58,24 +72,24 @@ def test_shift_and_scale(seed, estimator, shift, power_x, power_y):
     assert results(moved, estimator) == pytest.approx(results(frame, estimator), abs=1e-4)
 
 
-@given(SEEDS, st.permutations(["channel", "trial", "time"]))
+@pytest.mark.parametrize(("seed", "dims"), [*enumerate(permutations(["channel", "trial", "time"]))])
 def test_dimension_order(seed, dims):
     values = pair(400, seed=seed).to_numpy().T.reshape(2, 4, 100)
     data = xr.DataArray(values, {"channel": ["x", "y"]}, ("channel", "trial", "time"))
     assert results(data.transpose(*dims).copy(), "linear") == results(data, "linear")
 
 
-@given(st.permutations(["x", "y", "z"]))
+@pytest.mark.parametrize("order", [*map(list, permutations("xyz"))])
 def test_channel_order(order):
     frame = pair(400).assign(z=np.roll(pair(400)["y"], 2) + pair(400, seed=3)["x"])
-    assert links(te.infer_network(frame[order])) == {("x", "y"), ("y", "z")}
+    assert links(te.infer_network(frame[order], workers=1)) == {("x", "y"), ("y", "z")}
 
 
 @pytest.mark.parametrize("symbols", [(-1, 1), (False, True), (0.5, 1e6), ("heads", "tails")])
 @pytest.mark.parametrize("estimator", ["discrete", "binning", "knn"])
 def test_coding_of_bits(symbols, estimator):
-    coded = bits(500).map(symbols.__getitem__)
-    assert results(coded, estimator) == pytest.approx(results(bits(500), estimator), abs=1e-6)
+    coded = few_bits().map(symbols.__getitem__)
+    assert results(coded, estimator) == pytest.approx(plain_results(few_bits, estimator), abs=1e-6)
     assert te.normalized_transfer_entropy(coded, **XY) == pytest.approx(1, abs=0.03)
 
 

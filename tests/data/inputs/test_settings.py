@@ -62,18 +62,22 @@ def test_small_negative_values_are_kept_beside_their_null():
     assert lowest["null"].min() < 0
 
 
+@pytest.fixture(scope="module")
+def slow():
+    return [noise(500, seed).apply(lambda e: lfilter([1], [1, -0.97], e)) for seed in range(40)]
+
+
 @pytest.mark.parametrize(
     "is_significant",
     [
-        lambda data: te.infer_network(data, estimator="linear")["significant"].any(),
+        lambda data: te.infer_network(data, estimator="linear", workers=1)["significant"].any(),
         lambda data: te.transfer_entropy_test(data, **XY, estimator="linear")["significant"],
         lambda data: te.mutual_information_test(data, **XY, estimator="linear")["significant"],
         lambda data: te.cmi_test(data["x"], data["y"], estimator="linear")["significant"],
         lambda data: te.delay_scan(data, **XY, estimator="linear", max_lag=3)["significant"].any(),
     ],
 )
-def test_independent_slow_series_give_few_false_positives(is_significant):
-    slow = (noise(500, seed).apply(lambda e: lfilter([1], [1, -0.97], e)) for seed in range(40))
+def test_independent_slow_series_give_few_false_positives(is_significant, slow):
     assert sum(bool(is_significant(data)) for data in slow) <= 6  # 2 are expected
 
 
@@ -168,4 +172,4 @@ def test_recordings_past_a_limit(shape):
 def test_a_job_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "free_memory", lambda: 10**9)
     with pytest.raises(te.InputError, match=r"GB of memory and 1\.00 GB is free"):
-        te.infer_network(noise(200_000), max_lag=1000)
+        te.infer_network(noise(100_000), max_lag=1000)

@@ -98,7 +98,7 @@ def test_clocks(read, clock, step):
         np.testing.assert_array_equal(data["time"], expected)
     else:
         assert data.attrs.get("sampling_rate") == (expected and pytest.approx(expected))
-    said = " ".join(te.check(data).reading)
+    said = " ".join(as_recording(data).reading)
     assert all(repr(name) in said for name in columns)
     assert ("turned round" in said) == (step == -1)
 
@@ -302,10 +302,14 @@ def random_table(rng):
     return frame, channels, n_trials
 
 
-def test_random_tables_are_read_rightly_or_name_an_option(read):
+@pytest.fixture(scope="module")
+def random_tables():
+    return [random_table(np.random.default_rng(seed)) for seed in range(100)]
+
+
+def test_random_tables_are_read_rightly_or_name_an_option(read, random_tables):
     n_read = 0
-    for seed in range(100):
-        frame, channels, n_trials = random_table(np.random.default_rng(seed))
+    for seed, (frame, channels, n_trials) in enumerate(random_tables):
         try:
             data = read(frame)
         except te.InputError as error:

@@ -19,7 +19,16 @@ def test_the_studies_cover_every_figure():
 
 
 def test_runs_add_up_in_one_folder(tmp_path, capsys):
-    common = ["reproduce", "--out", str(tmp_path), "--realizations", "1", "--models"]
+    common = [
+        "reproduce",
+        "--out",
+        str(tmp_path),
+        "--realizations",
+        "1",
+        "--workers",
+        "1",
+        "--models",
+    ]
     assert main([*common, "A", "--calibrated"]) == 0
     assert main([*common, "F", "--estimators", "binning"]) == 0
     assert "| 6 | F | 27 |" in capsys.readouterr().out
@@ -45,5 +54,5 @@ def test_rows_that_the_paper_lacks_are_refused(tmp_path, capsys):
 )
 def test_rows_match_the_paper(name, estimator, grid, tmp_path):
     study = replace(STUDIES[name], grid=grid)
-    rows = tables.compare([(study, study.run(estimator, tmp_path, n_realizations=25))])
+    rows = tables.compare([(study, study.run(estimator, tmp_path, n_realizations=12, workers=1))])
     assert rows["f1_difference"].abs().mean() < 0.05

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 import tetoolkit as te
+from tetoolkit.systems import SYSTEMS
 
 CALL = {"coupling": [0.5, 1], "n_samples": 100, "selector": "cmi", "estimator": "linear"}
 CALL["max_lag"] = 2
@@ -55,12 +56,13 @@ def test_values_that_can_be_read_only_once_resume_too(tmp_path):
 SCRIPT = """
 import os, sys, time
 import tetoolkit as te
+from tetoolkit.systems import SYSTEMS
 
 def slow(n_samples, seed, coupling):
     time.sleep(0.05)
     if os.getpid() != int(os.environ["MAIN"]):
         os.write(1, b"in a worker\\n")
-    return te.simulate("A", n_samples=n_samples, seed=seed, coupling=coupling)
+    return SYSTEMS["A"].draw(n_samples, seed, coupling=coupling)
 
 os.environ["MAIN"] = str(os.getpid())
 te.sweep(slow, store=sys.argv[1], workers=2, n_realizations=30, **{call})
@@ -70,7 +72,7 @@ te.sweep(slow, store=sys.argv[1], workers=2, n_realizations=30, **{call})
 def test_an_unguarded_script_is_killed_leaves_no_workers_and_resumes(tmp_path):
     def slow(n_samples, seed, coupling):
         calls.append(seed)
-        return te.simulate("A", n_samples=n_samples, seed=seed, coupling=coupling)
+        return SYSTEMS["A"].draw(n_samples, seed, coupling=coupling)
 
     calls = []
     (tmp_path / "script.py").write_text(SCRIPT.format(call=CALL))

@@ -8,7 +8,7 @@ import xarray as xr
 import tetoolkit as te
 
 QUICK = {"n_samples": 128, "selector": "cmi", "estimator": "linear", "n_realizations": 3}
-QUICK["max_lag"] = 5
+QUICK |= {"max_lag": 5, "workers": 1}
 
 
 def pair(n_samples, seed, memory=0.5, lag=1):
@@ -34,6 +34,7 @@ def test_a_combination_is_what_the_plain_functions_give(grid, selector):
             selector=selector,
             seed=seed,
             max_lag=3,
+            workers=1,
         )
         for seed in grid["realization_seed"].values
     ]
@@ -45,7 +46,8 @@ def test_a_combination_is_what_the_plain_functions_give(grid, selector):
         "lag_rate": "selected",
     }.items():
         np.testing.assert_allclose(one[ours], stacked[theirs].mean("r"))
-    tp, fp, fn = (sum(te.score(n)[count] for n in networks) for count in ("tp", "fp", "fn"))
+    scores = [te.score(network) for network in networks]
+    tp, fp, fn = (sum(each[count] for each in scores) for count in ("tp", "fp", "fn"))
     assert one["f1"] == pytest.approx(2 * tp / (2 * tp + fp + fn))
     assert one["f1_low"] <= one["f1"] <= one["f1_high"]
 
@@ -155,7 +157,7 @@ def test_clear_errors(system, options, message):
 
 
 def test_streaming_fills_the_whole_grid_and_ends_in_the_sweep():
-    frames = list(te.stream_sweep("A", coupling=[0.5, 1], interval=0, workers=1, **QUICK))
+    frames = list(te.stream_sweep("A", coupling=[0.5, 1], interval=0, **QUICK))
     done = [frame["n_done"].values.tolist() for frame in frames]
     assert done == [[1, 0], [1, 1], [2, 1], [2, 2], [3, 2], [3, 3]]
     assert frames[0]["evidence"][1].isnull().all()
@@ -169,6 +171,24 @@ def dask_client():
     return distributed.Client(n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0")
 
 
+def computed(**where):
+    def global_state(n_samples, seed, gain):  # local, as if from a notebook's cell
+        np.random.seed(seed)  # noqa: NPY002
+        x = np.array([np.random.randn(2) for _ in range(n_samples)]).T  # noqa: NPY002
+        x[1, 1:] += gain * x[0, :-1]
+        return x, np.eye(2, k=1)
+
+    options = QUICK | {"gain": [0.2, 1.0], "n_realizations": 8, "workers": None} | where
+    data = te.simulate("D", n_samples=200)
+    network = te.infer_network(data, selector="la1", estimator="linear", **where)
+    return te.sweep(global_state, **options), network
+
+
+@pytest.fixture(scope="module")
+def on_one_core():
+    return computed(workers=1)
+
+
 @pytest.mark.parametrize(
     "start",
     [
@@ -178,19 +198,7 @@ def dask_client():
     ],
     ids=["threads", "processes", "dask"],
 )
-def test_executors_give_identical_results(start):
-    def global_state(n_samples, seed, gain):  # local, as if from a notebook's cell
-        np.random.seed(seed)  # noqa: NPY002
-        x = np.array([np.random.randn(2) for _ in range(n_samples)]).T  # noqa: NPY002
-        x[1, 1:] += gain * x[0, :-1]
-        return x, np.eye(2, k=1)
-
-    def results(**where):
-        options = QUICK | {"gain": [0.2, 1.0], "n_realizations": 8}
-        data = te.simulate("D", n_samples=200)
-        network = te.infer_network(data, selector="la1", estimator="linear", **where)
-        return te.sweep(global_state, **options, **where), network
-
+def test_executors_give_identical_results(start, on_one_core):
     with start() as executor:
-        for remote, local in zip(results(executor=executor), results(workers=1), strict=True):
+        for remote, local in zip(computed(executor=executor), on_one_core, strict=True):
             xr.testing.assert_identical(remote, local)
