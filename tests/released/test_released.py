@@ -90,7 +90,7 @@ def stored_jobs(path):
 @pytest.mark.parametrize("name", STORES)
 def test_a_finished_store_opens_with_the_call_that_made_it(files, name, tmp_path):
     released = te.load(files / f"{name}_sweep.nc")
-    for _ in ("as it was written", "once migrated"):
+    for _ in ("as it was written", "once it was opened"):
         with pytest.warns(te.DataWarning, match="that release's settings"):
             grid = resume(files / f"{name}.sqlite", tmp_path)
         assert_same_networks(grid, released)
