@@ -114,6 +114,7 @@ def test_buckets_never_fall_as_values_rise():
 def test_blocks_agree_with_one_index_on_any_number_of_cores(n, n_given, theiler, monkeypatch):
     x, y, z = np.split(np.random.default_rng(1).standard_t(3, size=(2 + n_given, n)), [1, 2])
     estimator = te.Knn(theiler=theiler, margins="raw")
+    monkeypatch.setattr(knn, "_MOST_ROWS_IN_ONE_INDEX", n)
     whole = estimator.local_cmi(x, y + x, z)
     monkeypatch.setattr(knn, "_MOST_ROWS_IN_ONE_INDEX", 0)
     with execution.all_cores(3):

@@ -66,6 +66,7 @@ class Boxes(NamedTuple):
     rows: np.ndarray  # (box, 2 * variable): where in Index.table_row each run starts and ends
     low: np.ndarray  # (box,): where the run along variable 0 starts
     high: np.ndarray  # (box,): and ends
+    counts: np.ndarray  # (space, box): the points in it, see count_marginals
     words: np.ndarray  # a queue, see list_words
     labels: np.ndarray
 
@@ -103,6 +104,7 @@ def new_boxes(n_variables: int, n_points: int, theiler: int, n_queued: int) -> B
         np.empty((n_points, 2 * (n_variables + (theiler > 0))), np.uint32),
         np.empty(n_points, np.uint16),
         np.empty(n_points, np.uint16),
+        np.empty((3, n_points), np.int32),
         np.empty(n_entries, np.int64),
         np.empty(n_entries, np.uint32),
     )
@@ -287,14 +289,12 @@ def _eligible(index: Index, rows: np.ndarray, n_variables: int, chunk: int) -> A
 
 
 @inner
-def count_marginals(
-    index: Index, boxes: Boxes, n: int, n_given: int, n_y: int, counts: np.ndarray
-) -> None:
+def count_marginals(index: Index, boxes: Boxes, n: int, n_given: int, n_y: int) -> None:
     """Count each box's points in the spaces (given), (given, y) and (given, x).
 
     Variables are in the order given, y, x. With nothing given, the first count means nothing.
     """
-    first_x, n_variables = n_given + n_y, boxes.n_variables
+    first_x, n_variables, counts = n_given + n_y, boxes.n_variables, boxes.counts
     if n_given == 0 and n_y == 1 and len(index.table) == 2:  # the runs are the answer
         for box in range(n):
             rows = boxes.rows[box]

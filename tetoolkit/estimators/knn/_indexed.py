@@ -1,10 +1,11 @@
 """Kernels that use an index: of all the rows of a batch, or of one block of a long series."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tetoolkit._runtime.compilation import inner, kernel
 from tetoolkit.estimators.knn._boxes import (
-    Boxes,
     Index,
     count_marginals,
     index_variable,
@@ -13,7 +14,7 @@ from tetoolkit.estimators.knn._boxes import (
     sort_variable,
 )
 from tetoolkit.estimators.knn._lanes import lowest_bit
-from tetoolkit.estimators.knn._radii import RadiusSearch, find_radii, record_variable
+from tetoolkit.estimators.knn._radii import Workspace, find_radii, record_variable
 
 
 @kernel
@@ -23,19 +24,16 @@ def estimate_batch(
     given: np.ndarray,
     clock: np.ndarray,
     psi: np.ndarray,
-    index: Index,
-    boxes: Boxes,
-    search: RadiusSearch,
-    counts: np.ndarray,
-    row_of: np.ndarray,
+    work: Workspace,
     local: np.ndarray,
 ) -> None:
     """Fill ``local`` with psi(n_given) - psi(n_given_y) - psi(n_given_x) for each member and row.
 
     ``y`` and ``given`` hold one member or all. Variables that the members share are indexed once.
     """
+    index, boxes, search = work
     n, n_given, n_variables = len(clock), given.shape[1], boxes.n_variables
-    first_x = n_given + y.shape[1]
+    first_x, row_of, counts = n_given + y.shape[1], np.empty(n, np.uint16), boxes.counts
     for member in range(len(x)):
         target, conditions = y[member % len(y)], given[member % len(given)]
         first, end = (n_given if len(y) > 1 else first_x), n_variables
@@ -65,54 +63,59 @@ def estimate_batch(
         for point in range(n):
             boxes.point[point], boxes.radius[point] = point, search.radius[point]
         place_boxes(index, boxes, n, index.values)
-        count_marginals(index, boxes, n, n_given, y.shape[1], counts)
+        count_marginals(index, boxes, n, n_given, y.shape[1])
         for point in range(n):
             apart = psi[np.uint32(counts[1, point])] + psi[np.uint32(counts[2, point])]
             shared = psi[np.uint32(counts[0, point])] if n_given else 0.0
             local[member, row_of[point]] = shared - apart
 
 
+class Blocks(NamedTuple):
+    """The points of a long series, renumbered block by block."""
+
+    values: np.ndarray  # (variable, point), with the clock last if there is a Theiler window
+    radius: np.ndarray  # (point,)
+    row_of: np.ndarray  # (point,)
+    edges: np.ndarray  # (block + 1,)
+    low: np.ndarray  # (variable, block): the bounds, along the variables that were cut
+    high: np.ndarray
+
+
 @inner
-def _index_block(index: Index, values: np.ndarray, start: int, n: int) -> None:
-    for variable in range(len(values)):
-        source, copy = values[variable, start:], index.values[variable]
+def _index_block(index: Index, blocks: Blocks, block: int) -> int:
+    """Index a block, and return its size."""
+    start, n = blocks.edges[block], blocks.edges[block + 1] - blocks.edges[block]
+    for variable in range(len(blocks.values)):
+        source, copy = blocks.values[variable, start:], index.values[variable]
         for point in range(n):
             copy[point] = source[point]
         index_variable(index, variable, n)
+    return n
 
 
 @kernel
-def bound_radii(
-    values: np.ndarray, start: int, end: int, index: Index, boxes: Boxes, search: RadiusSearch
-) -> None:
-    """Fill ``search.radius`` with the k-th distance within the block, which bounds the true one."""
-    n = end - start
-    _index_block(index, values, start, n)
+def bound_radii(blocks: Blocks, block: int, work: Workspace) -> None:
+    """Set a block's radii to the k-th distances within it, which bound the true ones."""
+    index, boxes, search = work
+    n = _index_block(index, blocks, block)
     for variable in range(boxes.n_variables):
         record_variable(index, search, variable, n)
-    for point in range(n):
-        search.log_error[point] = 0
     find_radii(index, boxes, search, n, np.int64(0))
+    for point in range(n):
+        blocks.radius[blocks.edges[block] + point] = search.radius[point]
+        search.log_error[point] = 0
 
 
 @inner
-def _place_queries(
-    index: Index,
-    boxes: Boxes,
-    n: int,
-    n_bounded: int,
-    values: np.ndarray,
-    radius: np.ndarray,
-    start: int,
-    end: int,
-) -> int:
-    """Place the boxes of those points from ``start`` to ``end`` that reach the indexed block."""
-    distance, reach = boxes.centres, radius[start:end]
+def _place_queries(blocks: Blocks, block: int, query: int, work: Workspace) -> int:
+    """Place the boxes of those points of ``query`` that reach ``block``, and return how many."""
+    (index, boxes, _), start, end = work, blocks.edges[query], blocks.edges[query + 1]
+    distance, reach = boxes.centres, blocks.radius[start:end]
     for point in range(end - start):
         distance[point] = 0.0
-    for variable in range(n_bounded):
-        along = values[variable, start:end]
-        low, high = index.ordered[variable, 0], index.ordered[variable, n - 1]
+    for variable in range(len(blocks.low)):
+        along = blocks.values[variable, start:end]
+        low, high = blocks.low[variable, block], blocks.high[variable, block]
         for point in range(end - start):
             outside = low - along[point] if along[point] < low else along[point] - high
             distance[point] = outside if outside > distance[point] else distance[point]
@@ -121,71 +124,50 @@ def _place_queries(
         box = np.uint64(n_boxes)
         boxes.point[box], boxes.radius[box] = start + point, reach[point]
         n_boxes += distance[point] < reach[point]
-    place_boxes(index, boxes, n_boxes, values)
+    place_boxes(index, boxes, n_boxes, blocks.values)
     return n_boxes
 
 
 @kernel
 def merge_neighbours(
-    values: np.ndarray,
-    edges: np.ndarray,
-    block: int,
-    queries: np.ndarray,
-    index: Index,
-    boxes: Boxes,
-    radius: np.ndarray,
-    nearest: np.ndarray,
-    first: int,
+    blocks: Blocks, block: int, queries: np.ndarray, work: Workspace, nearest: np.ndarray, top: int
 ) -> None:
     """Merge the points of ``block`` into the sorted ``nearest`` distances of the querying blocks.
 
-    Row 0 of ``nearest`` is the point ``first``. ``radius`` follows its last column.
+    Row 0 of ``nearest`` is the point ``top``. The radii follow its last column.
     """
-    n, n_variables, last = edges[block + 1] - edges[block], boxes.n_variables, nearest.shape[1] - 1
-    _index_block(index, values, edges[block], n)
+    (index, boxes, _), values, last = work, blocks.values, nearest.shape[1] - 1
+    _index_block(index, blocks, block)
     for query in queries:
-        start, end = edges[query], edges[query + 1]
-        for box in range(_place_queries(index, boxes, n, n_variables, values, radius, start, end)):
+        for box in range(_place_queries(blocks, block, query, work)):
             point = boxes.point[box]
-            best = nearest[point - first]
+            best = nearest[point - top]
             for entry in range(list_words(index, boxes, box, np.int64(0), np.int64(0))[0]):
                 bits = boxes.words[entry]
                 while bits:
                     other = np.uint64(boxes.labels[entry] + lowest_bit(bits))
                     bits &= bits - 1
                     distance = 0.0
-                    for variable in range(n_variables):
+                    for variable in range(boxes.n_variables):
                         along = abs(values[variable, point] - index.values[variable, other])
                         distance = along if along > distance else distance
                     if distance < best[last]:
                         for slot in range(last + 1):
                             held = best[slot]
-                            best[slot] = min(held, distance)
-                            distance = max(held, distance)
-            radius[point] = max(best[last], 1.0)
+                            best[slot], distance = min(held, distance), max(held, distance)
+            blocks.radius[point] = max(best[last], 1.0)
 
 
 @kernel
 def add_counts(
-    values: np.ndarray,
-    edges: np.ndarray,
-    block: int,
-    queries: np.ndarray,
-    index: Index,
-    boxes: Boxes,
-    radius: np.ndarray,
-    n_given: int,
-    n_y: int,
-    scratch: np.ndarray,
-    counts: np.ndarray,
+    blocks: Blocks, block: int, queries: np.ndarray, work: Workspace, n_y: int, counts: np.ndarray
 ) -> None:
     """Add the points of ``block`` to the three marginal counts of the querying blocks."""
-    n = edges[block + 1] - edges[block]
-    _index_block(index, values, edges[block], n)
+    index, boxes, _ = work
+    _index_block(index, blocks, block)
     for query in queries:
-        start, end = edges[query], edges[query + 1]
-        n_boxes = _place_queries(index, boxes, n, n_given, values, radius, start, end)
-        count_marginals(index, boxes, n_boxes, n_given, n_y, scratch)
+        n_boxes = _place_queries(blocks, block, query, work)
+        count_marginals(index, boxes, n_boxes, len(blocks.low), n_y)
         for space in range(3):
             for box in range(n_boxes):
-                counts[space, boxes.point[box]] += scratch[space, box]
+                counts[space, boxes.point[box]] += boxes.counts[space, box]

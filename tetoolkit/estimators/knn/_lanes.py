@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 4
-WIDTH = 8  # the lanes of int32, which is half as wide
+WIDTH = 16  # the lanes of int32
 _INT32 = ir.IntType(32)
 
 

@@ -48,18 +48,18 @@ class RadiusSearch(NamedTuple):
     log_spacing: np.ndarray  # (variable, point): how sparse the variable is around the point
     log_guess: np.ndarray  # (point,): the radius that the spacings suggest
     log_error: np.ndarray  # (point,): how far off that was, over earlier members of a batch
-    # The next four cover only the points that are being searched at once.
+    # The next three cover only the points that are being searched at once.
     bracket: np.ndarray  # (point, 2): radii known to be too small and too large
-    counts: np.ndarray  # (box,)
     found: np.ndarray  # (point, slot): the points in its box
     n_found: np.ndarray  # (point,)
     points: np.ndarray  # (point, variable), padded to whole lanes, and with one far point
     distances: np.ndarray  # (slot, point of a tile)
 
 
-def new_workspace(
-    n_variables: int, n_points: int, k: int, theiler: int
-) -> tuple[Index, Boxes, RadiusSearch]:
+Workspace = tuple[Index, Boxes, RadiusSearch]
+
+
+def new_workspace(n_variables: int, n_points: int, k: int, theiler: int) -> Workspace:
     """All the memory that the kernels need for up to ``n_points``."""
     needed = k + (theiler == 0)
     n_slots, at_once = 2 * needed + 2, min(n_points, _POINTS_AT_ONCE)
@@ -73,7 +73,6 @@ def new_workspace(
         np.empty(n_points, np.float32),
         np.zeros(n_points, np.float32),
         np.empty((at_once, 2)),
-        np.empty(at_once, np.int32),
         np.zeros((at_once + _TILE, 2 * n_slots + _BITS_PER_VISIT), np.uint16),
         np.zeros(at_once + _TILE, np.uint16),
         points,
@@ -171,7 +170,7 @@ def _fit_boxes(
     index: Index, boxes: Boxes, search: RadiusSearch, start: int, n: int, aim: float
 ) -> int:
     """Resize each box until it holds enough points and not too many. Returns the queue's length."""
-    pending, trial, bracket, counts = boxes.point, boxes.radius, search.bracket, search.counts
+    pending, trial, bracket, counts = boxes.point, boxes.radius, search.bracket, boxes.counts[0]
     n_variables, needed, n_slots = len(search.log_spacing), search.needed, len(search.distances)
     for point in range(n):
         pending[point], search.n_found[point] = start + point, 0

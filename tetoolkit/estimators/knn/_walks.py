@@ -34,8 +34,8 @@ SPAN = 1 << 29
 FAR = 1 << 30  # beyond every distance
 _BUCKETS = 64
 _STEPS_AT_ONCE = 16
-# For each pattern of lane flags, the numbers of the flagged lanes first.
-_FLAGS = np.arange(1 << WIDTH)[:, None] >> np.arange(WIDTH) & 1
+# For each byte of lane flags, the numbers of the flagged lanes first.
+_FLAGS = np.arange(256)[:, None] >> np.arange(WIDTH) & 1
 _FLAGGED_LANES = np.argsort(-_FLAGS, kind="stable").astype(np.int32)
 
 
@@ -92,8 +92,10 @@ def _sort_shell(
     for at in range(low, high, WIDTH):
         these = load(distances, at)
         flags = lane_flags(is_below(_all(inside - 1), these) & is_below(these, _all(reach)))
-        store(found, n_found, load(_FLAGGED_LANES, WIDTH * flags) + _all(at))
-        n_found += count_bits(flags)
+        for first in range(0, WIDTH, 8):
+            byte = flags >> first & 255
+            store(found, n_found, load(_FLAGGED_LANES, WIDTH * byte) + _all(at + first))
+            n_found += count_bits(byte)
     while reach >> shift >= _BUCKETS:
         shift += 1
     for bucket in range(len(start)):

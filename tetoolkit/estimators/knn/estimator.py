@@ -16,9 +16,10 @@ from tetoolkit.estimators.knn.long_series import count_in_blocks
 
 # The kernels see standardised values as whole multiples of 1 / _GRID, about 1e-12.
 _GRID = 2.0**40
-# In one index a box touches a slice of all the rows. Past these lengths, blocks are quicker.
+# In one index a box touches a slice of all the rows, which is thicker with more variables. Blocks
+# are quicker past these numbers of rows.
 _MOST_ROWS_IN_ONE_INDEX = 10_000
-_FEW_VARIABLES, _LONGER_WITH_FEW = 3, 5
+_LONGER_BY_VARIABLES = {2: 6, 3: 4, 4: 1.6}
 _FEWEST_MEMBERS_PER_PIECE = 25  # later members gain from the index and the radii of earlier ones
 
 _direct_pairs_left = 200_000_000
@@ -134,18 +135,15 @@ class Knn(Estimator):
         psi = np.concatenate([[0.0, 0.0], np.cumsum(1 / np.arange(1, n_rows + 1))])
         psi_of_count = psi[1:] if self.theiler else psi
         is_direct = not (self.theiler or is_compiled(estimate_batch)) and _may_skip_compiling(x)
-        if self._may_walk(x, y, given[0]) and not is_direct:
-            walked = shared_target.walk_batch(x, y, given[0], self.k, psi)
-            if walked is not None:
-                return walked + psi[self.k]
         local = np.full((n_members, n_rows), np.nan)
-        if is_direct:
-            fill_directly(x, y, given, self.k, psi, local)
+        if is_direct or (
+            self._may_walk(x, y, given[0])
+            and shared_target.walk_batch(x, y, given[0], self.k, psi, local)
+        ):
+            fill_directly(x, y, given, self.k, psi, local)  # all, or those that the walks left open
         elif _fits_one_index(x, y, given[0]):
-            n_variables = x.shape[1] + y.shape[1] + n_given
-            workspace = new_workspace(n_variables, n_rows, self.k, self.theiler)
-            counts, rows = np.empty((3, n_rows), np.int32), np.empty(n_rows, np.uint16)
-            estimate_batch(x, y, given, clock, psi_of_count, *workspace, counts, rows, local)
+            work = new_workspace(x.shape[1] + y.shape[1] + n_given, n_rows, self.k, self.theiler)
+            estimate_batch(x, y, given, clock, psi_of_count, work, local)
         else:
             for member in range(n_members):
                 target, conditions = y[member % len(y)], given[member % len(given)]
@@ -169,8 +167,8 @@ def _may_skip_compiling(x: np.ndarray) -> bool:
 
 
 def _fits_one_index(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
-    has_few = x.shape[1] + y.shape[1] + len(given) <= _FEW_VARIABLES
-    return x.shape[2] <= _MOST_ROWS_IN_ONE_INDEX * (_LONGER_WITH_FEW if has_few else 1)
+    factor = _LONGER_BY_VARIABLES.get(x.shape[1] + y.shape[1] + len(given), 1)
+    return x.shape[2] <= factor * _MOST_ROWS_IN_ONE_INDEX
 
 
 # Standardised values closer than this are one value, told apart only by rounding.

@@ -8,14 +8,12 @@ import numpy as np
 
 from tetoolkit._runtime.context import spread
 from tetoolkit.estimators.knn._boxes import CHUNK
-from tetoolkit.estimators.knn._direct import fill_directly
 from tetoolkit.estimators.knn._lanes import WIDTH, aligned
 from tetoolkit.estimators.knn._walks import FAR, SPAN, new_walks, walk_points
 
 MEMBERS_AT_ONCE = 128
 _FEWEST_MEMBERS = 24
-# With one given variable, many points are near in it, and walks gain only on short, large batches.
-_ONE_GIVEN_MOST_ROWS, _ONE_GIVEN_FEWEST_MEMBERS = 512, 48
+_MOST_ROWS_WITH_ONE_GIVEN = 512  # in a longer series too many points are near in that variable
 _TRIAL_POINTS = 24
 _STEPS_PER_PIECE = 1 << 24
 
@@ -23,21 +21,20 @@ _STEPS_PER_PIECE = 1 << 24
 def may_pay(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
     """Whether a batch has the shape that suits walks."""
     n_members, n_x, n_rows = x.shape
-    one_will_do = n_rows <= _ONE_GIVEN_MOST_ROWS and n_members >= _ONE_GIVEN_FEWEST_MEMBERS
-    fewest_given = 1 if one_will_do else 2
+    fewest_given = 1 if n_rows <= _MOST_ROWS_WITH_ONE_GIVEN else 2
     return n_x == len(y) == 1 and len(given) >= fewest_given and n_members >= _FEWEST_MEMBERS
 
 
 def _steps_of_bitsets(n_rows: int, n_variables: int, k: int) -> float:
     """About how many steps of a walk take as long as one point of one member does by bitsets."""
     n_chunks = n_rows * (k / n_rows) ** (1 / n_variables) / CHUNK
-    return 30 + n_variables * (10 + 8 * n_chunks)
+    return 20 + n_variables * (7 + 5.5 * n_chunks)
 
 
 def walk_batch(
-    x: np.ndarray, y: np.ndarray, given: np.ndarray, k: int, psi: np.ndarray
-) -> np.ndarray | None:
-    """What `estimate_batch` computes, or None if a trial shows that it would be quicker.
+    x: np.ndarray, y: np.ndarray, given: np.ndarray, k: int, psi: np.ndarray, local: np.ndarray
+) -> bool:
+    """Fill ``local`` as `walk_points` does, unless a trial shows that bitsets would be quicker.
 
     That happens where the shared variables lie near a curve, or where many distances are equal.
     """
@@ -52,15 +49,13 @@ def walk_batch(
 
     is_trial = np.arange(n_rows) % (stride := -(-n_rows // _TRIAL_POINTS)) == stride // 2
     steps = walk(np.flatnonzero(is_trial)) / is_trial.sum()
-    direct_steps = np.isnan(by_point[is_trial]).mean() * n_rows * len(shared) / 4
+    direct_steps = np.isnan(by_point[is_trial]).mean() * n_rows * len(shared) / 6
     if steps / n_members + direct_steps > _steps_of_bitsets(n_rows, len(shared) + 1, k):
-        return None
+        return False
     n_pieces = 1 + int(steps * n_rows / _STEPS_PER_PIECE)
     spread(walk, np.array_split(np.flatnonzero(~is_trial), n_pieces))
-    local = np.empty((n_members, n_rows))
     local[:] = by_point.reshape(n_rows, -1)[np.argsort(row_of), :n_members].T
-    fill_directly(x, y, given[None], k, psi, local)
-    return local
+    return True
 
 
 def _rounded(
