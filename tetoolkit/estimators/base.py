@@ -167,7 +167,8 @@ def normal_scores(series: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
     scores = np.array(series, dtype=np.float64, order="C")
     for channel in map(np.ravel, scores):
         order = np.argsort(channel)[: np.count_nonzero(channel == channel)]  # NaN sorts last
-        firsts = np.flatnonzero(np.diff(channel[order], prepend=-np.inf) > tolerance)
-        counts = np.diff(firsts, append=len(order))
-        channel[order] = np.repeat(ndtri((firsts + counts / 2) / len(order)), counts)
+        ordered = np.concatenate([[-np.inf], channel[order], [np.inf]])
+        edges = (ordered[1:] - ordered[:-1] > tolerance).nonzero()[0]
+        firsts, counts = edges[:-1], edges[1:] - edges[:-1]
+        channel[order] = ndtri((firsts + counts / 2) / len(order)).repeat(counts)
     return scores

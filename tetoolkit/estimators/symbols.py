@@ -28,13 +28,9 @@ class States:
         of_row, counts, first_row = _symbols.states(_as_bytes(variables))
         return cls(of_row, counts.astype(np.float64), variables[:, first_row])
 
-    def groups(self, variables: slice | np.ndarray) -> np.ndarray:
-        """A number for each state, shared by the states that agree in ``variables``."""
-        return _symbols.states(_as_bytes(self.symbols[variables]))[0]
-
     def margin(self, variables: slice | np.ndarray) -> np.ndarray:
         """For each state, how many rows agree with it in ``variables``."""
-        group = self.groups(variables)
+        group = _symbols.states(_as_bytes(self.symbols[variables]))[0]
         return np.bincount(group, self.counts)[group]
 
 

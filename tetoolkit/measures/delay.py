@@ -13,7 +13,7 @@ from tetoolkit.data import require_rows, warn
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
-from tetoolkit.measures.explanations import FlawCheck, with_controls
+from tetoolkit.measures.explanations import flaw_of, with_controls
 from tetoolkit.measures.testing import SurrogateTest
 
 
@@ -80,13 +80,13 @@ def delay_scan(
         most_rows = max(replace(each).n_rows for each in estimands)
         require_rows(most_rows, first.min_rows + 2 * max_lag, f"A scan of {max_lag} lags")
         estimands[0].check(most_rows)
-        attrs = at_lag_1.data.attrs(**settings, **test.attrs(estimands[0]), n_rows=most_rows)
-        return test.dataset(test.at_lags(estimands, max_lag), "lag", attrs).assign_coords(lag=lags)
+        found = test.at_lags(estimands, max_lag)
+        return test.dataset(found, ("lag",), estimands[0], settings, most_rows)
 
     def flaw(result: xr.Dataset) -> str:
-        return FlawCheck(first, lags[result["significant"].values].tolist(), test.alpha).flaw()
+        return flaw_of(first, lags[result["significant"].values].tolist(), test.alpha)
 
-    result = with_controls(first, run, flaw)
+    result = with_controls(first, run, flaw).assign_coords(lag=lags)
     values = result["value"].values
     found = result["significant"].values if test.n_surrogates else ~np.isnan(values)
     delay = float(lags[found][values[found].argmax()]) if found.any() else np.nan

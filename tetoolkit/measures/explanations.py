@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -10,7 +10,7 @@ import xarray as xr
 from tetoolkit.controls.adjustment import adjust
 from tetoolkit.controls.pair import explain_pair
 from tetoolkit.data import warn
-from tetoolkit.measures.estimand import Estimand, PreparedRecording
+from tetoolkit.measures.estimand import Estimand, PreparedRecording, Terms
 
 _POINTS_FOR_A_WARNING = 20_000
 
@@ -55,7 +55,7 @@ def with_controls(
     return result
 
 
-def _channels(variables: list[tuple[int, int]]) -> list[int]:
+def _channels(variables: Terms) -> list[int]:
     return sorted({channel for channel, _ in variables})
 
 
@@ -74,31 +74,22 @@ def _warn_of_functions_of_time(data: PreparedRecording, reordering: str) -> None
         )
 
 
-@dataclass(frozen=True)
-class FlawCheck:
-    """Checks a significant transfer entropy for mixing, filtering and the like."""
+def flaw_of(estimand: Estimand, lags: list[int], alpha: float, times: slice = slice(None)) -> str:
+    """What accounts for a link at the source's ``lags`` within ``times``, its doubt, or "".
 
-    estimand: Estimand
-    lags: list[int]  # of the source
-    alpha: float
-
-    def flaw(self, times: slice = slice(None)) -> str:
-        """What accounts for the link within ``times``, or the doubt on it, or "".
-
-        Between several channels, the link stands if that of any two of them does.
-        """
-        data = self.estimand.data
-        sources, targets = _channels(self.estimand.x), _channels(self.estimand.y)
-        others = [c for c in _channels(self.estimand.given) if c not in targets]
-        where = None if data.where is None else data.where[:, times]
-        pairs = [p for p in itertools.product(sources, targets) if not {*p} & {*data.flat}]
-        is_known = bool(data.recording.attrs.get("known_to_mix"))
-        flaws, controls = [], replace(data.controls, known_to_mix=is_known)
-        for pair in pairs:
-            series = data.series[[*pair, *others], :, times]
-            level = None if data.estimator.name == "linear" else self.alpha / len(pairs)
-            flaw, doubt = explain_pair(series, self.lags, controls, where, level)
-            if not flaw:
-                return doubt
-            flaws.append(flaw)
-        return flaws[0] if flaws else ""
+    Between several channels, the link stands if that of any two of them does.
+    """
+    data, sources, targets = estimand.data, _channels(estimand.x), _channels(estimand.y)
+    others = [c for c in _channels(estimand.given) if c not in targets]
+    where = None if data.where is None else data.where[:, times]
+    pairs = [p for p in itertools.product(sources, targets) if not {*p} & {*data.flat}]
+    is_known = bool(data.recording.attrs.get("known_to_mix"))
+    flaws, controls = [], replace(data.controls, known_to_mix=is_known)
+    for pair in pairs:
+        series = data.series[[*pair, *others], :, times]
+        level = None if data.estimator.name == "linear" else alpha / len(pairs)
+        flaw, doubt = explain_pair(series, lags, controls, where, level)
+        if not flaw:
+            return doubt
+        flaws.append(flaw)
+    return flaws[0] if flaws else ""

@@ -112,7 +112,7 @@ def _by_surrogates(data: PreparedRecording, channel: int, max_lag: int) -> list[
     while candidates := [lag for lag in range(2, max_lag + 1) if lag not in chosen]:
         past = terms([channel], chosen)
         estimands = [data.estimand([(channel, lag)], present, past, max_lag) for lag in candidates]
-        result = _TEST.variables(_TEST.at_lags(estimands, max_lag))
+        result = _TEST.at_lags(estimands, max_lag)
         if not result["significant"].any():
             break
         best = np.argmax(np.where(result["significant"], result["corrected"], -1))

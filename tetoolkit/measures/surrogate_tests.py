@@ -10,7 +10,7 @@ from tetoolkit.controls.choice import Choice
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
-from tetoolkit.measures.explanations import FlawCheck, with_controls
+from tetoolkit.measures.explanations import flaw_of, with_controls
 from tetoolkit.measures.testing import SurrogateTest
 from tetoolkit.significance.surrogates import kind_for
 
@@ -118,9 +118,8 @@ def transfer_entropy_test(
     estimand, settings = definitions.transfer(
         data, source, target, *lags, estimator, units, seed, where, controls
     )
-    link = FlawCheck(estimand, settings["source_lags"], test.alpha)
     run = partial(test.run, settings=settings | {"controls": controls})
-    return with_controls(estimand, run, lambda _: link.flaw())
+    return with_controls(estimand, run, lambda _: flaw_of(estimand, settings["source_lags"], alpha))
 
 
 def active_information_storage_test(

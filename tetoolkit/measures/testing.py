@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,8 @@ from tetoolkit.significance.surrogates import check_reachable
 
 #: Positions among an estimand's complete rows.
 Window = slice | np.ndarray
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """The estimates of a family of tests, such as those of several lags or windows."""
-
-    value: np.ndarray  # (test,), to report
-    #: (1 + surrogate, test): the data's statistic, then each surrogate's. The first row differs
-    #: from ``value`` only where the plain estimator cannot resolve a clear dependence.
-    statistics: np.ndarray
-    n_rows: np.ndarray  # (test,)
+#: The results of a family of tests, by their names in a Dataset. The tests are the last axis.
+Variables = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -52,14 +44,54 @@ class SurrogateTest:
             check_reachable(alpha, n_surrogates)
         return cls(n_surrogates, name, alpha)
 
-    def attrs(self, estimand: Estimand) -> dict[str, Any]:
-        """What a result records."""
-        return {**vars(self), "reordering": reordering_of(self.surrogates, estimand.complete)}
+    def run(self, estimand: Estimand, settings: dict[str, Any]) -> xr.Dataset:
+        """The Dataset of one test, with the interval of its value."""
+        n_rows, rows = estimand.check().n_rows, (*estimand.complete_parts, estimand.complete_times)
+        with all_cores():
+            variables = self._variables(*self._estimates(estimand), np.array([n_rows]))
+            value = float(variables["value"][0])
+            nats = value / (estimand.scale or 1)
+            ends = cmi_interval(estimand.data.estimator, *rows, nats, 1 - self.alpha)
+        found = {name: values[..., 0] for name, values in variables.items()}
+        found["low"], found["high"] = np.multiply(ends, estimand.scale)
+        found["high"] += estimand.lost_to_ranks(value)
+        return self.dataset(found, (), estimand, settings, n_rows)
 
-    def in_windows(
+    def in_windows(self, estimand: Estimand, windows: list[Window]) -> Variables:
+        """The tests in each window, from the same surrogates."""
+        n_rows = np.array([len(estimand.complete_times[rows]) for rows in windows])
+        with all_cores():
+            return self._variables(*self._estimates(estimand, windows), n_rows)
+
+    def at_lags(self, estimands: list[Estimand], gap: int) -> Variables:
+        """The tests of estimands that differ in a lag, from the same reorderings."""
+        value, n_rows = np.full(len(estimands), np.nan), np.zeros(len(estimands), int)
+        statistics = np.full((1 + self.n_surrogates, len(estimands)), np.nan)
+        with all_cores():
+            for i, estimand in enumerate(map(replace, estimands)):  # a copy, so its rows are freed
+                if estimand.n_rows >= estimand.min_rows:
+                    value[[i]], statistics[:, [i]] = self._estimates(estimand, gap=gap)
+                    n_rows[i] = estimand.n_rows
+        return self._variables(value, statistics, n_rows)
+
+    def dataset(
+        self, found: Variables, dims: tuple, estimand: Estimand, settings: dict, n_rows: int
+    ) -> xr.Dataset:
+        """The results along ``dims``, with the settings of the measure and of the test."""
+        data, reordering = estimand.data, reordering_of(self.surrogates, estimand.complete)
+        shapes = tuple((name, values.shape) for name, values in found.items())
+        result = _blank(shapes, dims, data.units).copy(data=found)
+        result.attrs = data.attrs(**settings, **vars(self), reordering=reordering, n_rows=n_rows)
+        return result
+
+    def _estimates(
         self, estimand: Estimand, windows: Sequence[Window] = (slice(None),), gap: int = 0
-    ) -> Estimates:
-        """The estimates in each window, from the same surrogates. Shifts exceed ``gap`` rows."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each window's value, and its (1 + surrogate, window) statistics. Shifts exceed ``gap``.
+
+        The data's statistic comes first. It differs from the value only where the plain estimator
+        cannot resolve a clear dependence.
+        """
         n_bytes = 32 * (1 + self.n_surrogates) * len(windows)
         check_memory(n_bytes, "This test", "Use fewer surrogates or a larger step.")
         data, (x, y, given) = estimand.data, estimand.complete_parts
@@ -75,39 +107,28 @@ class SurrogateTest:
 
             return np.transpose(spread(within, windows))
 
-        with all_cores():
-            values = np.array(spread(value, windows))
-            drawn = [values[None]]
-            if self.n_surrogates:
-                batches = surrogate_batches(
-                    *(self.surrogates, self.n_surrogates, data.estimator, x, given),
-                    estimand.complete,
-                    numbers=estimand.numbers,
-                    seed=data.seed,
-                    gap=gap,
-                )
-                drawn = [statistics(np.concatenate([x[None], next(batches)]))]
-                drawn += map(statistics, batches)
-        n_rows, scale = np.array([len(times[rows]) for rows in windows]), estimand.scale
-        return Estimates(values * scale + 0.0, np.concatenate(drawn) * scale + 0.0, n_rows)
+        values = np.array(spread(value, windows))
+        drawn = [values[None]]
+        if self.n_surrogates:
+            batches = surrogate_batches(
+                *(self.surrogates, self.n_surrogates, data.estimator, x, given),
+                estimand.complete,
+                numbers=estimand.numbers,
+                seed=data.seed,
+                gap=gap,
+            )
+            drawn = [statistics(np.concatenate([x[None], next(batches)]))]
+            drawn += map(statistics, batches)
+        return values * estimand.scale + 0.0, np.concatenate(drawn) * estimand.scale + 0.0
 
-    def at_lags(self, estimands: list[Estimand], gap: int) -> Estimates:
-        """The estimates of estimands that differ in a lag, from the same reorderings."""
-        value, n_rows = np.full(len(estimands), np.nan), np.zeros(len(estimands), int)
-        statistics = np.full((1 + self.n_surrogates, len(estimands)), np.nan)
-        for i, estimand in enumerate(map(replace, estimands)):  # a copy, so its rows are freed
-            if estimand.n_rows >= estimand.min_rows:
-                one = self.in_windows(estimand, gap=gap)
-                value[[i]], statistics[:, [i]], n_rows[[i]] = one.value, one.statistics, one.n_rows
-        return Estimates(value, statistics, n_rows)
-
-    def variables(self, estimates: Estimates) -> dict[str, np.ndarray]:
-        """The results along the last axis, corrected for their number by the maximum statistic."""
-        value, null = estimates.value, estimates.statistics[1:]
-        if not len(null):
+    def _variables(
+        self, value: np.ndarray, statistics: np.ndarray, n_rows: np.ndarray
+    ) -> Variables:
+        """The results, corrected for their number by the maximum statistic."""
+        if not len(null := statistics[1:]):
             return {"value": value}
-        scale = np.sqrt(estimates.n_rows.max() / estimates.n_rows.clip(1))
-        p_value, threshold = maximum_statistic(estimates.statistics, scale, self.alpha)
+        scale = np.sqrt(n_rows.max() / n_rows.clip(1))
+        p_value, threshold = maximum_statistic(statistics, scale, self.alpha)
         return {
             "value": value,
             "corrected": value - null.mean(axis=0),
@@ -117,30 +138,16 @@ class SurrogateTest:
             "null": null,
         }
 
-    def dataset(self, estimates: Estimates, dim: str, attrs: dict[str, Any]) -> xr.Dataset:
-        """The `variables` along ``dim``."""
-        return _labelled(self.variables(estimates), (dim,), attrs)
 
-    def run(self, estimand: Estimand, settings: dict[str, Any]) -> xr.Dataset:
-        """The Dataset of one test, with the interval of its value."""
-        data, n_rows = estimand.data, estimand.check().n_rows
-        found = {k: v[..., 0] for k, v in self.variables(self.in_windows(estimand)).items()}
-        nats, (x, y, given) = found["value"] / (estimand.scale or 1), estimand.complete_parts
-        with all_cores():
-            times = estimand.complete_times
-            ends = cmi_interval(data.estimator, x, y, given, times, float(nats), 1 - self.alpha)
-        found["low"], found["high"] = np.multiply(ends, estimand.scale)
-        found["high"] += estimand.lost_to_ranks(float(found["value"]))
-        return _labelled(found, (), data.attrs(**settings, **self.attrs(estimand), n_rows=n_rows))
-
-
-def _labelled(arrays: dict[str, np.ndarray], dims: tuple, attrs: dict[str, Any]) -> xr.Dataset:
+@lru_cache(maxsize=8)  # a copy takes a quarter of the time of a new Dataset
+def _blank(shapes: tuple[tuple[str, tuple], ...], dims: tuple, units: str) -> xr.Dataset:
+    """A Dataset with variables of these names and shapes, whose values take no memory."""
     variables = {
         name: (
             ("surrogate", *dims) if name == "null" else dims,
-            np.asarray(values),
-            {} if name in ("p_value", "significant") else {"units": attrs["units"]},
+            np.broadcast_to(0.0, shape),
+            {} if name in ("p_value", "significant") else {"units": units},
         )
-        for name, values in arrays.items()
+        for name, shape in shapes
     }
-    return xr.Dataset(variables, attrs=attrs)
+    return xr.Dataset(variables)

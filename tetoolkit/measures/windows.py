@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from tetoolkit.data.masks import as_where
 from tetoolkit.estimators import Estimator
 from tetoolkit.measures import definitions
 from tetoolkit.measures.estimand import Estimand, Lags
-from tetoolkit.measures.explanations import FlawCheck, with_controls
+from tetoolkit.measures.explanations import flaw_of, with_controls
 from tetoolkit.measures.testing import SurrogateTest, Window
 
 _ROWS_PER_WINDOW = 500
@@ -102,44 +103,36 @@ def windowed_transfer_entropy(
     middles = recording.time_coordinate[estimand.start + starts + (window - 1) // 2]
 
     def run(estimand: Estimand) -> xr.Dataset:
-        windows, n_rows = _rows_in_windows(estimand, starts, window)
-        estimand.check(int(n_rows.max()), f"A window (now {window:,} samples long)")
-        attrs = estimand.data.attrs(**settings, **test.attrs(estimand), n_rows=n_rows.max())
-        result = test.dataset(test.in_windows(estimand, windows), "time", attrs)
-        return result.assign_coords(time=middles)
+        windows = _rows_in_windows(estimand, starts, window)
+        most_rows = max(len(estimand.complete_times[rows]) for rows in windows)
+        estimand.check(most_rows, f"A window (now {window:,} samples long)")
+        found = test.in_windows(estimand, windows)
+        return test.dataset(found, ("time",), estimand, settings, most_rows)
 
     def flaws(result: xr.Dataset) -> np.ndarray:
-        link = FlawCheck(estimand, settings["source_lags"], test.alpha)
-        return _flaws_in_windows(link, result["significant"].values, starts, window)
+        """The flaw of the whole recording, unless a run of significant windows shows a link."""
+        flaw_within = partial(flaw_of, estimand, settings["source_lags"], test.alpha)
+        found = np.full(len(starts), flaw_within(), dtype=object)
+        edges = np.flatnonzero(np.diff(result["significant"], prepend=False, append=False))
+        for first, end in edges.reshape(-1, 2) if found[0] else ():
+            stop = estimand.start + starts[end - 1] + window
+            start = min(starts[first], max(stop - _SHORTEST, 0))
+            found[first:end] = flaw_within(slice(start, stop))
+        return found
 
-    return with_controls(estimand, run, flaws)
-
-
-def _flaws_in_windows(
-    link: FlawCheck, significant: np.ndarray, starts: np.ndarray, length: int
-) -> np.ndarray:
-    """The flaw of the whole recording, unless a run of significant windows shows a link."""
-    flaws = np.full(len(starts), link.flaw(), dtype=object)
-    if flaws[0]:
-        edges = np.flatnonzero(np.diff(significant, prepend=False, append=False))
-        for first, end in edges.reshape(-1, 2):
-            stop = link.estimand.start + starts[end - 1] + length
-            flaws[first:end] = link.flaw(slice(min(starts[first], max(stop - _SHORTEST, 0)), stop))
-    return flaws
+    return with_controls(estimand, run, flaws).assign_coords(time=middles)
 
 
-def _rows_in_windows(
-    estimand: Estimand, starts: np.ndarray, length: int
-) -> tuple[list[Window], np.ndarray]:
-    """Each window's positions among the complete ``(trial, time)`` rows, and their number."""
+def _rows_in_windows(estimand: Estimand, starts: np.ndarray, length: int) -> list[Window]:
+    """Each window's positions among the complete ``(trial, time)`` rows."""
     complete, first_samples = estimand.complete, estimand.data.recording.first_samples
     trial, time = np.nonzero(complete)
     by_time = np.argsort(time, kind="stable")
     first, last = time[by_time].searchsorted([starts, starts + length])
     if len(complete) == 1:
-        return list(map(slice, first, last)), last - first
+        return list(map(slice, first, last))
     windows = [by_time[rows] for rows in map(slice, first, last)]
     if first_samples is not None:
         sample = first_samples[trial] + time
         windows = [rows[np.sort(np.unique(sample[rows], return_index=True)[1])] for rows in windows]
-    return [*windows], np.array([len(rows) for rows in windows])
+    return [*windows]

@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from tetoolkit.regression.autoregression import autoregression
+from tetoolkit.regression.lags import lagged
+from tetoolkit.regression.least_squares import whitening
 
 _MOST_LAGS = 6
 _MEMORIES_PER_SERIES = 40  # in a series of more correlation times, the jump does not matter
@@ -43,11 +44,16 @@ def _bridges(values: np.ndarray) -> np.ndarray:
     if not (n_lags := len(weights)):
         return np.zeros((2, len(values)))
     # Row t of `forecast` predicts t + 1 steps on from the latest values, the newest first.
-    forecast, leap = weights[None], np.vstack([weights, np.eye(n_lags)[:-1]])
+    forecast, leap = weights[None], _companion(weights)
     while len(forecast) < len(values):
-        forecast, leap = np.vstack([forecast, forecast @ leap]), leap @ leap
+        forecast, leap = np.concatenate([forecast, forecast @ leap]), leap @ leap
     ends = np.array([values[::-1][:n_lags], values[:n_lags]]) - values.mean()
     return (ends - ends[::-1] @ forecast[:n_lags].T) @ forecast[: len(values)].T
+
+
+def _companion(weights: np.ndarray) -> np.ndarray:
+    """The matrix that takes an autoregression's latest values one step on."""
+    return np.concatenate([weights[None], np.eye(len(weights))[:-1]])
 
 
 def _recursion(values: np.ndarray) -> np.ndarray:
@@ -56,11 +62,16 @@ def _recursion(values: np.ndarray) -> np.ndarray:
     most = min(_MOST_LAGS, n_rows // 10)
     if most == 0 or values.min() == values.max():
         return np.zeros(0)
-    fit = autoregression(values[None, None], most)
-    rss = fit.rss[0] + fit.gains.sum() * (1 + 1e-10) - np.cumsum(fit.gains)
+    # The lags are made orthonormal in turn, so the scores hold the regression of every order.
+    rows = lagged(values[None, None], 0, range(most + 1), most)
+    rows -= rows.mean(axis=1, keepdims=True)
+    gram = rows @ rows.T
+    white = whitening(gram[1:, 1:])
+    scores = white @ gram[0, 1:]
+    rss = np.maximum(gram[0, 0] - np.cumsum(scores**2), 0) + 1e-10 * (scores @ scores)
     n_lags = 1 + np.argmin(n_rows * np.log(rss + 1e-300) + np.arange(most) * np.log(n_rows))
-    weights = autoregression(values[None, None], int(n_lags), most).coefficients[0]
-    roots = np.roots([1, *-weights])
+    weights = scores[:n_lags] @ white[:n_lags, :n_lags]
+    roots = np.linalg.eigvals(_companion(weights))
     slowest = np.argmax(np.abs(roots))
     if n_rows * (1 - abs(roots[slowest])) > _MEMORIES_PER_SERIES:
         return np.zeros(0)

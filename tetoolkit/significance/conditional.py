@@ -7,7 +7,7 @@ plain reordering is exact otherwise.
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -22,7 +22,7 @@ from tetoolkit.significance.surrogates import in_orders
 #: Turns ``(member, row)`` orders into ``(member, variable, row)`` surrogates.
 Maker = Callable[[np.ndarray], np.ndarray]
 #: Gives the orders of a few trial surrogates, in batches.
-Probes = Callable[[], Iterator[np.ndarray]]
+Probes = Callable[[], Iterable[np.ndarray]]
 
 _KNOTS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9])  # the quantiles where a spline changes its bend
 _ROWS_PER_COEFFICIENT = 5

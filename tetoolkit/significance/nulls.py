@@ -6,7 +6,7 @@ relation of x to the conditions. Arrays are ``(variable, row)``.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -77,7 +77,9 @@ def surrogate_batches(
 
     make = conditional.plain(x)
     if name == CONDITIONAL:
-        probes = partial(orders, _N_PROBES, b"probe")
+        probes: conditional.Probes = partial(orders, _N_PROBES, b"probe")
+        if most >= _N_PROBES:  # they are small enough to keep
+            probes = cache(lambda: list(orders(_N_PROBES, b"probe")))
         make = conditional.maker(estimator, x, given, numbers, probes, kind == "shift") or make
     return map(make, orders(count, b"surrogates"))
 

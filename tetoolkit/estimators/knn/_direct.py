@@ -5,32 +5,16 @@ import numpy as np
 from tetoolkit._runtime.compilation import kernel
 
 
+@kernel
 def fill_directly(
     x: np.ndarray, y: np.ndarray, given: np.ndarray, k: int, psi: np.ndarray, local: np.ndarray
 ) -> None:
     """Replace each NaN of ``local`` by what `estimate_batch` gives, without a Theiler window."""
-    n_rows = local.shape[1]
-    members, rows = np.divmod(np.flatnonzero(np.isnan(local)), n_rows)
-    estimate_rows(x, y, given, members, rows, psi, np.empty((4, n_rows)), np.empty(k + 1), local)
-
-
-@kernel
-def estimate_rows(
-    x: np.ndarray,
-    y: np.ndarray,
-    given: np.ndarray,
-    members: np.ndarray,
-    rows: np.ndarray,
-    psi: np.ndarray,
-    distances: np.ndarray,
-    nearest: np.ndarray,
-    local: np.ndarray,
-) -> None:
-    """Fill ``local`` at each pair of ``members`` and ``rows``. The rest is scratch space."""
-    n, last = x.shape[2], len(nearest) - 1
+    n, distances, nearest = x.shape[2], np.empty((4, x.shape[2])), np.empty(k + 1)
     in_given, with_y, with_x, joint = distances[0], distances[1], distances[2], distances[3]
-    for entry in range(len(rows)):
-        member, row = members[entry], rows[entry]
+    for member, row in np.ndindex(local.shape):
+        if not np.isnan(local[member, row]):
+            continue
         for space in range(3):
             members_of_part = given if space == 0 else y if space == 1 else x
             part = members_of_part[member % len(members_of_part)]
@@ -44,16 +28,16 @@ def estimate_rows(
                     distance[other] = along if along > distance[other] else distance[other]
         for other in range(n):
             joint[other] = with_y[other] if with_y[other] > with_x[other] else with_x[other]
-        for slot in range(last + 1):
+        for slot in range(k + 1):
             nearest[slot] = np.inf
         for other in range(n):
             carried = joint[other]
-            if carried < nearest[last]:
-                for slot in range(last + 1):
+            if carried < nearest[k]:
+                for slot in range(k + 1):
                     held = nearest[slot]
                     nearest[slot] = held if held < carried else carried
                     carried = held if held > carried else carried
-        radius = nearest[last] if nearest[last] > 1.0 else 1.0
+        radius = nearest[k] if nearest[k] > 1.0 else 1.0
         n_given = n_with_y = n_with_x = 0
         for other in range(n):
             n_given += in_given[other] < radius

@@ -12,12 +12,13 @@ Where it is z that explains most of a slow signal, the fit on z is taken off x a
 leaves the true value as it is.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from tetoolkit.estimators.base import standardise
-from tetoolkit.regression.least_squares import regress
+from tetoolkit.regression.least_squares import regress, whitening
 
 LocalCmi = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
@@ -65,11 +66,14 @@ def linear_cmi(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[float, 
     """
     if len(y) > 1:
         return 0.0, False
-    fit, n_rows = regress(y[0], np.vstack([given, x])), y.shape[1]
-    before = fit.rss + fit.gains[len(given) :].sum()
-    spreads = np.sqrt(np.array([before, fit.rss]) / n_rows) + _ROUNDING
-    linear = np.log(spreads[0] / spreads[1])
-    return linear, linear > _CLEAR / n_rows and before < fit.gains[: len(given)].sum()
+    values, n_rows = np.concatenate([given, x, y], dtype=float), y.shape[1]
+    values -= values.sum(axis=1, keepdims=True) / n_rows
+    gram = values @ values.T
+    gains = (whitening(gram[:-1, :-1]) @ gram[-1, :-1]) ** 2
+    explained, total = gains[: len(given)].sum(), gram[-1, -1]
+    before, after = (max(total - each, 0) / n_rows for each in (explained, gains.sum()))
+    linear = math.log((before**0.5 + _ROUNDING) / (after**0.5 + _ROUNDING))
+    return linear, linear > _CLEAR / n_rows and explained > total / 2
 
 
 def _without_fit(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...]:
