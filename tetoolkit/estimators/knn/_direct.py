@@ -4,16 +4,19 @@ import numpy as np
 
 from tetoolkit._runtime.compilation import kernel
 
+#: No local value is this large. One that is still open holds this plus a bound on its radius.
+OPEN = 1000.0
+
 
 @kernel
 def fill_directly(
     x: np.ndarray, y: np.ndarray, given: np.ndarray, k: int, psi: np.ndarray, local: np.ndarray
 ) -> None:
-    """Replace each NaN of ``local`` by what `estimate_batch` gives, without a Theiler window."""
+    """Fill the `OPEN` values of ``local`` as `estimate_batch` does, without a Theiler window."""
     n, distances, nearest = x.shape[2], np.empty((4, x.shape[2])), np.empty(k + 1)
     in_given, with_y, with_x, joint = distances[0], distances[1], distances[2], distances[3]
     for member, row in np.ndindex(local.shape):
-        if not np.isnan(local[member, row]):
+        if local[member, row] < OPEN:
             continue
         for space in range(3):
             members_of_part = given if space == 0 else y if space == 1 else x
@@ -29,7 +32,7 @@ def fill_directly(
         for other in range(n):
             joint[other] = with_y[other] if with_y[other] > with_x[other] else with_x[other]
         for slot in range(k + 1):
-            nearest[slot] = np.inf
+            nearest[slot] = local[member, row]
         for other in range(n):
             carried = joint[other]
             if carried < nearest[k]:

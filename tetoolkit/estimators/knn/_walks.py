@@ -6,7 +6,7 @@ members take each walk together, one in each lane.
 
 Values are rounded to whole numbers from 0 to `SPAN`, which moves a distance by less than 1. The
 counts are therefore exact if only one distance, the radius itself, lies within 1 of the radius.
-Where there are more, the local value is left as NaN for the caller to compute in full precision.
+Where there are more, the local value is left `OPEN`, to be computed in full precision.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tetoolkit._runtime.compilation import inlined, inner, kernel
+from tetoolkit.estimators.knn._direct import OPEN
 from tetoolkit.estimators.knn._lanes import (
     WIDTH,
     aligned,
@@ -52,15 +53,16 @@ class Walks(NamedTuple):
     offers: np.ndarray  # (step, lane)
     nearest: np.ndarray  # (group, k + 1, lane): the smallest distances, the point's own included
     n_steps: np.ndarray  # (group,): how far along `shared_route` it has come
+    unit: float  # what a distance of 1 was before the rounding
 
 
-def new_walks(n_groups: int, n_points: int, k: int) -> Walks:
+def new_walks(n_groups: int, n_points: int, k: int, unit: float) -> Walks:
     """Room for the walks of ``n_groups`` groups of `WIDTH` members."""
     by_point = aligned((6, (n_points // WIDTH + 3) * WIDTH), np.int32)
     bucket_start, n_steps = np.empty(_BUCKETS + 2, np.uint32), np.empty(n_groups, np.int64)
     offers = aligned((_STEPS_AT_ONCE + 4, WIDTH), np.int32)
     nearest = aligned((n_groups, k + 1, WIDTH), np.int32)
-    return Walks._make((*by_point, bucket_start, offers, nearest, n_steps))
+    return Walks._make((*by_point, bucket_start, offers, nearest, n_steps, unit))
 
 
 @inlined
@@ -189,7 +191,7 @@ def _fill_local(
             apart = psi[np.uint32(with_y)] + psi[np.uint32(with_x)]
             local[member] = psi[np.uint32(lane(given_low, member))] - apart
         else:
-            local[member] = np.nan
+            local[member] = OPEN + lane(more, member) * w.unit
     return int(n_steps) + 2 * n_shared
 
 

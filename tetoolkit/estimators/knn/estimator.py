@@ -135,12 +135,12 @@ class Knn(Estimator):
         psi = np.concatenate([[0.0, 0.0], np.cumsum(1 / np.arange(1, n_rows + 1))])
         psi_of_count = psi[1:] if self.theiler else psi
         is_direct = not (self.theiler or is_compiled(estimate_batch)) and _may_skip_compiling(x)
-        local = np.full((n_members, n_rows), np.nan)
+        local = np.full((n_members, n_rows), np.inf)
         if is_direct or (
             self._may_walk(x, y, given[0])
             and shared_target.walk_batch(x, y, given[0], self.k, psi, local)
         ):
-            fill_directly(x, y, given, self.k, psi, local)  # all, or those that the walks left open
+            fill_directly(x, y, given, self.k, psi, local)  # all of it, unless there were walks
         elif _fits_one_index(x, y, given[0]):
             work = new_workspace(x.shape[1] + y.shape[1] + n_given, n_rows, self.k, self.theiler)
             estimate_batch(x, y, given, clock, psi_of_count, work, local)

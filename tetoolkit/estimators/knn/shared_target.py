@@ -4,16 +4,19 @@ The neighbours of a point in those variables are the same for every member of su
 they are listed once and the members walk through them together.
 """
 
+import math
+
 import numpy as np
 
 from tetoolkit._runtime.context import spread
 from tetoolkit.estimators.knn._boxes import CHUNK
+from tetoolkit.estimators.knn._direct import OPEN
 from tetoolkit.estimators.knn._lanes import WIDTH, aligned
 from tetoolkit.estimators.knn._walks import FAR, SPAN, new_walks, walk_points
 
 MEMBERS_AT_ONCE = 128
 _FEWEST_MEMBERS = 24
-_MOST_ROWS_WITH_ONE_GIVEN = 512  # in a longer series too many points are near in that variable
+_MOST_ROWS_WITH_ONE_GIVEN = 768  # in a longer series too many points are near in that variable
 _TRIAL_POINTS = 24
 _STEPS_PER_PIECE = 1 << 24
 
@@ -40,16 +43,16 @@ def walk_batch(
     """
     n_members, _, n_rows = x.shape
     row_of = np.argsort(given[0])
-    groups, shared = _rounded(x[:, 0], np.vstack([given, y[0]]), row_of)
+    groups, shared, unit = _rounded(x[:, 0], np.vstack([given, y[0]]), row_of)
     by_point = np.empty((n_rows, len(groups), WIDTH))
 
     def walk(points: np.ndarray) -> int:
-        walks = new_walks(len(groups), n_rows, k)
+        walks = new_walks(len(groups), n_rows, k, unit)
         return walk_points(groups, shared, len(given), points, psi, walks, by_point)
 
     is_trial = np.arange(n_rows) % (stride := -(-n_rows // _TRIAL_POINTS)) == stride // 2
     steps = walk(np.flatnonzero(is_trial)) / is_trial.sum()
-    direct_steps = np.isnan(by_point[is_trial]).mean() * n_rows * len(shared) / 6
+    direct_steps = np.mean(by_point[is_trial] >= OPEN) * n_rows * len(shared) / 6
     if steps / n_members + direct_steps > _steps_of_bitsets(n_rows, len(shared) + 1, k):
         return False
     n_pieces = 1 + int(steps * n_rows / _STEPS_PER_PIECE)
@@ -60,13 +63,13 @@ def walk_batch(
 
 def _rounded(
     x: np.ndarray, shared: np.ndarray, row_of: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """``x`` and ``shared`` on the grid and in the layout of `walk_points`."""
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """``x`` and ``shared`` on the grid and in the layout of `walk_points`, and the grid's step."""
     lowest = min(x.min(), shared.min())
     # A power of two, so that scaling adds no rounding of its own.
-    scale = SPAN / 2.0 ** np.ceil(np.log2(max(x.max(), shared.max()) - lowest + 1))
+    scale = SPAN / 2.0 ** math.ceil(math.log2(max(x.max(), shared.max()) - lowest + 1))
     x, shared = (((part - lowest) * scale).astype(np.int32).take(row_of, 1) for part in (x, shared))
     x = x[np.arange(-(-len(x) // WIDTH) * WIDTH).clip(max=len(x) - 1)]
     groups = aligned((len(x) // WIDTH, len(row_of), WIDTH), np.int32)
     groups[:] = x.reshape(-1, WIDTH, len(row_of)).transpose(0, 2, 1)
-    return groups, np.hstack([shared, np.full((len(shared), WIDTH), -FAR, np.int32)])
+    return groups, np.hstack([shared, np.full((len(shared), WIDTH), -FAR, np.int32)]), 1 / scale
