@@ -2,7 +2,7 @@
 
 from tetoolkit._runtime.labels import from_label
 from tetoolkit.estimators.base import Estimator
-from tetoolkit.estimators.knn import Knn
+from tetoolkit.estimators.knn.estimator import Knn
 from tetoolkit.estimators.linear import Linear
 from tetoolkit.estimators.symbols import Binning, Discrete
 

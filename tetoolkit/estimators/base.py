@@ -96,6 +96,10 @@ class Estimator(ABC):
         """One value to report: the mean of `local_cmi`. Arrays are (variable, row)."""
         return float(self.cmi(x[None], y[None], given, times)[0])
 
+    def is_plain(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
+        """Whether `estimate` of these complete rows is sure to equal their value in any batch."""
+        return False
+
     def estimate_subsets(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:

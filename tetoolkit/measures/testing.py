@@ -100,9 +100,6 @@ class SurrogateTest:
         data, (x, y, given) = estimand.data, estimand.complete_parts
         times = estimand.complete_times
 
-        def value(rows: Window) -> float:
-            return data.estimator.estimate(x[:, rows], y[:, rows], given[:, rows], times[rows])
-
         def statistics(members: np.ndarray) -> np.ndarray:
             def within(rows: Window) -> np.ndarray:
                 parts = members[..., rows], y[None, :, rows], given[:, rows]
@@ -110,8 +107,7 @@ class SurrogateTest:
 
             return np.transpose(spread(within, windows))
 
-        values = np.array(spread(value, windows))
-        drawn = [values[None]]
+        drawn = []
         if self.n_surrogates:
             batches = surrogate_batches(
                 *(self.surrogates, self.n_surrogates, data.estimator, x, given),
@@ -122,7 +118,16 @@ class SurrogateTest:
             )
             drawn = [statistics(np.concatenate([x[None], next(batches)]))]
             drawn += map(statistics, batches)
-        return values * estimand.scale + 0.0, np.concatenate(drawn) * estimand.scale + 0.0
+
+        def value(window: int) -> float:
+            rows = windows[window]
+            parts = x[:, rows], y[:, rows], given[:, rows]
+            if drawn and data.estimator.is_plain(*parts):
+                return drawn[0][0, window]
+            return data.estimator.estimate(*parts, times[rows])
+
+        values = np.array(spread(value, range(len(windows))))
+        return values * estimand.scale + 0.0, np.vstack(drawn or [values]) * estimand.scale + 0.0
 
     def _variables(
         self, value: np.ndarray, statistics: np.ndarray, n_rows: np.ndarray

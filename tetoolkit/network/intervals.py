@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,11 @@ from tetoolkit._runtime.errors import InputError, probability
 from tetoolkit._runtime.execution import map_jobs
 from tetoolkit.controls.network import run_network
 from tetoolkit.estimators import Estimator, Knn
+from tetoolkit.measures.estimand import Terms
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import PAIR
 from tetoolkit.selectors import Selector
-from tetoolkit.selectors.plan import Plan
+from tetoolkit.selectors.plan import Links, Plan, TargetResult
 from tetoolkit.significance.intervals import half_sample_interval, half_samples, is_plug_in
 
 _SECONDS_PER_SEARCH = 0.02  # of one target on half the rows, roughly
@@ -92,7 +93,8 @@ def network_intervals(
         transfers = partial(_transfers, plan.selector.raw_transfer, plan, links)
         value, *halves = np.array(map_jobs(transfers, masks, label="halves", **running))
         cells = tuple(np.transpose([link.cell for link in links]))
-        te[cells] = _transfers(plan.selector.transfer, plan, links, usable)
+        is_raw = all(value > 0)  # a selector replaces only negative estimates
+        te[cells] = value if is_raw else _transfers(plan.selector.transfer, plan, links, usable)
         by_split = np.reshape(halves, (-1, 2, len(links)))
         low[cells], high[cells] = half_sample_interval(value, by_split, level, plug_in=plug_in)
         if unranked is not None:
@@ -119,9 +121,9 @@ def _unranked(plan: Plan) -> Plan | None:
 
 
 def _by_usable_rows(fitted: FittedNetwork) -> list[tuple[np.ndarray, list[Link]]]:
-    """The links, grouped by the (trial, time) mask of their complete rows."""
+    """The links, sorted by target and grouped by the (trial, time) mask of their complete rows."""
     groups: dict[bytes, tuple[np.ndarray, list[Link]]] = {}
-    for link in fitted.links:
+    for link in sorted(fitted.links, key=lambda link: link.target):
         usable = np.zeros(fitted.where.shape, dtype=bool)
         usable[:, fitted.max_lag :] = fitted.rows(link)[1].reshape(len(usable), -1)
         groups.setdefault(usable.tobytes(), (usable, []))[1].append(link)
@@ -132,13 +134,14 @@ def _transfers(
     transfer: Callable[..., float], plan: Plan, links: list[Link], where: np.ndarray
 ) -> list[float]:
     """Each link's TE on some of the rows."""
-    plan, term = plan.within(where), plan.rows.term
+    # The links of one target share its task, which keeps the model that they have in common.
+    task = lru_cache(maxsize=1)(plan.within(where).task)
+
+    def numbered(terms: Terms) -> list[int]:
+        return [plan.rows.term(channel, lag) for channel, lag in terms]
+
     return [
-        transfer(
-            plan.task(link.target),
-            [term(*each) for each in link.terms[::-1]],
-            [term(*each) for each in link.given],
-        )
+        transfer(task(link.target), numbered(link.terms[::-1]), numbered(link.given))
         for link in links
     ]
 
@@ -151,7 +154,24 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     seconds = _SECONDS_PER_SEARCH * len(masks) * len(plan.targets)
 
     def search(half: np.ndarray) -> np.ndarray:
-        return run_network(plan.within(half)).significant
+        return run_network(plan.within(half), _decide).significant
 
     found = map_jobs(search, masks, label="searches", python_seconds=seconds, **running)
     return np.where(plan.may_link, np.mean(found, axis=0), np.nan)
+
+
+def _decide(plan: Plan) -> Links:
+    """Search all targets, but spare the estimates of TE that cannot change a verdict.
+
+    The controls use a link's TE only to compare it with that of the opposite link.
+    """
+    no_te = np.zeros(len(plan.rows.lag))
+    links = plan.gather({t: TargetResult(plan.select(plan.task(t)), no_te) for t in plan.targets})
+    may_stand = links.significant | links.contested | ~plan.may_link
+    task = lru_cache(maxsize=1)(plan.task)
+    for target, source in np.argwhere(links.significant.T & may_stand).tolist():
+        terms = links.selections[target].terms
+        own = sorted({*terms} & {*plan.rows.past(source)}, reverse=True)
+        rest = [term for term in terms if term not in own]
+        links.te[source, target] = np.nan_to_num(plan.selector.transfer(task(target), own, rest))
+    return links

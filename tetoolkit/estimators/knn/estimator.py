@@ -112,6 +112,9 @@ class Knn(Estimator):
         known = local[~np.isnan(local)]
         return float(known.mean()) if len(known) else np.nan
 
+    def is_plain(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
+        return self.margins == "raw" or strong_dependence.is_absent(x, y, given)
+
     def estimate_subsets(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
@@ -148,9 +151,8 @@ class Knn(Estimator):
             for member in range(n_members):
                 target, conditions = y[member % len(y)], given[member % len(given)]
                 counts = count_in_blocks(x[member], target, conditions, clock, self.k, self.theiler)
-                local[member] = -(psi_of_count[counts[1]] + psi_of_count[counts[2]])
-                if n_given:
-                    local[member] += psi_of_count[counts[0]]
+                alone, with_y, with_x = psi_of_count[counts]
+                local[member] = alone - (with_y + with_x)
         local += psi[self.k] + (0.0 if n_given else psi[n_rows])
         return local
 

@@ -19,7 +19,7 @@ _BLOCK_SIZE = 2048
 def count_in_blocks(
     x: np.ndarray, y: np.ndarray, given: np.ndarray, clock: np.ndarray, k: int, theiler: int
 ) -> np.ndarray:
-    """Each row's neighbours in the spaces (given), (given, y) and (given, x), as (space, row)."""
+    """The (space, row) neighbours in (given), or 0 if it is empty, (given, y) and (given, x)."""
     size = max(_BLOCK_SIZE, 4 * k)
 
     def cut(n_cut: int, *parts: np.ndarray) -> Blocks:
@@ -38,7 +38,7 @@ def count_in_blocks(
     if len(given):
         return _counts(marginal[0], size, radius, len(y), theiler)
     in_y, in_x = (_counts(blocks, size, radius, 0, theiler)[0] for blocks in marginal)
-    return np.stack([np.full_like(in_y, len(radius)), in_y, in_x])
+    return np.stack([np.zeros_like(in_y), in_y, in_x])
 
 
 def _leaves(values: np.ndarray, rows: np.ndarray, size: int) -> Iterator[np.ndarray]:

@@ -52,6 +52,12 @@ def local_cmi(
     return resolved if resolved.mean() > local.mean() else local
 
 
+def is_absent(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
+    """Whether `local_cmi` keeps the plain values."""
+    linear, is_slow = linear_cmi(y, x, given) if len(y) > 1 else linear_cmi(x, y, given)
+    return linear <= _STRONG and not is_slow
+
+
 def for_batch(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, ...] | None:
     """Variables whose plain estimate varies as `local_cmi` does; None for a very strong link."""
     x, y = (y, x) if len(y) > 1 else (x, y)
@@ -64,7 +70,7 @@ def linear_cmi(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> tuple[float, 
 
     It counts as slow if that CMI is beyond chance and ``given`` explains most of y.
     """
-    if len(y) > 1:
+    if len(y) > 1 or not y.size:
         return 0.0, False
     values, n_rows = np.concatenate([given, x, y], dtype=float), y.shape[1]
     values -= values.sum(axis=1, keepdims=True) / n_rows
