@@ -44,9 +44,17 @@ def test_a_link_beside_a_common_driver_is_found(estimator):
     assert test["p_value"] == 1 / 40 and test["value"] > test["threshold"]
 
 
+def test_two_results_share_nothing():
+    x, y = np.random.default_rng(0).normal(size=(2, 100))
+    first, expected = te.cmi_test(x, y), te.cmi_test(x, y).copy(deep=True)
+    first["null"][:], first["value"].attrs["units"], first["other"] = 9, "changed", 1
+    assert te.cmi_test(x, y).identical(expected)
+
+
 def test_storage_is_tested_against_no_memory():
     noise = np.random.default_rng(0).normal(size=(100, 200))
-    tests = [te.active_information_storage_test(x, channel=0, estimator="linear") for x in noise]
+    options = {"channel": 0, "estimator": "linear", "n_surrogates": 39}
+    tests = [te.active_information_storage_test(x, **options) for x in noise]
     assert sum(bool(test["significant"]) for test in tests) <= 10
     assert te.active_information_storage_test([0, 1] * 50, channel=0, estimator="discrete")[
         "significant"

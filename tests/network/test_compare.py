@@ -8,6 +8,7 @@ import tetoolkit as te
 from tests.networks import PAIR, network_of
 
 OFF_DIAGONAL = ~np.eye(4, dtype=bool)
+QUICK = {"estimator": "linear", "workers": 1}
 
 
 def group(rng, n, shift=0.0):
@@ -184,7 +185,7 @@ def undetected(rng, n, true_te=0.0, rows=1000):
 
 def test_a_search_of_many_lags_in_noise_makes_no_group_link():
     noise = np.random.default_rng(0).normal(size=(30, 3, 300))
-    networks = [te.infer_network(x, estimator="linear", max_lag=15, controls=False) for x in noise]
+    networks = [te.infer_network(x, max_lag=15, controls=False, **QUICK) for x in noise]
     assert not te.compare_networks(networks)["significant"].any()
 
 
@@ -226,7 +227,7 @@ def test_evidence_that_falls_below_chance_makes_no_difference():
 def test_options_of_the_default_selector_keep_its_statistic_and_text_is_refused():
     runs = [te.simulate("A", n_samples=100, seed=seed) for seed in range(6)]
     plain, optioned = (
-        [te.infer_network(run, selector=selector, estimator="linear") for run in runs]
+        [te.infer_network(run, selector=selector, **QUICK) for run in runs]
         for selector in ("calibrated", te.Calibrated(max_terms=39))
     )
     xr.testing.assert_equal(te.compare_networks(plain), te.compare_networks(optioned))

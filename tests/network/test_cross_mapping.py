@@ -47,7 +47,8 @@ def test_three_species_drive_two_more():
 
 def test_uncoupled_maps_seldom_have_a_link():
     rates = np.random.default_rng(0).uniform(3.6, 4, (40, 2))
-    assert sum(bool(links(te.cross_map(logistic(r, np.diag(r), 200)))) for r in rates) <= 5
+    found = [te.cross_map(logistic(r, np.diag(r), 200), n_surrogates=59, workers=1) for r in rates]
+    assert sum(bool(links(each)) for each in found) <= 5
 
 
 def test_a_named_forcing_makes_no_link_between_the_populations():

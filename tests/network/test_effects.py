@@ -24,7 +24,8 @@ def recording(shape=(4000,), seed=0):
 
 
 def effects_of(data, search=None, **options):
-    return te.network_effects(data, te.infer_network(data, **search or {}), horizon=20, **options)
+    network = te.infer_network(data, workers=1, **search or {})
+    return te.network_effects(data, network, horizon=20, **options)
 
 
 def test_the_parts_follow_their_closed_forms():

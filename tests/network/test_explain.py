@@ -1,6 +1,7 @@
 """Doubts, te.explain, and what an empty network says."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,9 @@ import xarray as xr
 import tetoolkit as te
 
 pytestmark = pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning")
+
+# Threads only add to the cost of networks as small as these.
+infer = partial(te.infer_network, workers=1)
 
 FLAWED = [
     ("D", {}),
@@ -24,32 +28,32 @@ FLAWED = [
 @pytest.mark.parametrize(("system", "options"), FLAWED)
 def test_no_pair_that_granger_finds_is_silently_absent(system, options):
     sim = te.simulate(system, **options)
-    net, by_granger = te.infer_network(sim), te.infer_network(sim, selector="granger")
+    net, by_granger = infer(sim), infer(sim, selector="granger")
     is_told = net["significant"] | net["contested"] | (net["explained_by"] != "")
     assert (is_told | (net["doubt"] != "") | ~by_granger["significant"]).all()
 
 
 def test_few_true_links_of_clean_systems_carry_a_doubt():
-    nets = [te.infer_network(te.simulate(system, seed=1)) for system in [*"ABCDEF", "random"]]
+    nets = [infer(te.simulate(system, seed=1)) for system in [*"ABCDEF", "random"]]
     doubts = np.concatenate([net["doubt"].values[net["truth"].values] for net in nets])
     assert np.mean(doubts != "") < 0.1
 
 
 def test_a_sibling_that_clears_noise_is_no_plain_link():
     for seed in range(5):
-        net = te.infer_network(te.simulate("D", observation_noise=0.5, seed=seed))
+        net = infer(te.simulate("D", observation_noise=0.5, seed=seed))
         pair = net.sel(source="x2", target="x4")
         assert not pair["significant"] or pair["doubt"] != ""
 
 
 def test_a_trend_explains_only_what_grangers_test_finds():
     sim = te.simulate("independent_oscillating", n_channels=6, trend=2)
-    found = te.infer_network(sim, selector="granger")["significant"]
-    assert ((te.infer_network(sim)["explained_by"] == "") | found).all()
+    found = infer(sim, selector="granger")["significant"]
+    assert ((infer(sim)["explained_by"] == "") | found).all()
 
 
 def explained(sim, source, target, **options):
-    net = te.infer_network(sim, **options)
+    net = infer(sim, **options)
     steps = te.explain(sim, net, source=source, target=target)
     assert steps["p_value"][-1] == net["p_value"].sel(source=source, target=target)
     assert steps["step"][steps["decided"]] == steps.attrs["decided_by"]
@@ -75,7 +79,7 @@ def test_a_season_decides():
 
 def test_the_model_of_flaws_decides_and_the_p_value_stays():
     sim = te.simulate("independent_oscillating", n_samples=3000, mixing=0.4)
-    net = te.infer_network(sim)
+    net = infer(sim)
     i, j = np.unravel_index(net["p_value"].fillna(1).values.argmin(), net["te"].shape)
     steps = te.explain(sim, net, source=net["source"][i].item(), target=net["target"][j].item())
     assert steps.attrs["decided_by"] == "against the model of flaws"
@@ -93,7 +97,7 @@ def test_names_stay_text_and_the_result_is_saved(tmp_path):
 def test_an_untested_pair_is_refused():
     sim = te.simulate("chain")
     with pytest.raises(te.InputError, match="was not tested"):
-        te.explain(sim, te.infer_network(sim, targets=["x2"]), source="x2", target="x3")
+        te.explain(sim, infer(sim, targets=["x2"]), source="x2", target="x3")
 
 
 @pytest.mark.parametrize("selector", ["calibrated", "granger"])
@@ -101,7 +105,7 @@ def test_an_empty_network_names_the_link_that_it_would_find(selector):
     def network(seed, correlation):
         data = np.random.default_rng(seed).normal(size=(3, 300))
         data[1, 1:] += correlation / np.sqrt(1 - correlation**2) * data[0, :-1]
-        return te.infer_network(data, selector=selector, max_lag=3)
+        return infer(data, selector=selector, max_lag=3)
 
     said = re.search(r"correlation of (0\.\d+)", network(0, 0).attrs["why_empty"])
     found = [network(seed, float(said[1]))["significant"][0, 1] for seed in range(60)]
@@ -109,6 +113,6 @@ def test_an_empty_network_names_the_link_that_it_would_find(selector):
 
 
 def test_noise_free_channels_are_pointed_to_cross_mapping():
-    reason = te.infer_network(te.simulate("F", coupling=0)).attrs["why_empty"]
+    reason = infer(te.simulate("F", coupling=0)).attrs["why_empty"]
     assert "te.cross_map" in reason
     assert "larger max_lag" not in reason

@@ -1,14 +1,18 @@
 """Intervals, response curves, spectra and drivers, through the public functions."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import xarray as xr
 from scipy.signal import lfilter
 
 import tetoolkit as te
+from tetoolkit.network.fitted import FittedNetwork
+from tetoolkit.network.intervals import _decide
 
 XY = {"source": "x", "target": "y"}
-DESCRIBE = (te.network_intervals, te.network_response, te.network_spectrum)
+DESCRIBE = (partial(te.network_intervals, workers=1), te.network_response, te.network_spectrum)
 
 
 def recording(shape=(1500,), gain=0.8, **attrs):
@@ -60,7 +64,7 @@ def test_all_three_meet_the_closed_form_and_survive_saving(data, tmp_path):
 def test_the_interval_is_of_the_value_that_the_network_reports(options):
     data = recording((500,))
     network = linear(data, **options)
-    found = te.network_intervals(data[::-1], network, stability=False).sel(XY)
+    found = te.network_intervals(data[::-1], network, stability=False, workers=1).sel(XY)
     assert found["low"] < found["high"]
     assert float(found["te"]) == pytest.approx(float(network["te"].sel(XY)))
 
@@ -91,9 +95,23 @@ def test_a_channel_that_may_not_link_is_still_held_fixed():
 
 def test_a_link_that_acts_in_a_short_stretch_is_unstable_and_unsure():
     steady, brief = recording(gain=0.25), recording(gain=1.5 * (np.arange(1500) < 180))
-    steady, brief = (te.network_intervals(each, linear(each)).sel(XY) for each in (steady, brief))
+    steady, brief = (
+        te.network_intervals(each, linear(each), workers=1).sel(XY) for each in (steady, brief)
+    )
     assert brief["stability"] < 0.85 < steady["stability"]
     assert brief["low"] == 0 < steady["low"]
+
+
+@pytest.mark.parametrize("targets", [None, ["y"]])
+def test_the_searches_for_stability_estimate_a_link_if_the_opposite_one_may_stand(targets):
+    data = recording((500,))
+    data[0, 1:] += 0.4 * data[1, :-1].values
+    data[2, 1:] += data[0, :-1].values
+    network = linear(data, estimator="knn", targets=targets, controls=False)
+    found = _decide(FittedNetwork.of(data, network).plan())
+    np.testing.assert_array_equal(found.significant, network["significant"])
+    assert found.te[0, 1] > 0 and not found.te[:, 2].any()
+    np.testing.assert_allclose(found.te[:, :2], network["te"][:, :2].fillna(0))
 
 
 def test_a_selector_of_ones_own_is_passed_again():
@@ -185,7 +203,7 @@ def test_knn_intervals_allow_for_the_bias_on_slow_signals():
     for seed in range(12):
         data = slow_pair(0.95, 0.4, seed)
         network = linear(data, estimator="knn", max_lag=1, targets=["y"], controls=False)
-        link = te.network_intervals(data, network, stability=False).sel(XY)
+        link = te.network_intervals(data, network, stability=False, workers=1).sel(XY)
         inside.append(link["high"] > te.transfer_entropy(data, **XY, estimator="linear"))
     assert sum(inside) >= 11
 
@@ -240,7 +258,7 @@ def test_one_window_is_described_on_its_own_times(tmp_path):
     options = {"estimator": "linear", "max_lag": 2, "where": np.arange(900) % 100 < 70}
     windows = te.windowed_network(data, window=300, step=300, **options)
     first = te.load(te.save(windows, tmp_path / "windows.nc")).isel(time=0)
-    found = te.network_intervals(data, first).sel(XY)
+    found = te.network_intervals(data, first, workers=1).sel(XY)
     assert float(found["te"]) == pytest.approx(float(first["te"].sel(XY)))
     assert found["stability"] > 0.8
 

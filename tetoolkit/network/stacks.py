@@ -85,8 +85,8 @@ def has_bias(result: xr.Dataset) -> bool:
 
 def evidence(networks: list[xr.Dataset]) -> xr.DataArray:
     """Each pair's -ln p over (recording, ...). It is 0 where a flaw explains the dependence."""
-    scores = (lagged_evidence(net) * (net.get("explained_by", "") == "") for net in networks)
-    return stacked([each.clip(min=0) for each in scores])
+    scores = [lagged_evidence(net) * (net.get("explained_by", "") == "") for net in networks]
+    return stacked(scores).clip(min=0)
 
 
 def lagged_evidence(network: xr.Dataset) -> xr.DataArray:
