@@ -95,14 +95,13 @@ def _index_block(index: Index, blocks: Blocks, block: int) -> int:
 
 @kernel
 def bound_radii(blocks: Blocks, block: int, work: Workspace) -> None:
-    """Set a block's radii to the k-th distances within it, which bound the true ones."""
+    """Search within one block. The radii that this finds bound the true ones."""
     index, boxes, search = work
     n = _index_block(index, blocks, block)
     for variable in range(boxes.n_variables):
         record_variable(index, search, variable, n)
     find_radii(index, boxes, search, n, np.int64(0))
     for point in range(n):
-        blocks.radius[blocks.edges[block] + point] = search.radius[point]
         search.log_error[point] = 0
 
 

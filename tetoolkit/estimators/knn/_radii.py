@@ -37,6 +37,7 @@ _POINTS_AT_ONCE = 64 * _TILE  # few enough for their lists to stay in the cache
 _BITS_PER_VISIT = 4
 _MOST_ROUNDS = 200
 _EVERYWHERE = 2.0**59
+FAR_POINT = 1e300  # which fills the empty slots
 
 
 class RadiusSearch(NamedTuple):
@@ -45,6 +46,7 @@ class RadiusSearch(NamedTuple):
     needed: int  # the neighbour to find, counting the point itself unless a window hides it
     network: np.ndarray  # (comparator, 2)
     radius: np.ndarray  # (point,): the answer
+    nearest: np.ndarray  # (point, needed) if all the distances up to it are wanted, else empty
     log_spacing: np.ndarray  # (variable, point): how sparse the variable is around the point
     log_guess: np.ndarray  # (point,): the radius that the spacings suggest
     log_error: np.ndarray  # (point,): how far off that was, over earlier members of a batch
@@ -64,11 +66,12 @@ def new_workspace(n_variables: int, n_points: int, k: int, theiler: int) -> Work
     needed = k + (theiler == 0)
     n_slots, at_once = 2 * needed + 2, min(n_points, _POINTS_AT_ONCE)
     points = aligned((n_points + 1, -(-n_variables // LANES) * LANES), np.float64)
-    points[:-1], points[-1] = 0.0, 1e300
+    points[:-1], points[-1] = 0.0, FAR_POINT
     search = RadiusSearch(
         needed,
-        _selection_network(n_slots, needed - 1),
+        _selection_network(n_slots, needed),
         np.empty(n_points),
+        np.empty((0, 0)),
         np.empty((n_variables, n_points), np.float32),
         np.empty(n_points, np.float32),
         np.zeros(n_points, np.float32),
@@ -83,8 +86,8 @@ def new_workspace(n_variables: int, n_points: int, k: int, theiler: int) -> Work
 
 
 @functools.cache
-def _selection_network(n_slots: int, wanted: int) -> np.ndarray:
-    """The comparators of Batcher's odd-even merge sort on which the slot ``wanted`` depends."""
+def _selection_network(n_slots: int, needed: int) -> np.ndarray:
+    """The comparators of Batcher's odd-even merge sort that the first ``needed`` slots rest on."""
     powers = [1 << exponent for exponent in range((n_slots - 1).bit_length())]
     comparators = [
         (low, low + step)
@@ -94,7 +97,7 @@ def _selection_network(n_slots: int, wanted: int) -> np.ndarray:
         for low in range(first, min(first + step, n_slots - step))
         if low // (2 * run) == (low + step) // (2 * run)
     ]
-    live, kept = {wanted}, []
+    live, kept = set(range(needed)), []
     for pair in reversed(comparators):
         if live.intersection(pair):
             live.update(pair)
@@ -264,3 +267,5 @@ def _select(search: RadiusSearch, start: int, n: int) -> None:
             radius = distances[search.needed - 1, point - tile]
             radius = radius if search.n_found[point] > 0 else search.bracket[point, 0]
             search.radius[start + point] = max(radius, 1.0)
+            for slot in range(search.nearest.shape[1]):
+                search.nearest[start + point, slot] = distances[slot, point - tile]

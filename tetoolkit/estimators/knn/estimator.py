@@ -19,7 +19,7 @@ _GRID = 2.0**40
 # In one index a box touches a slice of all the rows, which is thicker with more variables. Blocks
 # are quicker past these numbers of rows.
 _MOST_ROWS_IN_ONE_INDEX = 10_000
-_LONGER_BY_VARIABLES = {2: 6, 3: 4, 4: 1.6}
+_LONGER_BY_VARIABLES = {2: 6, 3: 3}
 _FEWEST_MEMBERS_PER_PIECE = 25  # later members gain from the index and the radii of earlier ones
 
 _direct_pairs_left = 200_000_000

@@ -11,7 +11,7 @@ import numpy as np
 
 from tetoolkit._runtime.context import checkpoint, spread
 from tetoolkit.estimators.knn._indexed import Blocks, add_counts, bound_radii, merge_neighbours
-from tetoolkit.estimators.knn._radii import new_workspace
+from tetoolkit.estimators.knn._radii import FAR_POINT, new_workspace
 
 _BLOCK_SIZE = 2048
 
@@ -82,13 +82,18 @@ def _radii(blocks: Blocks, size: int, k: int, theiler: int) -> np.ndarray:
     """Each row's distance to its k-th neighbour."""
 
     def search_piece(piece: np.ndarray) -> None:
-        work = new_workspace(len(blocks.low), size, k, theiler)
-        for block in piece.tolist():
-            bound_radii(blocks, block, work)
+        work = index, boxes, search = new_workspace(len(blocks.low), size, k, theiler)
         top, end = blocks.edges[piece[0]], blocks.edges[piece[-1] + 1]
-        nearest = np.repeat(blocks.radius[top:end, None], k + (theiler == 0), axis=1)
+        radius, nearest = blocks.radius[top:end], np.empty((end - top, search.needed))
+        for block, start in zip(piece.tolist(), blocks.edges[piece] - top, strict=True):
+            of_block = search._replace(radius=radius[start:], nearest=nearest[start:])
+            bound_radii(blocks, block, (index, boxes, of_block))
+        # Where many distances tie, the search gives only the radius, and own blocks are merged too.
+        if has_ties := nearest.max() >= FAR_POINT:
+            nearest[:] = radius[:, None]
         for block, queries in _overlaps(blocks, piece):
-            merge_neighbours(blocks, block, queries, work, nearest, top)
+            if len(others := queries[has_ties | (queries != block)]):
+                merge_neighbours(blocks, block, others, work, nearest, top)
 
     spread(search_piece, _pieces(blocks))
     by_row = np.empty_like(blocks.radius)
