@@ -9,7 +9,7 @@ from tetoolkit._runtime.context import checkpoint, spread
 from tetoolkit.regression.lags import complete_rows, has_missing
 
 # A batch is cut into pieces of about this many points, so that it can be stopped and shared out.
-POINTS_PER_PIECE = 1 << 17
+_POINTS_PER_PIECE = 1 << 17
 
 
 class Estimator(ABC):
@@ -120,7 +120,7 @@ class Estimator(ABC):
         return local
 
     def _members_per_piece(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> int:
-        return max(1, POINTS_PER_PIECE // max(1, x.shape[-1]))
+        return max(1, _POINTS_PER_PIECE // max(1, x.shape[-1]))
 
     def _has_enough_rows(self, *parts: np.ndarray) -> bool:
         return parts[0].shape[-1] >= self.min_rows(sum(part.shape[-2] for part in parts))

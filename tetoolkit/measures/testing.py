@@ -1,7 +1,6 @@
 """An estimand's value beside its surrogates', alone or as one of a family of tests."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -13,7 +12,6 @@ from tetoolkit._runtime.context import spread
 from tetoolkit._runtime.cores import all_cores
 from tetoolkit._runtime.errors import lookup, probability, whole_number
 from tetoolkit._runtime.limits import MAX_SURROGATES, check_memory
-from tetoolkit.estimators.base import POINTS_PER_PIECE
 from tetoolkit.measures.estimand import Estimand
 from tetoolkit.significance.corrections import maximum_statistic
 from tetoolkit.significance.intervals import cmi_interval
@@ -48,13 +46,13 @@ class SurrogateTest:
 
     def run(self, estimand: Estimand, settings: dict[str, Any]) -> xr.Dataset:
         """The Dataset of one test, with the interval of its value."""
-        n_rows, rows = estimand.check().n_rows, (*estimand.complete_parts, estimand.complete_times)
-        is_one_piece = (1 + self.n_surrogates) * n_rows <= POINTS_PER_PIECE
-        with nullcontext() if is_one_piece else all_cores():
+        data, n_rows = estimand.data, estimand.check().n_rows
+        (x, y, given), times = estimand.complete_parts, estimand.complete_times
+        with all_cores():
             variables = self._variables(*self._estimates(estimand), np.array([n_rows]))
             value = float(variables["value"][0])
             nats = value / (estimand.scale or 1)
-            ends = cmi_interval(estimand.data.estimator, *rows, nats, 1 - self.alpha)
+            ends = cmi_interval(data.estimator, x, y, given, times, nats, 1 - self.alpha)
         found = {name: values[..., 0] for name, values in variables.items()}
         found["low"], found["high"] = np.multiply(ends, estimand.scale)
         found["high"] += estimand.lost_to_ranks(value)

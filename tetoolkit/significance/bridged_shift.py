@@ -77,4 +77,6 @@ def _recursion(values: np.ndarray) -> np.ndarray:
         return np.zeros(0)
     if roots[slowest].imag == 0:
         roots[slowest] *= 1 + _UNIT_ROOT_BIAS / n_rows
+    elif abs(roots[slowest]) <= 1:
+        return weights
     return -np.poly(roots / np.abs(roots).clip(1)).real[1:]

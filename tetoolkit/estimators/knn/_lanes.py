@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 4
-WIDTH = 16  # the lanes of int32
+# What numba compiles for. It keeps apart the cached kernels of different features.
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 16 if "+avx512f" in _FEATURES else 8  # the lanes of int32, which fill the widest vector
 _INT32 = ir.IntType(32)
 
 

@@ -16,22 +16,25 @@ from tetoolkit.estimators.knn._walks import FAR, SPAN, new_walks, walk_points
 
 MEMBERS_AT_ONCE = 128
 _FEWEST_MEMBERS = 24
-_MOST_ROWS_WITH_ONE_GIVEN = 768  # in a longer series too many points are near in that variable
+# With one given variable, many points are near in it, and walks gain only on short, large batches.
+_ONE_GIVEN_MOST_ROWS, _ONE_GIVEN_FEWEST_MEMBERS = 512, 48
 _TRIAL_POINTS = 24
+_STEP_TIME = 1.0 if WIDTH == 8 else 1.45  # relative to a step of eight lanes
 _STEPS_PER_PIECE = 1 << 24
 
 
 def may_pay(x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
     """Whether a batch has the shape that suits walks."""
     n_members, n_x, n_rows = x.shape
-    fewest_given = 1 if n_rows <= _MOST_ROWS_WITH_ONE_GIVEN else 2
+    one_will_do = n_rows <= _ONE_GIVEN_MOST_ROWS and n_members >= _ONE_GIVEN_FEWEST_MEMBERS
+    fewest_given = 1 if one_will_do else 2
     return n_x == len(y) == 1 and len(given) >= fewest_given and n_members >= _FEWEST_MEMBERS
 
 
 def _steps_of_bitsets(n_rows: int, n_variables: int, k: int) -> float:
     """About how many steps of a walk take as long as one point of one member does by bitsets."""
     n_chunks = n_rows * (k / n_rows) ** (1 / n_variables) / CHUNK
-    return 20 + n_variables * (7 + 5.5 * n_chunks)
+    return 30 + n_variables * (10 + 8 * n_chunks)
 
 
 def walk_batch(
@@ -52,8 +55,9 @@ def walk_batch(
 
     is_trial = np.arange(n_rows) % (stride := -(-n_rows // _TRIAL_POINTS)) == stride // 2
     steps = walk(np.flatnonzero(is_trial)) / is_trial.sum()
-    direct_steps = np.mean(by_point[is_trial] >= OPEN) * n_rows * len(shared) / 6
-    if steps / n_members + direct_steps > _steps_of_bitsets(n_rows, len(shared) + 1, k):
+    direct_steps = np.mean(by_point[is_trial] >= OPEN) * n_rows * len(shared) / 4
+    per_member = _STEP_TIME * steps / n_members + direct_steps
+    if per_member > _steps_of_bitsets(n_rows, len(shared) + 1, k):
         return False
     n_pieces = 1 + int(steps * n_rows / _STEPS_PER_PIECE)
     spread(walk, np.array_split(np.flatnonzero(~is_trial), n_pieces))
