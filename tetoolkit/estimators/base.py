@@ -96,6 +96,10 @@ class Estimator(ABC):
         """One value to report: the mean of `local_cmi`. Arrays are (variable, row)."""
         return float(self.cmi(x[None], y[None], given, times)[0])
 
+    def is_plain(self, x: np.ndarray, y: np.ndarray, given: np.ndarray) -> bool:
+        """Whether `estimate` of these complete rows is sure to equal their value in any batch."""
+        return False
+
     def estimate_subsets(
         self, x: np.ndarray, y: np.ndarray, given: np.ndarray, times: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
@@ -167,7 +171,8 @@ def normal_scores(series: np.ndarray, tolerance: float = 0.0) -> np.ndarray:
     scores = np.array(series, dtype=np.float64, order="C")
     for channel in map(np.ravel, scores):
         order = np.argsort(channel)[: np.count_nonzero(channel == channel)]  # NaN sorts last
-        firsts = np.flatnonzero(np.diff(channel[order], prepend=-np.inf) > tolerance)
-        counts = np.diff(firsts, append=len(order))
-        channel[order] = np.repeat(ndtri((firsts + counts / 2) / len(order)), counts)
+        ordered = np.concatenate([[-np.inf], channel[order], [np.inf]])
+        edges = (ordered[1:] - ordered[:-1] > tolerance).nonzero()[0]
+        firsts, counts = edges[:-1], edges[1:] - edges[:-1]
+        channel[order] = ndtri((firsts + counts / 2) / len(order)).repeat(counts)
     return scores

@@ -6,7 +6,7 @@ members take each walk together, one in each lane.
 
 Values are rounded to whole numbers from 0 to `SPAN`, which moves a distance by less than 1. The
 counts are therefore exact if only one distance, the radius itself, lies within 1 of the radius.
-Where there are more, the local value is left as NaN for the caller to compute in full precision.
+Where there are more, the local value is left `OPEN`, to be computed in full precision.
 """
 
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tetoolkit._runtime.compilation import inlined, inner, kernel
+from tetoolkit.estimators.knn._direct import OPEN
 from tetoolkit.estimators.knn._lanes import (
     WIDTH,
     aligned,
@@ -34,8 +35,8 @@ SPAN = 1 << 29
 FAR = 1 << 30  # beyond every distance
 _BUCKETS = 64
 _STEPS_AT_ONCE = 16
-# For each pattern of lane flags, the numbers of the flagged lanes first.
-_FLAGS = np.arange(1 << WIDTH)[:, None] >> np.arange(WIDTH) & 1
+# For each byte of lane flags, the numbers of the flagged lanes first.
+_FLAGS = np.arange(256)[:, None] >> np.arange(WIDTH) & 1
 _FLAGGED_LANES = np.argsort(-_FLAGS, kind="stable").astype(np.int32)
 
 
@@ -52,15 +53,16 @@ class Walks(NamedTuple):
     offers: np.ndarray  # (step, lane)
     nearest: np.ndarray  # (group, k + 1, lane): the smallest distances, the point's own included
     n_steps: np.ndarray  # (group,): how far along `shared_route` it has come
+    unit: float  # what a distance of 1 was before the rounding
 
 
-def new_walks(n_groups: int, n_points: int, k: int) -> Walks:
+def new_walks(n_groups: int, n_points: int, k: int, unit: float) -> Walks:
     """Room for the walks of ``n_groups`` groups of `WIDTH` members."""
     by_point = aligned((6, (n_points // WIDTH + 3) * WIDTH), np.int32)
     bucket_start, n_steps = np.empty(_BUCKETS + 2, np.uint32), np.empty(n_groups, np.int64)
     offers = aligned((_STEPS_AT_ONCE + 4, WIDTH), np.int32)
     nearest = aligned((n_groups, k + 1, WIDTH), np.int32)
-    return Walks._make((*by_point, bucket_start, offers, nearest, n_steps))
+    return Walks._make((*by_point, bucket_start, offers, nearest, n_steps, unit))
 
 
 @inlined
@@ -92,8 +94,10 @@ def _sort_shell(
     for at in range(low, high, WIDTH):
         these = load(distances, at)
         flags = lane_flags(is_below(_all(inside - 1), these) & is_below(these, _all(reach)))
-        store(found, n_found, load(_FLAGGED_LANES, WIDTH * flags) + _all(at))
-        n_found += count_bits(flags)
+        for first in range(0, WIDTH, 8):
+            byte = flags >> first & 255
+            store(found, n_found, load(_FLAGGED_LANES, WIDTH * byte) + _all(at + first))
+            n_found += count_bits(byte)
     while reach >> shift >= _BUCKETS:
         shift += 1
     for bucket in range(len(start)):
@@ -187,7 +191,7 @@ def _fill_local(
             apart = psi[np.uint32(with_y)] + psi[np.uint32(with_x)]
             local[member] = psi[np.uint32(lane(given_low, member))] - apart
         else:
-            local[member] = np.nan
+            local[member] = OPEN + lane(more, member) * w.unit
     return int(n_steps) + 2 * n_shared
 
 
