@@ -8,8 +8,6 @@ import xarray as xr
 from scipy.signal import lfilter
 
 import tetoolkit as te
-from tetoolkit.network.fitted import FittedNetwork
-from tetoolkit.network.intervals import _decide
 
 XY = {"source": "x", "target": "y"}
 DESCRIBE = (partial(te.network_intervals, workers=1), te.network_response, te.network_spectrum)
@@ -100,18 +98,6 @@ def test_a_link_that_acts_in_a_short_stretch_is_unstable_and_unsure():
     )
     assert brief["stability"] < 0.85 < steady["stability"]
     assert brief["low"] == 0 < steady["low"]
-
-
-@pytest.mark.parametrize("targets", [None, ["y"]])
-def test_the_searches_for_stability_estimate_a_link_if_the_opposite_one_may_stand(targets):
-    data = recording((500,))
-    data[0, 1:] += 0.4 * data[1, :-1].values
-    data[2, 1:] += data[0, :-1].values
-    network = linear(data, estimator="knn", targets=targets, controls=False)
-    found = _decide(FittedNetwork.of(data, network).plan())
-    np.testing.assert_array_equal(found.significant, network["significant"])
-    assert found.te[0, 1] > 0 and not found.te[:, 2].any()
-    np.testing.assert_allclose(found.te[:, :2], network["te"][:, :2].fillna(0))
 
 
 def test_a_selector_of_ones_own_is_passed_again():

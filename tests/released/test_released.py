@@ -144,3 +144,11 @@ def test_an_old_store_refuses_other_settings_and_is_untouched(files, change, tmp
     with pytest.raises(te.InputError, match=f"{next(iter(change))} was .* and is now"):
         resume(store, tmp_path, **change)
     assert (tmp_path / store.name).read_bytes() == store.read_bytes()
+
+
+def test_a_mask_that_was_stored_with_a_shortened_pause_marks_the_same_samples():
+    time, where = np.r_[:300, 5300:5600], np.arange(600) % 100 < 70
+    data = te.simulate("A", n_samples=600)["signal"].assign_coords(time=time)
+    today = te.infer_network(data, where=where, estimator="linear", max_lag=3)
+    stored = today.drop_vars("where").assign(where=("sample", np.insert(where, 300, [0] * 1000)))
+    xr.testing.assert_equal(te.network_effects(data, stored), te.network_effects(data, today))

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.limits import MAX_LAG
 from tetoolkit._runtime.provenance import provenance
 from tetoolkit.controls.choice import Controls
 from tetoolkit.data import Recording, as_list, as_recording, warn
@@ -115,13 +116,25 @@ class FittedNetwork:
     @cached_property
     def where(self) -> np.ndarray:
         """The (trial, time) points that served as targets."""
-        where = as_where(replace(self.recording, starts=None), self.network.get("where"))
+        where = as_where(replace(self.recording, starts=None), self._stored_where())
         where = np.ones(self.series.shape[1:], dtype=bool) if where is None else where
         if "window_start" in self.network.coords:
             time = self.recording.time_coordinate.values
             start, end = (self.network[name].values for name in ("window_start", "window_end"))
             where = where & (time >= start) & (time <= end)
         return where if (once := self.recording.once(where)) is None else once
+
+    def _stored_where(self) -> xr.DataArray | None:
+        """The network's mask on today's clock. Release 0.1.0 cut long pauses to `MAX_LAG`."""
+        stored, clock = self.network.get("where"), self.recording.clock
+        if stored is None or clock is None:
+            return stored
+        places = np.append(0, np.diff(clock.places).clip(max=MAX_LAG + 1).cumsum())
+        where = np.zeros(self.recording.values.shape[1:], dtype=bool)
+        if stored.size != len(where) * (places[-1] + 1):
+            return stored
+        where[:, clock.places] = stored.values.reshape(len(where), -1)[:, places]
+        return xr.DataArray(where.ravel(), dims="sample")
 
     @property
     def max_lag(self) -> int:

@@ -16,7 +16,7 @@ from tetoolkit.measures.estimand import Terms
 from tetoolkit.network.fitted import FittedNetwork, Link
 from tetoolkit.network.graphs import PAIR
 from tetoolkit.selectors import Selector
-from tetoolkit.selectors.plan import Links, Plan, TargetResult
+from tetoolkit.selectors.plan import Plan
 from tetoolkit.significance.intervals import half_sample_interval, half_samples, is_plug_in
 
 _SECONDS_PER_SEARCH = 0.02  # of one target on half the rows, roughly
@@ -154,24 +154,7 @@ def _stability(plan: Plan, where: np.ndarray, running: dict[str, Any]) -> np.nda
     seconds = _SECONDS_PER_SEARCH * len(masks) * len(plan.targets)
 
     def search(half: np.ndarray) -> np.ndarray:
-        return run_network(plan.within(half), _decide).significant
+        return run_network(plan.within(half)).significant
 
     found = map_jobs(search, masks, label="searches", python_seconds=seconds, **running)
     return np.where(plan.may_link, np.mean(found, axis=0), np.nan)
-
-
-def _decide(plan: Plan) -> Links:
-    """Search all targets, but spare the estimates of TE that cannot change a verdict.
-
-    The controls use a link's TE only to compare it with that of the opposite link.
-    """
-    no_te = np.zeros(len(plan.rows.lag))
-    links = plan.gather({t: TargetResult(plan.select(plan.task(t)), no_te) for t in plan.targets})
-    may_stand = links.significant | links.contested | ~plan.may_link
-    task = lru_cache(maxsize=1)(plan.task)
-    for target, source in np.argwhere(links.significant.T & may_stand).tolist():
-        terms = links.selections[target].terms
-        own = sorted({*terms} & {*plan.rows.past(source)}, reverse=True)
-        rest = [term for term in terms if term not in own]
-        links.te[source, target] = np.nan_to_num(plan.selector.transfer(task(target), own, rest))
-    return links

@@ -56,7 +56,6 @@ class Plan:
     #: The (source, target) pairs that may be links; None for all. The others are conditioned on.
     allowed: np.ndarray | None = None
     shared: dict[Any, Any] = field(default_factory=dict)
-    wants_te: bool = True  # False where only the decisions matter
 
     @classmethod
     def of(
@@ -163,7 +162,7 @@ class Plan:
         te_term = np.zeros(len(self.rows.lag))
         linking = sorted(set(selection.terms).intersection(task.source_terms.tolist()))
         for source, terms in itertools.groupby(linking, self.rows.channel.item):
-            if selection.p_value[source] > self.testing.alpha or not self.wants_te:
+            if selection.p_value[source] > self.testing.alpha:
                 continue
             # Eq. 3 is split by the chain rule: what each lag adds to the longer ones (Faes 2014).
             longest_first = list(terms)[::-1]
