@@ -127,10 +127,10 @@ class FittedNetwork:
     def _stored_where(self) -> xr.DataArray | None:
         """The network's mask on today's clock. Release 0.1.0 cut long pauses to `MAX_LAG`."""
         stored, clock = self.network.get("where"), self.recording.clock
-        if stored is None or clock is None:
+        where = np.zeros(self.recording.values.shape[1:], dtype=bool)
+        if stored is None or clock is None or stored.size == where.size:
             return stored
         places = np.append(0, np.diff(clock.places).clip(max=MAX_LAG + 1).cumsum())
-        where = np.zeros(self.recording.values.shape[1:], dtype=bool)
         if stored.size != len(where) * (places[-1] + 1):
             return stored
         where[:, clock.places] = stored.values.reshape(len(where), -1)[:, places]
