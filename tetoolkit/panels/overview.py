@@ -14,7 +14,7 @@ from tetoolkit.panels import layout, pairs, text
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.plot import captions
 from tetoolkit.plot.graph import arrow_at
-from tetoolkit.plot.heatmaps import label_axis
+from tetoolkit.plot.heatmaps import named_ticks
 
 _MOST_NODES = 16  # more would make the small graph a knot
 _MOST_NAMED = 8  # with more channels, the list of links uses their numbers too
@@ -50,18 +50,17 @@ class Overview(widgets.Box):
         for canvas in (self._matrix, self._graph):
             canvas.set_height(side + _HEIGHT - _SIDE)
 
-        def without_key(draw: Callable[[], Any]) -> Any:
-            made = draw()
+        def without_key(made: Any) -> Any:
             keys.extend(re.split("[\n\u2003]", made.opts.get().kwargs["xlabel"]))
             return made.opts(xlabel="", ylabel="")
 
-        graph = partial(
-            plot.network_graph, drawn.isel(source=self._nodes, target=self._nodes), size=side + 20
-        )
+        part = drawn.isel(source=self._nodes, target=self._nodes)
         self._matrix.show_once(
-            content, partial(without_key, partial(_matrix, network, labels, side)), structure, cell
+            content, lambda: without_key(_matrix(network, labels, side)), structure, cell
         )
-        self._graph.show_once(content, partial(without_key, graph), structure)
+        self._graph.show_once(
+            content, lambda: without_key(plot.network_graph(part, size=side + 20)), structure
+        )
         self._links.show_once((content, cell), partial(pairs.link_list, listed, cell))
         keys += [f"graph: top {_MOST_NODES} channels"] * (len(names) > _MOST_NODES)
         self._key.show_once(content, partial(_key, names if is_long else [], keys))
@@ -73,15 +72,9 @@ class Overview(widgets.Box):
 
 def _matrix(network: xr.Dataset, labels: list[str], side: int) -> Any:
     """A matrix with ``labels`` on its axes, and whole names in its tooltips."""
-
-    def relabel(shown: Any, _element: Any) -> None:
-        for axis in ("xaxis", "yaxis"):
-            label_axis(
-                shown, axis, dict(enumerate(labels)), side / len(labels), may_turn=axis == "xaxis"
-            )
-
     drawn = plot.causal_matrix(network, size=side, colorbar=False)
-    return drawn.opts(hooks=[*drawn.opts.get().kwargs["hooks"], relabel])
+    ticks = [named_ticks(axis, labels, side) for axis in ("xaxis", "yaxis")]
+    return drawn.opts(hooks=[*drawn.opts.get().kwargs["hooks"], *ticks])
 
 
 def _key(names: list[str], marks: list[str]) -> str:

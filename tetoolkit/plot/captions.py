@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -49,12 +49,13 @@ def names(data: xr.DataArray | xr.Dataset, dim: Hashable) -> np.ndarray:
     return np.array([f"{x:.10g}" if isinstance(x, float) else str(x) for x in labels], dtype=object)
 
 
-def shortened(labels: Sequence[str], longest: int) -> list[str]:
-    """``labels`` cut to about ``longest`` characters, in a way that keeps them apart.
+def shortened(given: Iterable[object], longest: int) -> list[str]:
+    """Labels cut to about ``longest`` characters, in a way that keeps them apart.
 
     Words that end every label go first. A label that begins like another keeps the place where
     they differ. Labels that would still read the same are numbered.
     """
+    labels = list(map(str, given))
     ordered = sorted(set(labels))
     shared = dict.fromkeys(ordered, 0)  # the length of the beginning that another label has too
     for pair in itertools.pairwise(ordered):
@@ -115,7 +116,7 @@ def value_label(attrs: Mapping[Any, Any]) -> str:
     """The axis label of a result's values."""
     measure, units = str(attrs.get("measure", "value")), attrs.get("units", "1")
     name = _SHORT_NAMES.get(measure, measure.replace("_", " "))
-    return plain(name if units == "1" else f"{name} ({units})")
+    return name if units == "1" else f"{name} ({units})"
 
 
 def array_label(values: xr.DataArray) -> str:
@@ -126,4 +127,4 @@ def array_label(values: xr.DataArray) -> str:
 def time_label(time: xr.DataArray | xr.Variable) -> str:
     """The label of a time axis."""
     unit = time.attrs.get("units")
-    return plain(f"time ({unit})") if unit else "time"
+    return f"time ({unit})" if unit else "time"

@@ -8,7 +8,7 @@ import numpy as np
 
 from tetoolkit.data import as_recording
 from tetoolkit.plot import captions, style
-from tetoolkit.plot.heatmaps import named_rows
+from tetoolkit.plot.heatmaps import named_ticks
 
 _MOST_POINTS = 4000  # of one trace
 
@@ -57,9 +57,9 @@ def signals(
         "level": _with_gap(level - np.arange(n_channels)[:, None]).ravel(),
     }
     width, height = size or (700, int(np.clip(44 * n_channels, 120, 840)))
-    ticks = {-i: str(channel) for i, channel in enumerate(recording.channels)}
+    ticks = named_ticks("yaxis", recording.channels, height, step=-1)
     axes: Any = {"xlabel": time_label, "ylabel": "", "ylim": (0.45 - n_channels, 0.55)}
-    options = style.figure(title, width, height, named_rows(ticks, height), **axes)
+    options = style.figure(title, width, height, ticks, **axes)
     return style.element(hv.Curve, traces, color=style.INK, line_width=0.8, **options)
 
 

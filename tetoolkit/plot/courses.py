@@ -114,7 +114,7 @@ def link_courses(
     others = {"x": np.tile(np.append(x, x[-1]), len(broken)), "y": broken.ravel()}
     layers = [style.element(hv.Curve, others, color=style.MUTED, alpha=0.4, line_width=1)]
     for link, color in zip(coloured, style.PALETTE, strict=False):
-        label, marked = captions.plain(labels.flat[link]), significant[link]
+        label, marked = labels.flat[link], significant[link]
         if "low" in result:
             known = np.isfinite(by_link("low")[link])
             band = {"x": x[known]} | {end: by_link(end)[link, known] for end in ("low", "high")}
@@ -143,7 +143,7 @@ def _shown(result: Any) -> tuple[str, str]:
 
 
 def _axis_label(values: xr.DataArray) -> str:
-    return captions.time_label(values).replace("time", captions.plain(values.name), 1)
+    return captions.time_label(values).replace("time", str(values.name), 1)
 
 
 def _value_label(result: xr.Dataset, name: str) -> str:

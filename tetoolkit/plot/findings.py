@@ -266,13 +266,12 @@ def _each_link(curves: list[_Curve], title: str, size: lines.Size | None) -> Any
         band = hv.Area((x, low, high), "x", ["y", "high"])
         band.opts(color=_INK, fill_alpha=0.18, line_alpha=0, backend="bokeh")
         line = style.element(hv.Curve, {"x": x, "y": y}, color=_INK, line_width=2, tools=["hover"])
-        axes: Any = {"xlabel": captions.plain(xlabel), "ylabel": captions.plain(ylabel)}
         # With limits of its own, a plot keeps them when it is joined to others.
-        axes["xlim"] = (x[0], x[-1]) if len(x) > 1 else (0, 1)
-        axes["ylim"] = ylim or (1.06 * low.min(initial=0), 1.06 * high.max(initial=0) or 1)
-        plots.append(
-            lines.chart([band, line], ", ".join(filter(None, [title, name])), size, **axes)
-        )
+        xlim = (x[0], x[-1]) if len(x) > 1 else (0, 1)
+        ylim = ylim or (1.06 * low.min(initial=0), 1.06 * high.max(initial=0) or 1)
+        axes = {"xlabel": xlabel, "ylabel": ylabel, "xlim": xlim, "ylim": ylim}
+        caption = ", ".join(filter(None, [title, name]))
+        plots.append(lines.chart([band, line], caption, size, **axes))
     return facets.arrange(plots, facets.fit(len(plots), 3))
 
 
@@ -292,12 +291,8 @@ def _ranked(
     right = left + span * (1.04 + 50 / width)
     about = list(map("{}: {:.3g} ({:.3g} to {:.3g})".format, names, *values))
     points = {"x": value, "y": place, "about": np.array(about, dtype=object)}
-    has_room = height >= 11 * n_rows
-    texts = {
-        "x": np.full(len(names), right),
-        "y": place,
-        "text": np.array(notes, object) * has_room,
-    }
+    notes = notes if height >= 11 * n_rows else [""] * len(notes)
+    texts = {"x": np.full(len(names), right), "y": place, "text": np.array(notes, object)}
     look: Any = {"text_align": "right", "text_font_size": "11px", "text_color": style.MUTED}
     layers = [
         lines.strokes((values[1:].T, place[:, None], _INK, 2.0)),

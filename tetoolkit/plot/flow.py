@@ -12,7 +12,7 @@ from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit.data import as_recording
 from tetoolkit.plot import captions, facets, lines, style
 from tetoolkit.plot.channels import signals
-from tetoolkit.plot.heatmaps import color_limits, named_rows
+from tetoolkit.plot.heatmaps import color_limits, named_ticks
 
 _MOST_COLUMNS = 1400  # two for each pixel
 _MOST_PIXELS = 500_000
@@ -87,8 +87,7 @@ def local_flow(
     ]
     for (name, color), mean, is_marked in zip(colors.items(), means, marked, strict=True):
         look = {"color": color, "line_width": 2, "tools": ["hover"], "show_legend": len(colors) > 1}
-        curve = {"time": time, "flow": mean}
-        layers.append(style.element(hv.Curve, curve, captions.plain(name), **look))
+        layers.append(style.element(hv.Curve, {"time": time, "flow": mean}, name, **look))
         if is_windowed:
             dots = {"time": time[is_marked], "flow": mean[is_marked]}
             layers.append(style.element(hv.Scatter, dots, color=color, size=6))
@@ -133,7 +132,7 @@ def flow_map(
     half = (time[-1] - time[0]) / max(1, len(time) - 1) / 2 if len(time) > 1 else 1
     _, reach = color_limits(means)
     width, height = size or (700, int(np.clip(26 * n_rows, 80, 700)))
-    ticks = {-i: name for i, name in enumerate(captions.names(traces, "pair"))} or {0: "no links"}
+    names = list(captions.names(traces, "pair")) or ["no links"]
     image = hv.Image(
         means.astype(np.float32) if len(traces) else np.zeros((1, len(time))),
         ["time", "pair"],
@@ -145,13 +144,9 @@ def flow_map(
         width,
         height,
         _plain_numbers,
-        named_rows(ticks, height),
-        cmap=style.DIVERGING,
-        clim=(-reach, reach),
-        clipping_colors={"NaN": style.FAINT},
+        named_ticks("yaxis", names, height, step=-1),
+        **style.color_scale(_value_label(traces), (-reach, reach), style.DIVERGING),
         colorbar=True,
-        colorbar_opts=style.COLOR_BAR,
-        clabel=_value_label(traces),
         hover_tooltips=[("flow", "@image")],
         xlabel=captions.time_label(traces["time"]),
         ylabel="",

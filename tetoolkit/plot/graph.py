@@ -166,7 +166,7 @@ class _Nodes(NamedTuple):
     ) -> "_Nodes":
         """Names stand inside their nodes, or else beside small nodes, or else in a key."""
         names = captions.names(xr.Dataset(coords={"channel": labels}), "channel")
-        short = np.array(captions.shortened(list(names), _LONGEST_NAME), dtype=object)
+        short = np.array(captions.shortened(names, _LONGEST_NAME), dtype=object)
         widths, n = _widths(short), len(names)
         side = size or int(np.clip(240 + 12 * n, 280, 760))
         radius = float(np.clip(0.75 * side / n, 3, min(17, side / 16)))
@@ -187,9 +187,7 @@ class _Nodes(NamedTuple):
         if side < _ROOMY or (overlap.sum() == n and (short == names).all()):
             return cls(names, spread, small, on_circle, side, short, beside)
         numbers = np.array([str(i + 1) for i in range(n)], dtype=object)
-        key = (
-            numbers + "\u2002" + np.array(captions.shortened(list(names), _LONGEST_IN_KEY), object)
-        )
+        key = numbers + "\u2002" + np.array(captions.shortened(names, _LONGEST_IN_KEY), object)
         column, row = np.divmod(np.arange(n), side // _LINE - 1)
         x = side / 2 + _LINE + column * (_widths(key).max() + _LINE)
         listed = x + 1j * (side / 2 - _LINE * (row + 1))

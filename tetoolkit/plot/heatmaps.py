@@ -1,7 +1,7 @@
 """Tables of coloured cells, on which every matrix and map is built."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import holoviews as hv
@@ -132,12 +132,8 @@ def table(
         fill_alpha="opacity",
         line_color=style.FAINT,
         line_width=1 if max(x.max(), y.max()) < 24 else 0,
-        cmap=style.DIVERGING if limits[0] < 0 < limits[1] else palette,
-        clim=tuple(limits),
-        clipping_colors={"NaN": style.FAINT},
+        **style.color_scale(label, limits, palette),
         colorbar=colorbar,
-        clabel=captions.plain(label),
-        colorbar_opts=style.COLOR_BAR,
         hover_tooltips=tooltips,
         hover_formatters={"@{opacity}": "printf"},  # which the figure replaces by its own
     )
@@ -155,46 +151,43 @@ def table_figure(values: xr.DataArray, title: str, size: int | None) -> dict[str
     """The options of a figure that holds the cells of ``values``."""
     n_rows, n_columns = values.shape
     width, height = table_size(values.shape, size)
-    rows, columns = (dict(enumerate(captions.names(values, dim))) for dim in values.dims)
-
-    def label_axes(plot: Any, _element: Any) -> None:
-        label_axis(plot, "xaxis", columns, width / n_columns, may_turn=True)
-        label_axis(plot, "yaxis", rows, height / n_rows)
-
+    rows, columns = (captions.names(values, dim) for dim in values.dims)
     return style.figure(
         title,
         width,
         height,
-        label_axes,
+        named_ticks("xaxis", columns, width),
+        named_ticks("yaxis", rows, height),
         xlim=(-0.5, n_columns - 0.5),
         ylim=(-0.5, n_rows - 0.5),
         invert_yaxis=True,
-        xlabel=captions.plain(captions.parameter_label(values.dims[1])),
-        ylabel=captions.plain(captions.parameter_label(values.dims[0])),
+        xlabel=captions.parameter_label(values.dims[1]),
+        ylabel=captions.parameter_label(values.dims[0]),
     )
 
 
-def named_rows(labels: Mapping[int, str], height: int) -> Any:
-    """A hook that names the rows of a frame of this ``height``."""
-    return lambda plot, _element: label_axis(plot, "yaxis", labels, height / len(labels))
+def named_ticks(which: str, labels: Iterable[object], pixels: int, step: int = 1) -> Any:
+    """A hook that names the places 0, ``step``, and so on, along an axis of this length.
 
+    HoloViews' own ticks would be rebuilt on every frame.
+    """
+    texts = captions.shortened(labels, _LONGEST_TICK)
+    ticks = {step * i: captions.plain(text) for i, text in enumerate(texts)}
+    cell = pixels / len(ticks)
 
-def label_axis(
-    plot: Any, which: str, labels: Mapping[int, str], cell: float, *, may_turn: bool = False
-) -> None:
-    """Name the cells along an axis. HoloViews' own ticks are rebuilt on every frame."""
-    axis = plot.handles[which]
-    texts = captions.shortened(list(labels.values()), _LONGEST_TICK)
-    ticks = dict(zip(labels, map(captions.plain, texts), strict=True))
-    if axis.major_label_overrides == ticks:
-        return
-    font = int(np.clip(cell - 2, 9, 13 * (plot.fontscale or 1)))
-    crowded = may_turn and 0.6 * font * max(map(len, ticks.values())) > cell - 2
-    axis.update(
-        ticker=sorted(ticks),
-        major_label_overrides=ticks,
-        major_label_policy=NoOverlap(min_distance=0 if cell >= font + 2 else font),
-        major_tick_out=3 if cell >= font else 0,
-        major_label_text_font_size=f"{font}px",
-        major_label_orientation=np.pi / 2 if crowded else 0,
-    )
+    def name_ticks(plot: Any, _element: Any) -> None:
+        axis = plot.handles[which]
+        if axis.major_label_overrides == ticks:
+            return
+        font = int(np.clip(cell - 2, 9, 13 * (plot.fontscale or 1)))
+        crowded = which == "xaxis" and 0.6 * font * max(map(len, ticks.values())) > cell - 2
+        axis.update(
+            ticker=sorted(ticks),
+            major_label_overrides=ticks,
+            major_label_policy=NoOverlap(min_distance=0 if cell >= font + 2 else font),
+            major_tick_out=3 if cell >= font else 0,
+            major_label_text_font_size=f"{font}px",
+            major_label_orientation=np.pi / 2 if crowded else 0,
+        )
+
+    return name_ticks

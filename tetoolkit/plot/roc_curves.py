@@ -66,7 +66,7 @@ def roc(
     pieces, row_length = facets.split(data, [d for d in data.dims if d not in (by, dim)], title)
     size = size or _default_size(len(pieces))
     pixels = np.linspace(6, 13, len(names)) if len(names) > 1 else 11
-    xlabel = _AXES["xlabel"] + f"   (labels: {captions.plain(label)})" * (len(names) > 1)
+    xlabel = _AXES["xlabel"] + f"   (labels: {label})" * (len(names) > 1)
     axes = _AXES | {"xlabel": xlabel, "xlim": xlim, "ylim": ylim}
 
     plots = []

@@ -61,8 +61,8 @@ def score_curves(
     size = size or ((440, 280) if len(pieces) == 1 else (290, 200))
     entry_width = 30 + 6.5 * np.mean([len(name) for name in colors])  # in the legend
     options |= {
-        "xlabel": captions.plain(captions.parameter_label(dim)),
-        "ylabel": captions.plain(label),
+        "xlabel": captions.parameter_label(dim),
+        "ylabel": label,
         "ylim": (-0.03 * top, 1.03 * top),
         "legend_position": "top_left",
         "legend_cols": facets.fit(len(inks), max(1, int(size[0] // entry_width))),

@@ -99,12 +99,9 @@ def _frame(figure: Figure, plot: Any) -> Axes:
     """Draw one Bokeh figure at its own size, in the corner of ``figure``."""
     size = plot.frame_width or plot.width, plot.frame_height or plot.height
     axes = figure.add_axes((0, 0, size[0] / figure.bbox.width, size[1] / figure.bbox.height))
-    for renderer in plot.renderers:
-        if renderer.visible:
-            glyphs.draw(axes, _layer(renderer))
-    for span in plot.center:
-        if isinstance(span, Span) and span.visible:
-            glyphs.draw(axes, _layer(span))
+    for part in [*plot.renderers, *(each for each in plot.center if isinstance(each, Span))]:
+        if part.visible:
+            glyphs.draw(axes, _layer(part))
     for spine in axes.spines.values():
         spine.set_color(style.MUTED if plot.outline_line_color else "none")
     for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):

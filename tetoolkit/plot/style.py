@@ -31,8 +31,8 @@ PALETTE = (
 )
 _METHODS = ("calibrated", "cmi", "la1", "la2", "uniform", "pairwise", "granger")
 METHOD_COLORS = dict(zip(_METHODS, PALETTE, strict=False))
-COLOR_BAR: dict[str, Any] = {"width": 10, "padding": 6, "title_text_font_style": "normal"}
-COLOR_BAR |= {"bar_line_color": None, "major_tick_line_color": None}
+_COLOR_BAR: dict[str, Any] = {"width": 10, "padding": 6, "title_text_font_style": "normal"}
+_COLOR_BAR |= {"bar_line_color": None, "major_tick_line_color": None}
 # Bokeh prints NaN without asking a formatter, so a tooltip names its column as the format.
 _NUMBER_OR_DASH = """const shown = cells.data[format][special_vars.index]
 return isNaN(shown) ? "–" : `${+shown.toPrecision(3)}`"""
@@ -70,11 +70,22 @@ def method_colors(methods: Iterable[object]) -> dict[str, str]:
     }
 
 
+def color_scale(label: str, limits: Sequence[float], palette: list[str]) -> dict[str, Any]:
+    """The options that colour by value. Limits of opposite sign give a diverging scale."""
+    return {
+        "cmap": DIVERGING if limits[0] < 0 < limits[1] else palette,
+        "clim": tuple(limits),
+        "clipping_colors": {"NaN": FAINT},
+        "clabel": captions.plain(label),
+        "colorbar_opts": _COLOR_BAR,
+    }
+
+
 def element(kind: Any, columns: Mapping[str, Any], label: str = "", **options: Any) -> Any:
     """A styled element, whose coordinates are the first of ``columns``. A label is for a legend."""
     columns = {key: captions.plain_column(np.asarray(column)) for key, column in columns.items()}
     keys, n = list(columns), len(kind.kdims)
-    made = kind(columns, keys[:n], keys[n:], label=label, datatype=["dictionary"])
+    made = kind(columns, keys[:n], keys[n:], label=captions.plain(label), datatype=["dictionary"])
     return made.opts(**{"show_legend": bool(label), "backend": "bokeh", **options})
 
 
@@ -97,6 +108,8 @@ def figure(
     title: str, width: int, height: int, *hooks: Callable[..., None], **options: Any
 ) -> dict[str, Any]:
     """The options of a figure whose frame is ``width`` by ``height`` pixels."""
+    for name in options.keys() & {"xlabel", "ylabel"}:
+        options[name] = captions.plain(options[name])
     return {
         # HoloViews takes braces in a title for fields to fill in.
         "title": captions.plain(title).replace("{", "{{").replace("}", "}}"),

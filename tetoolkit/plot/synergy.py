@@ -51,7 +51,7 @@ def decomposition(
         [bars],
         title or f"Redundancy: {REDUNDANCIES[result.attrs['redundancy']]}",
         size,
-        xlabel=captions.plain(f"transfer to {result.attrs['target']} ({result.attrs['units']})"),
+        xlabel=f"transfer to {result.attrs['target']} ({result.attrs['units']})",
         ylabel="",
         xlim=(0, max(1.03 * edges[-1], 0.05)),
         ylim=(-0.6, 2.6),

@@ -26,21 +26,16 @@ def latex_table(rows: list[dict[str, str]]) -> str:
 def bibtex(references: list[str]) -> str:
     """Entries for references of the form "Author AB, Other C (year). Title. Journal 1, 2-3."."""
     entries = []
-    for reference in references:
-        match = _ARTICLE.fullmatch(reference)
-        fields = match.groupdict() if match else {"note": reference}
-        fields = {name: _latex(value) for name, value in fields.items()}
-        if match:
-            authors = (each.rsplit(" ", 1) for each in fields["author"].split(", "))
-            fields["author"] = " and ".join(
-                f"{last}, {'. '.join(first)}." for last, first in authors
-            )
-            fields["title"] = f"{{{fields['title']}}}"
-            fields["pages"] = fields["pages"].replace("-", "--")
-        words = re.search(r"(\w+).*?(\d{4})\W*(\w*)|$", reference)
-        key = re.sub(r"[^a-z0-9]", "", "".join(words.groups("") if words else ()).lower())
+    for match in _ARTICLE.finditer("\n".join(references)):
+        fields = {name: _latex(value) for name, value in match.groupdict().items()}
+        authors = (each.rsplit(" ", 1) for each in fields["author"].split(", "))
+        fields["author"] = " and ".join(f"{last}, {'. '.join(first)}." for last, first in authors)
+        fields["title"] = f"{{{fields['title']}}}"
+        fields["pages"] = fields["pages"].replace("-", "--")
+        words = (re.findall(r"\w+", part)[0] for part in match.group("author", "year", "title"))
+        key = re.sub(r"[^a-z0-9]", "", "".join(words).lower())
         body = ",\n".join(f"  {name} = {{{value}}}" for name, value in fields.items())
-        entries.append(f"@{'article' if match else 'misc'}{{{key},\n{body}\n}}")
+        entries.append(f"@article{{{key},\n{body}\n}}")
     return "\n\n".join(entries)
 
 

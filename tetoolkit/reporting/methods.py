@@ -19,6 +19,8 @@ from tetoolkit.network.inference import infer_network
 from tetoolkit.selectors import SELECTORS, as_selector
 
 REFERENCES = Path(__file__).with_name("references.txt").read_text("utf-8").splitlines()
+_TEMPLATE = jinja2.Template(Path(__file__).with_name("methods.txt").read_text("utf-8"))
+_TEMPLATE.globals.update(counted=counted, listed=listed, decisive=MARGIN, version=__version__)
 #: Patterns for the steps in ``attrs["preprocessing"]``, and their words.
 _PREPARATION = {
     r"select\((?!mask)(?!\))": "A part of the recording was kept.",
@@ -72,9 +74,7 @@ def describe(fitted: FittedNetwork, results: dict[str, xr.Dataset]) -> tuple[lis
             "n_contested": int(pairs_of_kind(network, "contested").sum()),
             "n_doubts": int((network["doubt"] != "").sum()),
         }
-    template = jinja2.Template(Path(__file__).with_name("methods.txt").read_text("utf-8"))
-    template.globals.update(counted=counted, listed=listed, decisive=MARGIN, version=__version__)
-    text = template.render(attrs | facts, network=network, recording=recording)
+    text = _TEMPLATE.render(attrs | facts, network=network, recording=recording)
     paragraphs = [" ".join(each.split()) for each in text.split("\n---\n") if each.strip()]
     cited = re.findall(r"(\w+)(?: et al\.| and \w+)? (\d{4})\b", " ".join(paragraphs))
     keys = {work: (work.split()[0], re.findall(r"\d{4}", work)[0]) for work in REFERENCES}

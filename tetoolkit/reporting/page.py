@@ -30,6 +30,7 @@ from tetoolkit.plot.static import picture, pictures
 from tetoolkit.reporting import exports, methods, tables
 from tetoolkit.selectors import Selector
 
+_PAGE = jinja2.Template(Path(__file__).with_name("page.html").read_text("utf-8"), autoescape=True)
 _MANY_CHANNELS = 16  # above this, drivers are ranked, and stability is left to be asked for
 _MANY_VALUES = 50_000  # above this too, stability is left to be asked for
 _MOST_DETAILS, _LONGEST_LABEL = 20, 28
@@ -119,18 +120,17 @@ def report_html(
     if stability is None:
         is_quick = not is_large and signal.count() <= _MANY_VALUES
         stability = bool(is_quick and (options.get("selector") or fitted.selector))
-    is_numeric = not recording.unordered
     page: dict[str, Any] = {}
     results: dict[str, xr.Dataset] = {}
     if len(links) and not regions:
-        results["intervals"] = network_intervals(data, network, stability=stability, **options)
-        if is_numeric:
+        results["intervals"] = network_intervals(recording, network, stability=stability, **options)
+        if not recording.unordered:
             with on_warning(lambda _: None):  # the table marks the links that are curved
-                results["effects"] = network_effects(data, network, held=True)
-            results["response"] = network_response(data, network)
-            results["spectrum"] = network_spectrum(data, network)
+                results["effects"] = network_effects(recording, network, held=True)
+            results["response"] = network_response(recording, network)
+            results["spectrum"] = network_spectrum(recording, network)
         page |= _link_figures(fitted, results)
-    if is_numeric and not regions and (is_large or not len(links)):
+    if not recording.unordered and not regions and (is_large or not len(links)):
         with suppress(InputError):  # a network may need fewer rows than a ranking
             controls = attrs.get("controls", False)
             results["drivers"] = rank_drivers(signal, max_lag=fitted.max_lag, controls=controls)
@@ -142,8 +142,7 @@ def report_html(
         drawn.insert(0, plot.network_graph(network, size=260 + 20 * network.sizes["source"]))
     prepared = methods.preparation(recording.attrs.get("preprocessing", ""))
     name = Path(attrs["file"]).name if "file" in attrs else ""
-    template = Path(__file__).with_name("page.html").read_text("utf-8")
-    return jinja2.Template(template, autoescape=True).render(
+    return _PAGE.render(
         title=title or "Transfer entropy network" + f" of {name}" * bool(name),
         summary=_summary(fitted),
         reading=[*recording.reading, *prepared],
@@ -200,7 +199,7 @@ def _link_figures(fitted: FittedNetwork, results: dict[str, xr.Dataset]) -> dict
     """The intervals, curves and spectra of the strongest links, with names that fit their axes."""
     te = fitted.network["te"].transpose(*PAIR)
     links = sorted(fitted.links, key=lambda link: -te.values[link.cell])[:_MOST_DETAILS]
-    names = {side: shortened(list(map(str, te[side].values)), _LONGEST_LABEL) for side in PAIR}
+    names = {side: shortened(te[side].values, _LONGEST_LABEL) for side in PAIR}
     short = {name: result.assign_coords(names) for name, result in results.items()}
     is_shown = xr.DataArray(te.values >= te.values[links[-1].cell], dims=PAIR)
     strongest = plot.network_intervals(short["intervals"].where(is_shown))
