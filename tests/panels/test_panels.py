@@ -12,7 +12,7 @@ import tetoolkit as te
 from tests.panels.test_mechanism import html
 from tetoolkit import panels
 from tetoolkit.cli import main
-from tetoolkit.panels import data_panel, upload
+from tetoolkit.panels import upload
 from tetoolkit.panels.layout import descendants
 from tetoolkit.panels.worker import Worker
 from tetoolkit.systems import SYSTEMS
@@ -318,9 +318,21 @@ def test_long_names_go_by_numbers_with_a_key():
     assert re.search(">heart rate<.*→ .*>respiration<", overview._links.value)
 
 
-def test_links_are_shown_as_their_targets_finish(monkeypatch):
-    frames = []
-    monkeypatch.setattr(data_panel, "publish", frames.append)
+@pytest.fixture
+def frames(monkeypatch):
+    """Collects the frames that are posted before there is a result."""
+    early, post = [], Worker.post
+
+    def collect(worker, frame):
+        if frame.result is None:
+            early.append(frame)
+        post(worker, frame)
+
+    monkeypatch.setattr(Worker, "post", collect)
+    return early
+
+
+def test_links_are_shown_as_their_targets_finish(frames):
     panel = panels.your_data(te.simulate("chain"), estimator="linear").wait()
     n = panel.result.sizes["target"]
     assert [each.status.split(" targets")[0] for each in frames] == [
@@ -331,9 +343,7 @@ def test_links_are_shown_as_their_targets_finish(monkeypatch):
     xr.testing.assert_equal(frames[-1].data.network["te"], panel.result["te"])
 
 
-def test_the_count_of_targets_never_falls_back(monkeypatch):
-    frames = []
-    monkeypatch.setattr(data_panel, "publish", frames.append)
+def test_the_count_of_targets_never_falls_back(frames):
     data = te.simulate("oscillators", mixing=0.3, season=1.5, n_samples=600)
     panels.your_data(data, estimator="linear").wait()
     assert [each.status.split(" targets")[0] for each in frames] == [f"{i} of 6" for i in range(7)]

@@ -101,7 +101,6 @@ class Panel(widgets.VBox):
 
         self._drawn: Frame | None = None
         self._picked: Cell | None = None
-        self._picked_in: Run | None = None  # the run that was on show at the last click
         self._must_redraw = self._is_paint_due = self._is_parked = self._was_shown = False
         self._painted_at = 0.0
         self._lock = threading.RLock()  # JupyterLab calls observers from a thread of its own
@@ -111,7 +110,6 @@ class Panel(widgets.VBox):
         except RuntimeError:
             self._loop = None  # a script: `wait` paints
         self._worker, self._side_worker = Worker(self._request_paint), Worker(self._redraw)
-        self._side_run: Run | None = None
         for name, control in self.controls.items():
             control.observe(lambda _change, name=name: self._moved(name), "value")
         self.observe(self._views_changed, "_view_count")
@@ -177,8 +175,8 @@ class Panel(widgets.VBox):
             elif self._loop is not None:  # this call blocks the loop, which would otherwise paint
                 self._paint()
         self._paint()
-        while self._is_waiting and self._side_run is not None and self.comm is not None:
-            self._side_run.ended.wait()
+        while self._is_waiting and self._run.aside is not None and self.comm is not None:
+            self._run.aside.ended.wait()
             self._must_redraw = True
             self._paint()
         return self
@@ -187,7 +185,7 @@ class Panel(widgets.VBox):
         """Stop computing, and keep what is finished."""
         if self._is_waiting or not self._run.ended.is_set():
             self._is_stopped = True
-            self._cancel()
+            self._run.cancel()
             self._redraw()
         return self
 
@@ -200,26 +198,17 @@ class Panel(widgets.VBox):
     def close(self) -> None:
         """Stop computing, and remove the panel from the page."""
         if hasattr(self, "_run"):
-            self._cancel()
+            self._run.cancel()
             with self._lock:
                 for child in self.children:
                     layout.close_all(child)
         super().close()
 
-    @property
-    def _clicked(self) -> Cell | None:
-        """The cell that was picked since the controls last moved."""
-        return self._picked if self._picked_in is self._run else None
-
-    def _cancel(self) -> None:
-        for run in filter(None, (self._run, self._side_run)):
-            run.cancel()
-
     def _when_ready(self, question: Hashable, answer: Callable[[], Any]) -> Any:
         """For `_draw`: None until a second thread has the answer, and then it is called again."""
-        if (run := self._side_run) is None or run.settings["question"] != question:
+        if (run := self._run.aside) is None or run.settings["question"] != question:
             frames = (Frame(each(), "") for each in [answer])
-            self._side_run = run = Run({"question": question}, "", frames)
+            self._run.aside = run = Run({"question": question}, "", frames)
             self._side_worker.submit(run)
         self._is_waiting = not run.ended.is_set()
         return run.result
@@ -252,7 +241,7 @@ class Panel(widgets.VBox):
             self._restart()
 
     def _pick(self, cell: Cell) -> None:
-        self._picked, self._picked_in = cell, self._run
+        self._picked = self._run.clicked = cell
         self._redraw()
 
     def _views_changed(self, views: Any) -> None:
@@ -264,7 +253,7 @@ class Panel(widgets.VBox):
             self._restart()
         if views.new > views.old and self._loop is not None:
             if self._was_shown:
-                for figure in self._figures(self):
+                for figure in layout.descendants(self, Figure):
                     figure.is_drawn = False
                 self._loop.call_soon_threadsafe(self._mend_views, 0, context=self._context.copy())
             self._was_shown = True
@@ -272,31 +261,22 @@ class Panel(widgets.VBox):
     def _mend_views(self, attempt: int) -> None:
         """A reloaded page may make its views before it has loaded Bokeh, and they then fail."""
         with self._lock:
-            parts = layout.descendants(self) if self.comm is not None else ()
-            canvases = [each for each in parts if isinstance(each, Canvas)]
+            canvases = list(layout.descendants(self, Canvas)) if self.comm is not None else []
             is_waiting = not attempt or sum(canvas.retry() for canvas in canvases)
         if is_waiting and attempt < len(_VIEW_WAITS):
             loop = asyncio.get_running_loop()
             loop.call_later(_VIEW_WAITS[attempt], self._mend_views, attempt + 1)
 
-    @staticmethod
-    def _figures(box: widgets.Box) -> list[Figure]:
-        return [each for each in layout.descendants(box) if isinstance(each, Figure)]
-
     def _restart(self) -> None:
         with self._lock:
-            if self._side_run is not None:
-                self._side_run.cancel()
-            self._side_run = None
             self._is_parked = self._is_stopped = self._is_waiting = False
             settings = {name: controls.read(control) for name, control in self._inputs.items()}
             self._run = Run(settings, self._write_call(**settings), self._compute(**settings))
             self._worker.submit(self._run)
             self._downloads.value = self._about.value = ""
             self._painted_at = min(self._painted_at, time.monotonic() - self._rest)
-            for widget in layout.descendants(self._main):
-                if isinstance(widget, Canvas | text.Readout):
-                    widget.add_class("te-stale")
+            for widget in layout.descendants(self._main, Canvas | text.Readout):
+                widget.add_class("te-stale")
             self._show_state(self._run, None, has_ended=False)
 
     def _redraw(self) -> None:
@@ -311,8 +291,8 @@ class Panel(widgets.VBox):
     def _paint_when_rested(self) -> None:
         """While the browser is behind, frames are skipped: in a queue they would go stale."""
         rested = time.monotonic() - self._painted_at
-        is_behind = sum(figure.n_unseen for figure in self._figures(self._main)) > _MOST_UNSEEN
-        if (left := (_LONGEST_WAIT if is_behind else self._rest) - rested) > 0:
+        n_unseen = sum(figure.n_unseen for figure in layout.descendants(self._main, Figure))
+        if (left := (_LONGEST_WAIT if n_unseen > _MOST_UNSEEN else self._rest) - rested) > 0:
             asyncio.get_running_loop().call_later(min(left, _RETRY), self._paint_when_rested)
         else:
             self._paint()

@@ -13,6 +13,7 @@ import xarray as xr
 from tetoolkit import plot
 from tetoolkit._runtime.context import holding
 from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.events import on_warning
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.controls.choice import NAMES, Choice, Controls
 from tetoolkit.data import as_list, preprocess, warn
@@ -29,7 +30,7 @@ from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.controls import assign
 from tetoolkit.panels.overview import Overview
 from tetoolkit.panels.upload import Origin
-from tetoolkit.panels.worker import Frame, Frames, noting, publish
+from tetoolkit.panels.worker import Frame, Frames
 from tetoolkit.plot import captions
 from tetoolkit.selectors import Selector
 from tetoolkit.selectors.plan import Plan, TargetResult
@@ -113,7 +114,7 @@ def _menus(max_lag: int, selector: str | Selector, estimator: str | Estimator) -
 def _offer(inputs: dict[str, Any], signal: xr.DataArray) -> None:
     """Fit the controls to a recording."""
     channels, last = signal["channel"].values.tolist(), signal.sizes["time"] - 1
-    labels = captions.shortened([str(each) for each in channels], _LONGEST_NAME)
+    labels = captions.shortened(channels, _LONGEST_NAME)
     options = list(zip(labels, channels, strict=True))
     controls.set_options(inputs["channels"], options, channels[:_FIRST_CHANNELS])
     controls.set_options(inputs["inputs"], options, ())
@@ -208,7 +209,7 @@ class YourData(Panel):
         if self._is_adjusting or not (self.upload.value or self._path):
             return
         with self._adjusting():
-            self._cancel()
+            self._run.cancel()
             self._status.value = text.status("Reading the file…", 0, "working")
             for part in (self._reading, self._findings, self._signals, self._results):
                 layout.reveal(part, False)
@@ -282,7 +283,8 @@ class YourData(Panel):
     def _compute(self, **settings: Any) -> Frames:
         if not isinstance(origin := self.origin, Origin):
             raise origin
-        with noting(notes := list(origin.notes)):
+        notes = list(origin.notes)
+        with on_warning(notes.append):
             frame = self._search(origin.signal, settings)
         for note in notes:
             if all(note not in finding.message for finding in frame.data.findings):
@@ -290,7 +292,7 @@ class YourData(Panel):
         yield frame
 
     def _search(self, whole: xr.DataArray, settings: dict[str, Any]) -> Frame:
-        """Prepare the recording and infer its network, publishing a frame after each target."""
+        """Prepare the recording and infer its network, posting a frame after each target."""
         if whole.sizes["channel"] < 2:
             raise InputError(
                 "This recording has only one channel, and a link needs two. If the file has more "
@@ -301,19 +303,16 @@ class YourData(Panel):
         steps, method = self._steps(whole, **settings)
         part = preprocess.prepare(whole, steps)
         view = _View(part, check(part, max_lag=method["max_lag"]).findings)
-        publish(Frame(None, f"0 of {part.sizes['channel']} targets", 0.0, view))
-
-        n_shown = 0
+        self._worker.post(Frame(None, f"0 of {part.sizes['channel']} targets", 0.0, view))
+        n_shown, channels = 0, part["channel"].values
 
         def show_so_far(plan: Plan, results: dict[int, TargetResult]) -> None:
             nonlocal n_shown
-            if len(results) <= n_shown:  # the controls search some targets again
-                return
-            n_shown = len(results)
-            network = _network_so_far(plan, results, part["channel"].values)
-            done, total = len(results), len(plan.targets)
-            status = f"{done} of {total} targets, before the controls"
-            publish(Frame(None, status, done / (total + 1), view._replace(network=network)))
+            if len(results) > n_shown:  # the controls search some targets again
+                n_shown, total = len(results), len(plan.targets)
+                so_far = view._replace(network=_network_so_far(plan, results, channels))
+                status = f"{n_shown} of {total} targets, before the controls"
+                self._worker.post(Frame(None, status, n_shown / (total + 1), so_far))
 
         with holding(on_target, show_so_far):
             network = infer_network(part, **method, progress=False)
@@ -338,7 +337,7 @@ class YourData(Panel):
         if network is None:
             return
         content = (shown, repr(settings), frame.status)
-        cell, details = self._clicked, None
+        cell, details = self._run.clicked, None
         if frame.result is not None:
             cell = cell or next(iter(pairs.strongest(network)), None)
         if frame.result is not None and cell is not None:

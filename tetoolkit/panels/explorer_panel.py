@@ -184,7 +184,7 @@ class Explorer(Panel):
         for name, grid in grids.items():
             matrix, content = partial(_matrix, grid, colors[name]), (run, grid["n_done"].item())
             canvases[name].show_once(content, matrix, (len(truth), colors[name]), link)
-        is_asked, method = self._clicked is not None, self._matrices.clicked
+        is_asked, method = self._run.clicked is not None, self._matrices.clicked
         layout.reveal(self._equations, not is_asked)
         layout.reveal(self._why, is_asked)
         explain = partial(self._explain, signal, method, link, settings)

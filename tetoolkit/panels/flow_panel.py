@@ -24,7 +24,7 @@ from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
 from tetoolkit.panels.simulation import Simulation
 from tetoolkit.panels.upload import Origin
-from tetoolkit.panels.worker import Frame, Frames, noting
+from tetoolkit.panels.worker import Frame, Frames, muted
 from tetoolkit.plot import captions
 from tetoolkit.plot.style import PALETTE
 from tetoolkit.selectors import as_selector
@@ -122,7 +122,7 @@ def _offer(inputs: dict[str, Any], origin: Origin, source: Hashable, target: Has
         None if end is None else channels[channel_index(channels, end)] for end in (source, target)
     ]
     spare = (each for each in channels if each not in named)
-    options = list(zip(captions.shortened(list(map(str, channels)), 18), channels, strict=True))
+    options = list(zip(captions.shortened(channels, 18), channels, strict=True))
     for end, name in zip(("source", "target"), named, strict=True):
         controls.set_options(inputs[end], options, next(spare) if name is None else name)
     sources = [(title, key) for key, title in (_SYSTEMS | {_RECORDING: origin.name}).items()]
@@ -211,7 +211,7 @@ class Flow(Panel):
             return
         local = normalized_transfer_entropy(data, **options)
         options["prior"] = 0
-        with noting([]):  # this plot is there to show thin counts, so it needs no warning of them
+        with muted():  # this plot is there to show thin counts, so it needs no warning of them
             plain = normalized_transfer_entropy(data, **options)
         yield Frame(local, f"{local.attrs['n_rows']:,} usable rows", data=(data, plain))
 
@@ -247,7 +247,7 @@ class Flow(Panel):
         ]
         header = ["Windows (TE is 0 without a link)", "with a link", "explained by a flaw"]
         self._totals.show(text.table(header, rows))
-        if cell := self._clicked:
+        if cell := self._run.clicked:
             window = network.isel(time=cell[1])
             self._why.show(self._when_ready(cell, partial(_why, data, window)))
         else:
@@ -265,7 +265,7 @@ def _why(data: Any, window: xr.Dataset) -> str:
 
 
 def _direction(pair: list[Any], first: int) -> str:
-    names = captions.shortened(list(map(str, pair)), 18)
+    names = captions.shortened(pair, 18)
     return text.swatch(f"{names[first]} → {names[1 - first]}", PALETTE[first])
 
 

@@ -1,18 +1,16 @@
 """Set a channel by hand, and compare what follows with what three methods had predicted."""
 
-from types import SimpleNamespace
 from typing import Any
 
 import holoviews as hv
 import xarray as xr
 
+import tetoolkit as te
 from tetoolkit._runtime.provenance import resolve_seed
-from tetoolkit.network.cross_mapping import cross_map
-from tetoolkit.network.inference import infer_network
 from tetoolkit.panels import controls, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
-from tetoolkit.panels.worker import Frame, Frames, noting
+from tetoolkit.panels.worker import Frame, Frames, muted
 from tetoolkit.plot import lines, style
 from tetoolkit.systems.interventions import OBSTACLES
 
@@ -78,9 +76,8 @@ class Intervention(Panel):
 
     def _compute(self, **settings: Any) -> Frames:
         """Runs the call that is shown, which holds only this module's text and numbers."""
-        te = SimpleNamespace(infer_network=infer_network, cross_map=cross_map)
         names: dict[str, Any] = {"te": te}
-        with noting([]):  # these worlds break the methods' assumptions on purpose
+        with muted():  # these worlds break the methods' assumptions on purpose
             exec(self._write_call(**settings), names)
             data, cell = names["data"], (0, 1) if settings["channel"] == "x" else (1, 0)
             why = pairs.why(data, names["result"]["te"].to_dataset(), cell, "Transfer entropy:")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import ipywidgets as widgets
 
@@ -61,11 +62,12 @@ def reveal(widget: widgets.DOMWidget, is_shown: bool) -> None:
     widget.layout.display = None if is_shown else "none"
 
 
-def descendants(parent: widgets.Widget) -> Iterator[widgets.Widget]:
-    """Every widget inside ``parent``."""
+def descendants(parent: widgets.Widget, kind: Any = widgets.Widget) -> Iterator[Any]:
+    """Every widget of a kind inside ``parent``."""
     for child in getattr(parent, "children", ()):
-        yield child
-        yield from descendants(child)
+        if isinstance(child, kind):
+            yield child
+        yield from descendants(child, kind)
 
 
 def replace_children(parent: widgets.Box, children: list[widgets.Widget]) -> None:

@@ -1,7 +1,7 @@
 """One link of a user's network: its interval, effect, response curve and spectrum."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import ipywidgets as widgets
 import xarray as xr
@@ -9,32 +9,26 @@ import xarray as xr
 from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError
 from tetoolkit.network.effects import network_effects
+from tetoolkit.network.graphs import PAIR
 from tetoolkit.network.intervals import network_intervals
 from tetoolkit.network.response import network_response
 from tetoolkit.network.spectrum import network_spectrum
 from tetoolkit.panels import layout, pairs, text
 from tetoolkit.panels.canvas import Canvas, Cell
-from tetoolkit.panels.worker import noting
+from tetoolkit.panels.worker import muted
 from tetoolkit.plot.findings import readable_frequency
 
-
-class Details(NamedTuple):
-    """What is shown about a pair."""
-
-    html: str
-    plots: dict[str, Any]
+Details = tuple[str, dict[str, Any]]  # about a pair: HTML, and plots by name
 
 
 def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any) -> Details:
     """The details of a pair, as far as the data allow: symbols have no response or spectrum."""
     html, plots = pairs.why(data, network, cell), {}
     if network["significant"].values[cell]:
-        ends = {
-            end: network[end].values[at] for end, at in zip(("source", "target"), cell, strict=True)
-        }
+        ends = {end: network[end].values[at] for end, at in zip(PAIR, cell, strict=True)}
         words = f"TE {text.number(network['te'].values[cell], '.3f')} nats"
         column = network.isel(target=[cell[1]])
-        with suppress(InputError), noting([]):
+        with suppress(InputError), muted():
             method |= {"stability": False, "workers": 1, "progress": False}
             interval = network_intervals(data, column, **method).sel(ends)
             low, high = (text.number(interval[end].item(), ".3f") for end in ("low", "high"))
@@ -49,7 +43,7 @@ def describe(data: xr.DataArray, network: xr.Dataset, cell: Cell, **method: Any)
             plots["spectrum"] = plot.network_spectrum(spectrum, **ends)
             plots["spectrum"].opts(xlabel=readable_frequency(spectrum)[1], ylabel="linear TE")
         html += text.caption(pairs.name(network, cell), f"{words}.")
-    return Details(html, plots)
+    return html, plots
 
 
 class LinkView(widgets.Box):
@@ -63,9 +57,9 @@ class LinkView(widgets.Box):
 
     def show(self, details: Details | None) -> None:
         """Replace the content; ``None`` empties it."""
-        self._words.show(details.html if details else "")
+        html, plots = details or ("", {})
+        self._words.show(html)
         for name, canvas in self._canvases.items():
-            drawn = details.plots.get(name) if details else None
-            layout.reveal(canvas, drawn is not None)
-            if drawn is not None:
-                canvas.show(drawn.opts(title="", show_legend=False), id(drawn))
+            layout.reveal(canvas, name in plots)
+            if name in plots:
+                canvas.show(plots[name].opts(title="", show_legend=False), id(plots[name]))

@@ -24,7 +24,7 @@ _MOST_LISTED = 200
 
 def name(network: xr.Dataset, cell: Cell, longest: int = _NAME_IN_SENTENCE) -> str:
     """A pair as HTML: source → target, with each whole name under the pointer."""
-    whole = list(captions.names(network, "source"))
+    whole = captions.names(network, "source")
     short = captions.shortened(whole, longest)
     return "&nbsp;→ ".join(
         f'<span class="te-name" title="{escape(whole[at])}">{escape(short[at])}</span>'

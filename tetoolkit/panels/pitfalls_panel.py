@@ -15,7 +15,7 @@ from tetoolkit.network.inference import infer_network
 from tetoolkit.panels import calls, controls, layout, pairs, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
-from tetoolkit.panels.worker import Frame, Frames, noting
+from tetoolkit.panels.worker import Frame, Frames, muted
 from tetoolkit.plot.style import METHOD_COLORS, PALETTE
 from tetoolkit.systems import FLAWS, SYSTEMS, simulate
 
@@ -111,7 +111,7 @@ class Pitfalls(Panel):
         for name, options in _METHODS.items():
             progress = len(networks) / len(_METHODS)
             yield Frame(None, f"Searching: {name}…", progress, (data, dict(networks)))
-            with noting([]):  # the flaws are known here, so warnings about them add nothing
+            with muted():  # the flaws are known here, so warnings about them add nothing
                 networks[name] = infer_network(data, **options, **shared, workers=1, progress=False)
         found = networks["with controls"].attrs.get("controlled_for")
         status = f"Controlled for: {found}" if found else "The controls found nothing to act on"

@@ -16,7 +16,7 @@ from tetoolkit.panels import calls, controls, layout, pairs, steps, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas, Cell
 from tetoolkit.panels.simulation import Simulation
-from tetoolkit.panels.worker import Frame, Frames, noting
+from tetoolkit.panels.worker import Frame, Frames, muted
 from tetoolkit.plot.style import method_colors
 from tetoolkit.selectors import Selector
 from tetoolkit.systems import SYSTEMS, simulate
@@ -154,7 +154,7 @@ class Stepper(Panel):
         networks, failures = {}, {}
         for each in (left, right):
             try:
-                with noting([]):  # advice on max_lag does not apply where the lags are known
+                with muted():  # advice on max_lag does not apply where the lags are known
                     network = infer_network(data, selector=each, **options)
                 if "step_action" not in network:
                     raise InputError("This selector takes no steps for this target.")

@@ -10,7 +10,7 @@ from tetoolkit.measures import decomposition
 from tetoolkit.panels import calls, controls, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
-from tetoolkit.panels.worker import Frame, Frames, noting
+from tetoolkit.panels.worker import Frame, Frames, muted
 
 # Each rule's label, and its source.
 _RULES = {
@@ -103,7 +103,7 @@ class Synergy(Panel):
     def _compute(self, **settings: Any) -> Frames:
         """Runs the call that is shown, which holds only this module's text and numbers."""
         names: dict[str, Any] = {"te": decomposition}
-        with noting([]):  # that b may be a copy of a is the point here
+        with muted():  # that b may be a copy of a is the point here
             exec(self._write_call(**settings), names)
         yield Frame(names["result"], f"{settings['n_samples']:,} tosses")
 

@@ -5,26 +5,18 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from tetoolkit.panels.data_panel import your_data
-from tetoolkit.panels.estimator_panel import estimator_lab
-from tetoolkit.panels.explorer_panel import explorer
-from tetoolkit.panels.flow_panel import flow
-from tetoolkit.panels.intervention_panel import intervention
-from tetoolkit.panels.pitfalls_panel import pitfalls
-from tetoolkit.panels.stepper_panel import stepper
-from tetoolkit.panels.sweep_panel import sweep
-from tetoolkit.panels.synergy_panel import synergy
+from tetoolkit import panels
 
 _PANELS: dict[str, Callable[[], widgets.Widget]] = {
-    "Explorer": explorer,
-    "Sweep": sweep,
-    "Search stepper": stepper,
-    "Estimator lab": estimator_lab,
-    "Flow in time": flow,
-    "Synergy": synergy,
-    "Pitfalls": pitfalls,
-    "Intervention": intervention,
-    "Your data": your_data,
+    "Explorer": panels.explorer,
+    "Sweep": panels.sweep,
+    "Search stepper": panels.stepper,
+    "Estimator lab": panels.estimator_lab,
+    "Flow in time": panels.flow,
+    "Synergy": panels.synergy,
+    "Pitfalls": panels.pitfalls,
+    "Intervention": panels.intervention,
+    "Your data": panels.your_data,
 }
 _SHARING = "Flow in time", "Your data"
 

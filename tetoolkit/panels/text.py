@@ -71,8 +71,8 @@ def status(message: str, progress: float, state: str) -> str:
 
 
 def messages(error: Exception | None, notes: Iterable[str]) -> str:
-    """An error and data warnings, in plain words."""
-    boxes = [("te-note", note) for note in notes]
+    """An error and data warnings, each once, in plain words."""
+    boxes = [("te-note", note) for note in dict.fromkeys(notes)]
     if isinstance(error, InputError | OSError):
         boxes.append(("te-error", str(error)))
     elif error is not None:

@@ -12,11 +12,11 @@ from typing import Any
 import xarray as xr
 
 from tetoolkit._runtime.errors import InputError, unknown_name
+from tetoolkit._runtime.events import on_warning
 from tetoolkit._runtime.limits import MAX_UPLOAD_BYTES
 from tetoolkit.data import as_recording
 from tetoolkit.io import load
 from tetoolkit.panels import calls, text
-from tetoolkit.panels.worker import noting
 from tetoolkit.systems import simulate
 
 
@@ -64,7 +64,7 @@ class Origin:
     def read(cls, path: Path, written: str, options: str) -> "Origin":
         """From a file, whose path is ``written`` so in the call."""
         parsed, notes = _load_options(options), list[str]()
-        with noting(notes):
+        with on_warning(notes.append):
             checked = _checked(load(path, **parsed))
         call = calls.write("data", "load", repr(written), **parsed)
         return cls(*checked, path.name, call, notes, path)

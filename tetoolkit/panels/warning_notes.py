@@ -6,7 +6,7 @@ from html import escape
 
 from IPython.display import display
 
-from tetoolkit.panels.worker import noting
+from tetoolkit._runtime.events import on_warning
 
 _LOOK = "padding: 6px 10px; border-left: 3px solid #e69f00; background: #e69f0020"
 
@@ -25,8 +25,8 @@ def notes() -> Iterator[None]:
     {'text/plain': 'Note: Undersampling: ...}
     """
     found: list[str] = []
-    with noting(found):
+    with on_warning(found.append):
         yield
-    for note in found:
+    for note in dict.fromkeys(found):
         html = f'<div class="tex2jax_ignore mathjax_ignore" style="{_LOOK}">{escape(note)}</div>'
         display({"text/plain": f"Note: {note}", "text/html": html}, raw=True)

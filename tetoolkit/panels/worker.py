@@ -2,15 +2,12 @@
 
 import threading
 from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from tetoolkit._runtime.context import Cancelled, checkpoint, holding, stop_when
+from tetoolkit._runtime.context import Cancelled, checkpoint, stop_when
 from tetoolkit._runtime.events import on_compilation, on_warning
-
-_publisher: ContextVar[Callable[["Frame"], None]] = ContextVar("publisher")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +33,8 @@ class Run:
     frame: Frame | None = None
     error: Exception | None = None
     notes: list[str] = field(default_factory=list)  # the text of its data warnings
+    clicked: tuple[int, int] | None = None  # the cell last chosen while this run was on show
+    aside: "Run | None" = None  # a further question about the result, for a second worker
     cancelled: bool = False
     ended: threading.Event = field(default_factory=threading.Event)
 
@@ -50,6 +49,8 @@ class Run:
         """End now for whoever waits; the computation stops at its next checkpoint."""
         self.cancelled = True
         self.ended.set()
+        if self.aside is not None:
+            self.aside.cancel()
 
 
 class Worker:
@@ -59,6 +60,7 @@ class Worker:
         self._on_news = on_news
         self._lock = threading.Lock()
         self._newest: Run | None = None
+        self._at_work: Run  # may be an older one, which has yet to stop
         self._is_working = False
         self._may_work = threading.Event()
         self._may_work.set()
@@ -84,6 +86,17 @@ class Worker:
         finally:
             self._may_work.set()
 
+    def post(self, frame: Frame) -> None:
+        """Show a frame of the run at work. A callback, which cannot yield one, may call this."""
+        checkpoint()
+        self.is_compiling &= frame.result is None and frame.progress < 1
+        self._at_work.frame = frame
+        self._on_news()
+
+    def _announce_compilation(self) -> None:
+        self.is_compiling = True
+        self._on_news()
+
     def _work(self) -> None:
         while True:
             with self._lock:
@@ -96,42 +109,21 @@ class Worker:
             self._on_news()
 
     def _advance(self, run: Run) -> None:
-        def post(frame: Frame) -> None:
-            checkpoint()
-            self.is_compiling &= frame.result is None and frame.progress < 1
-            run.frame = frame
-            self._on_news()
-
-        def announce_compilation() -> None:
-            self.is_compiling = True
-            self._on_news()
-
+        self._at_work = run
         try:
             with (
-                noting(run.notes),
-                on_compilation(announce_compilation),
-                holding(_publisher, post),
+                on_warning(run.notes.append),
+                on_compilation(self._announce_compilation),
                 stop_when(lambda: self._may_work.wait() and run.cancelled),
                 closing(run.frames),
+                suppress(Cancelled),
             ):
                 for frame in run.frames:
-                    post(frame)
-        except Cancelled:
-            pass
+                    self.post(frame)
         except Exception as error:
             run.error = error
 
 
-def publish(frame: Frame) -> None:
-    """Show a frame from inside a callback, where a panel's generator cannot yield it."""
-    _publisher.get()(frame)
-
-
-def noting(notes: list[str]) -> AbstractContextManager[None]:
-    """Collect the data warnings of a ``with`` block in ``notes``, each once."""
-
-    def note(message: str) -> None:
-        if message not in notes:
-            notes.append(message)
-
-    return on_warning(note)
+def muted() -> AbstractContextManager[None]:
+    """Drop the data warnings of a ``with`` block."""
+    return on_warning(lambda _message: None)
