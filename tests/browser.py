@@ -20,6 +20,15 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",  # offline
 ]
 DRAWN = "window.Bokeh?.documents.length > 0 && Bokeh.documents.every(each => each.is_idle)"
+# Records every text that is painted on a canvas, without the invisible joiners.
+SPY = """
+window.painted = [];
+const fillText = CanvasRenderingContext2D.prototype.fillText;
+CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
+    painted.push(text.replaceAll("\\u2060", ""));
+    fillText.call(this, text, ...rest);
+};
+"""
 
 
 @contextmanager

@@ -62,6 +62,8 @@ def causation(moved, transfer, sizes, randomised, panels):
         other, votes = "y" if channel == "x" else "x", Counter()
         panels[0].set(obstacle=obstacle, amount=amount, recorded=recorded, channel=channel)
         for seed in range(3):
+            if seed == 2 and 1 not in votes.values():
+                break  # the first two agree, so the third cannot change a majority
             for name, each in panels[0].set(seed=seed).result.items():
                 if name == "world":
                     votes["hand"] += bool(each["moved"].loc[other])

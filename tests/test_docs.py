@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import tetoolkit as te
+from tests.panels.conftest import close_panels  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -29,12 +29,20 @@ def sources(notebook, kind):
     return [cell.source for cell in notebook.cells if cell.cell_type == kind]
 
 
+def shortened(source):
+    """A cell whose explorer or sweep panel takes two realizations. No claim reads their results."""
+    source = source.replace("explorer()", "explorer(n_realizations=2)")
+    panel = r"(te\.panels\.(?:explorer|sweep)\(.*n_realizations=)\d+"
+    return re.sub(panel, r"\g<1>2", source, flags=re.DOTALL)
+
+
 def program(path, folder):
     """A lesson's cells, then its solutions, then the check of what its prose claims."""
     notebook = read(path)
+    yield "import gc; gc.freeze()"  # or %reset would search all of the libraries for garbage
     yield f"%reset -f\n%cd -q {folder}\npanels = []"
     for source in sources(notebook, "code"):
-        yield source.replace("explorer()", "explorer(n_realizations=2)")  # tests/panels runs it all
+        yield shortened(source)
         if re.search(r"^te\.panels\.", source, re.MULTILINE):
             yield FINISH_PANEL
     for source in sources(notebook, "markdown"):
@@ -48,20 +56,29 @@ def program(path, folder):
 def kernel(tmp_path_factory):
     """One for all lessons, since a start takes seconds. Each begins by clearing every name."""
     manager = AsyncKernelManager()
+    manager.is_used = False
     profile = {"IPYTHONDIR": str(tmp_path_factory.mktemp("ipython"))}
     run_sync(manager.start_kernel)(env=os.environ | profile)
     yield manager
     run_sync(manager.shutdown_kernel)(now=True)
 
 
-@each_lesson
+def uses_holoviews(path):
+    return any("import holoviews" in source for source in sources(read(path), "code"))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(LESSONS, key=uses_holoviews, reverse=True), ids=lambda path: path.stem
+)
 def test_lesson_runs_and_its_prose_is_true(path, kernel, tmp_path):
     notebook, cells = read(path), list(program(path, tmp_path))
     needs_data = any("te.datasets." in source for source in cells)
     if needs_data and not os.path.isdir(os.environ.get("TETOOLKIT_DATA", "")):
         pytest.skip("TETOOLKIT_DATA does not name a folder with the real recordings")
-    if any("import holoviews" in source for source in cells):
-        run_sync(kernel.restart_kernel)(now=True)  # no earlier lesson may load its backend for it
+    # No earlier lesson may load the backend for one that imports HoloViews, so these run first.
+    if kernel.is_used and any("import holoviews" in source for source in cells):
+        run_sync(kernel.restart_kernel)(now=True)
+    kernel.is_used = True
     notebook.cells = [new_code_cell(source) for source in cells]
 
     client = NotebookClient(notebook, kernel, timeout=600, store_widget_state=False)

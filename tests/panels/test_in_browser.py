@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 import tetoolkit as te
-from tests.browser import open_page
+from tests.browser import SPY, open_page
+from tests.networks import ODD_NAMES, chain
 from tests.panels.jupyter import (
     Hand,
     open_notebook,
@@ -20,6 +21,7 @@ from tests.panels.jupyter import (
 )
 from tetoolkit.plot import signals
 from tetoolkit.systems import SYSTEMS
+from tetoolkit.systems.interventions import intervene
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::tetoolkit.DataWarning"),
@@ -61,7 +63,9 @@ def page():
 def lab(page, tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     cells = [f"import tetoolkit as te\nte.panels.{call}" for call in CELLS.values()]
-    write_notebook(folder / "course" / "00_start.ipynb", *cells)
+    te.save(chain(ODD_NAMES), network := folder / "net.nc")
+    plot = f"import tetoolkit as te\nte.plot.causal_matrix(te.load({str(network)!r}))"
+    write_notebook(folder / "course" / "00_start.ipynb", *cells, plot)
     with serve(folder, "course") as (_, address):
         open_notebook(page, address)
         yield
@@ -103,8 +107,22 @@ def expect_matrices(hand):
 
 
 class TestJupyterLab:
+    def test_a_plot_needs_no_extension_call_and_no_network(self, page, lab):
+        """First, before a panel has loaded Bokeh. Its output goes, so that it helps none."""
+        page.evaluate(f"() => {{ {SPY} }}")
+        run_cell(page, len(CELLS))
+        page.wait_for_function(
+            "names => names.every(name => painted.includes(name))", arg=ODD_NAMES
+        )
+        figure = page.locator(".jp-OutputArea .bk-Figure")
+        assert (
+            figure.bounding_box()["width"] >= figure.locator("canvas").first.bounding_box()["width"]
+        )
+        assert page.errors == []
+        page.evaluate("jupyterapp.commands.execute('notebook:clear-all-cell-outputs')")
+
     def test_a_reloaded_page_shows_the_last_frame(self, page, start):
-        """First, because JupyterLab takes long to restore the widgets of many panels."""
+        """Early, because JupyterLab takes long to restore the widgets of many panels."""
         hand = start("Estimator lab")
         hand.settle("dimension=1")
         hand.nudge("Variables in Z", -1)
@@ -267,7 +285,8 @@ class TestJupyterLab:
         x, noise = np.random.default_rng(0).normal(size=(2, 600))
         table = pd.DataFrame({"<b>Fp1</b>": x, "=A1": np.roll(x, 2) + noise})
         # Past the 10 MB to which a Jupyter server limits a message by default.
-        (tmp_path / "pair.csv").write_text(table.to_csv(index=False) + "\n" * 11_000_000)
+        padding = (" " * 10_000 + "\n") * 1100
+        (tmp_path / "pair.csv").write_text(table.to_csv(index=False) + padding)
         hand = start("Your data")
         hand.settle("chain")
         for row in hand.panel.locator(".te-links tbody tr").all()[::-1]:
@@ -309,6 +328,17 @@ def test_app_in_voila(page, tmp_path):
         page.get_by_role("tab", name="Synergy").click()
         Hand(page, "Synergy").settle()
         until(lambda: hand.sources("parts"))
+
+        page.get_by_role("tab", name="Intervention").click()
+        hand = Hand(page, "Prediction and intervention")
+        hand.settle("'hidden driver', 1.0, 'x'")
+        assert hand.panel.get_by_text("(misled)").count() == 3
+        hand.choose("Hold", "y")
+        hand.settle("'hidden driver', 1.0, 'y'")
+        hand.panel.locator(".te-verdicts", has_text="Does y drive x?").wait_for()
+        held = intervene("hidden driver", 1.0, "y", 1.5, seed=0)["held"]
+        hand.expect_column("runs", "value", held.sel(channel="y", time=slice(-20, 40)))
+        assert hand.overflowing() == [] and hand.height() <= LAB_HEIGHT
         assert page.errors == []
         assert psutil.Process(server.pid).children()
         page.goto("about:blank")

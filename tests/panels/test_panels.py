@@ -108,6 +108,7 @@ def test_every_slider_of_the_explorer_changes_every_system(system, monkeypatch):
     panel.close()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_presets_may_be_values_with_options():
     strict = te.Criterion(beta=3, average=True)
     panel = panels.explorer("F", selector=strict, estimator=te.Binning(bins=4), n_realizations=1)
@@ -130,6 +131,7 @@ def test_the_sweep_takes_a_users_system_and_keeps_whole_numbers_whole():
     assert found.to_series().to_dict() == {4: 1, 5: 1, 6: 0}
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_built_in_system_takes_options_which_lock_the_menu():
     panel = panels.explorer("var", coefficients=np.diag([0.5, 0.5], 1), **QUICK)
     assert_call_reproduces(panel)
@@ -137,11 +139,13 @@ def test_a_built_in_system_takes_options_which_lock_the_menu():
     assert panel.controls["system"].disabled
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_runs_of_a_random_network_share_the_links_that_are_shown():
     panel = panels.explorer("random", **QUICK).wait()
     assert (panel.result["is_link"].values == panel._run.frame.data[1].values).all()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_explorer_counts_the_runs_with_a_false_link():
     panel = panels.explorer("A", selector="pairwise", estimator="linear", n_realizations=5)
     fooled = (panel.result["significant"] & ~panel.result["truth"]).values.any(axis=(-2, -1))
@@ -160,6 +164,7 @@ def test_a_stopped_sweep_keeps_its_part_and_resumes_to_the_same_whole():
 
 
 @pytest.mark.parametrize("selector", [("cmi", "la2"), ("calibrated", "cmim")])
+@pytest.mark.usefixtures("unrendered")
 def test_the_stepper_walks_to_the_embedding_that_was_selected(selector):
     panel = panels.stepper("A", target="x3", selector=selector, estimator="linear").wait()
     for target in ("x1", "x2", "x3"):
@@ -215,6 +220,7 @@ def test_a_stop_before_the_first_result_is_reported(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", [10, 11, 12])
+@pytest.mark.usefixtures("unrendered")
 def test_each_pitfall_fools_granger_and_the_controls_take_false_links_away(seed):
     panel = panels.pitfalls(seed=seed)
 
@@ -234,6 +240,7 @@ def test_each_pitfall_fools_granger_and_the_controls_take_false_links_away(seed)
         panel.set(**{name: 0})
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_pitfall_is_explained_in_the_words_of_its_slider():
     panel = panels.pitfalls()
     assert all((each["significant"] == each["truth"]).all() for each in panel.result.values())
@@ -343,6 +350,7 @@ def test_links_are_shown_as_their_targets_finish(frames):
     xr.testing.assert_equal(frames[-1].data.network["te"], panel.result["te"])
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_count_of_targets_never_falls_back(frames):
     data = te.simulate("oscillators", mixing=0.3, season=1.5, n_samples=600)
     panels.your_data(data, estimator="linear").wait()
@@ -363,6 +371,7 @@ def press(panel, label):
     next(each for each in buttons if label in each.description).click()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_channel_that_is_left_out_is_deselected():
     data = PAIR.assign(level=1.0)
     panel = panels.your_data(data, estimator="linear").wait()
@@ -371,6 +380,7 @@ def test_a_channel_that_is_left_out_is_deselected():
     assert panel.controls["channels"].value == tuple(PAIR)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(tmp_path):
     table = PAIR.assign(y=PAIR["y"] + np.arange(400) / 20, time_s=np.arange(400) / 100)
     table.to_csv(path := tmp_path / "a.csv", index=False)
@@ -387,6 +397,7 @@ def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(t
     assert "difference(" not in panel.call
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_remedies_move_the_controls_of_time_and_rate_and_mask_spikes():
     smooth = np.convolve(noise, np.hanning(30), "same")
     table = {"x": x + 40 * np.isin(np.arange(400), [5, 30]), "y": smooth}
@@ -399,6 +410,7 @@ def test_remedies_move_the_controls_of_time_and_rate_and_mask_spikes():
     assert panel.result.attrs["sampling_rate"] == pytest.approx(1 / 1200)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_file_options_apply_to_a_path(tmp_path):
     PAIR.to_csv(path := tmp_path / "pair.csv", index=False)
     panel = panels.your_data(path, estimator="linear")
@@ -407,6 +419,7 @@ def test_file_options_apply_to_a_path(tmp_path):
     assert panel.result.attrs["sampling_rate"] == 100
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_another_upload_starts_clean():
     panel = send(panels.your_data(estimator="linear"), "a.csv", PAIR.to_csv(index=False).encode())
     panel.file_options.value = "sampling_rate=100"
@@ -434,6 +447,7 @@ def test_an_upload_with_dates_is_cut_by_dates(tmp_path, monkeypatch):
     assert "<i>x</i>" not in html(panel)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_file_options_reach_the_reader_and_are_never_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.savez("two.npz", first=PAIR.values, second=PAIR.values[:300])
@@ -456,6 +470,7 @@ def test_bad_uploads_are_explained_and_the_next_one_works(monkeypatch):
     assert "is larger than" in html(send(panel, "large.csv", content))
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_large_recording_opens_on_a_part_and_says_so():
     data = np.random.default_rng(0).normal(size=(12, 5000))
     panel = panels.your_data(data, selector="la1", estimator="linear", max_lag=1).wait()

@@ -4,6 +4,7 @@ import tetoolkit as te
 
 
 @pytest.mark.parametrize(("rule", "bits"), [("xor", 1), ("and", 0.811), ("sum", 1.5), ("copy", 1)])
+@pytest.mark.usefixtures("unrendered")
 def test_the_parts_add_up_to_the_entropy_of_the_rule(rule, bits):
     assert te.panels.synergy(rule).result["total"] == pytest.approx(bits, abs=0.02)
 

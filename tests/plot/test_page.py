@@ -2,24 +2,18 @@ import json
 import re
 
 import holoviews as hv
+import pandas as pd
 import pytest
+import xarray as xr
 from bokeh.embed import json_item
 
 import tetoolkit as te
-from tests.browser import open_page, show
+from tests.browser import SPY, open_page, show
 from tests.networks import ODD_NAMES, chain
-from tests.panels.jupyter import open_notebook, run_cell, serve, write_notebook
+from tests.plot.test_flow import PAIR, SIM
+from tests.plot.test_studies import in_time
 from tetoolkit import plot
 
-# Records every text that is painted on a canvas, without the invisible joiners.
-SPY = """
-window.painted = [];
-const fillText = CanvasRenderingContext2D.prototype.fillText;
-CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
-    painted.push(text.replaceAll("\\u2060", ""));
-    fillText.call(this, text, ...rest);
-};
-"""
 CELL_ON_SCREEN = """([row, column]) => {
     const view = Bokeh.index.roots[0], box = view.el.getBoundingClientRect();
     return [box.x + view.frame.x_scale.compute(column), box.y + view.frame.y_scale.compute(row)];
@@ -71,22 +65,45 @@ def test_all_76_channels_are_named_on_both_axes(page):
     assert painted.count("c0") >= 2
 
 
-def test_a_notebook_needs_no_extension_call_and_no_network(page, tmp_path):
-    te.save(chain(ODD_NAMES), tmp_path / "net.nc")
-    cell = f"import tetoolkit as te\nte.plot.causal_matrix(te.load({str(tmp_path / 'net.nc')!r}))"
-    with serve(tmp_path) as (_, address):
-        write_notebook(next(tmp_path.rglob("00_start.ipynb")), cell)
-        open_notebook(page, address)
-        run_cell(page, 0)
-        page.wait_for_function(
-            "names => names.every(name => painted.includes(name))", arg=ODD_NAMES
-        )
-        figure = page.locator(".jp-OutputArea .bk-Figure")
-        assert (
-            figure.bounding_box()["width"] >= figure.locator("canvas").first.bounding_box()["width"]
-        )
-        assert page.errors == []
-        page.goto("about:blank")
+def test_every_plot_of_flow_draws_from_reopened_files(page, tmp_path):
+    def reopened(result):
+        result.to_netcdf(path := tmp_path / "result.nc")
+        return (xr.load_dataset if isinstance(result, xr.Dataset) else xr.load_dataarray)(path)
+
+    names = ["<b>Fp1</b>", "$$x$$ {y}"]
+    dated = pd.DataFrame(SIM["signal"].values.T, pd.bdate_range("2020", periods=600), names)
+    named = PAIR | {"source": names[0], "target": names[1]}
+    timed = SIM["signal"].assign_coords(time=pd.to_timedelta(range(600), "ms"))
+    trials = xr.concat([SIM["signal"][:, :300], SIM["signal"][:, 300:]], "trial", join="override")
+    net = te.infer_network(SIM, estimator="linear", selector="la1")
+    no_links = te.network_flow(SIM, net.assign(significant=net["te"] > 9))
+    plots = [
+        te.plot.local_flow(reopened(te.entropy_terms(dated, local=True, n_surrogates=1)), dated),
+        te.plot.local_flow(reopened(te.windowed_transfer_entropy(SIM, **PAIR)), SIM),
+        te.plot.local_flow(te.transfer_entropy(trials, **PAIR, local=True), trials),
+        te.plot.flow_map(te.transfer_entropy(timed, **PAIR, local=True), timed),
+        te.plot.local_flow(no_links),
+        te.plot.flow_map(reopened(te.network_flow(SIM, net)), SIM),
+        te.plot.flow_map(no_links),
+        te.plot.delay_scan(reopened(te.delay_scan(dated, **named))),
+        te.plot.delay_scan(te.delay_scan(SIM, **PAIR, n_surrogates=0)),
+        te.plot.null_distribution(reopened(te.transfer_entropy_test(dated, **named))),
+    ]
+    show(page, hv.Layout(plots).cols(1).opts(shared_axes=False))
+    assert page.locator("canvas").count() >= len(plots) and not page.errors
+
+
+def test_the_slider_changes_the_matrix_in_a_saved_page_and_dates_are_drawn(page):
+    dated = in_time(pd.date_range("2020", periods=4), names=ODD_NAMES[2:])
+    cells = "[...Bokeh.documents[0].all_models].find(m => m.data?.row).data"
+    show(page, te.plot.link_courses(dated))
+    show(page, te.plot.network_in_time(dated))
+    assert page.evaluate(f"{cells}.fill_color[1]") == 0.3
+    page.locator(".noUi-handle").press("ArrowLeft")
+    assert page.evaluate(f"{cells}.fill_color[1]") == 0.2
+    assert "2020-01-02" in page.evaluate("Bokeh.documents[0].roots()[0].title.text")
+    page.locator(".noUi-handle").press("ArrowLeft")
+    assert page.evaluate(f"{cells}.fill_alpha[1]") == 0 and page.errors == []
 
 
 def test_no_name_can_end_the_script_that_holds_a_plot_in_a_notebook(grid):

@@ -5,8 +5,7 @@ import pytest
 import xarray as xr
 
 import tetoolkit as te
-from tests import browser
-from tests.networks import ODD_NAMES, network_of
+from tests.networks import network_of
 from tetoolkit.measures.decomposition import decompose
 
 
@@ -34,17 +33,3 @@ def test_the_bars_add_up_to_what_each_source_tells():
 def test_one_network_is_refused(name):
     with pytest.raises(te.InputError, match="This plot needs"):
         getattr(te.plot, name)(network_of(np.eye(2)))
-
-
-def test_the_slider_changes_the_matrix_in_a_saved_page_and_dates_are_drawn():
-    dated = in_time(pd.date_range("2020", periods=4), names=ODD_NAMES[2:])
-    cells = "[...Bokeh.documents[0].all_models].find(m => m.data?.row).data"
-    with browser.open_page() as page:
-        browser.show(page, te.plot.link_courses(dated))
-        browser.show(page, te.plot.network_in_time(dated))
-        assert page.evaluate(f"{cells}.fill_color[1]") == 0.3
-        page.locator(".noUi-handle").press("ArrowLeft")
-        assert page.evaluate(f"{cells}.fill_color[1]") == 0.2
-        assert "2020-01-02" in page.evaluate("Bokeh.documents[0].roots()[0].title.text")
-        page.locator(".noUi-handle").press("ArrowLeft")
-        assert page.evaluate(f"{cells}.fill_alpha[1]") == 0 and page.errors == []
