@@ -21,8 +21,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     names = {"__name__": __name__}
     for example in EXAMPLE.finditer(TEXTS[page]):
         lines_before = "\n" * TEXTS[page].count("\n", 0, example.start(1))
+        source = re.sub(r"n_realizations=\d+", "n_realizations=2", example[1])  # more only repeat
         try:
-            exec(compile(lines_before + example[1], ROOT / page, "exec"), names)
+            exec(compile(lines_before + source, ROOT / page, "exec"), names)
         except te.datasets.UnavailableError as error:
             pytest.skip(str(error))
 

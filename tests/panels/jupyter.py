@@ -139,6 +139,11 @@ class Hand:
     def press(self, name):
         self.panel.get_by_role("button", name=name, exact=True).click()
 
+    def toggle_at_once(self, *names):
+        """Click several toggles so quickly that nothing is drawn in between."""
+        chips = self.panel.locator(".te-chip", has_text=re.compile(f"^({'|'.join(names)})$"))
+        chips.evaluate_all("chips => chips.forEach(chip => chip.click())")
+
     def settle(self, call=""):
         """Wait until the panel has finished the call that holds this text."""
         code = self.panel.locator(".te-code", has_text=call)

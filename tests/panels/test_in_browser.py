@@ -151,12 +151,12 @@ class TestJupyterLab:
         zoomed = until(lambda: (ends := hand.axis_range("signals"))[0] > 40 and ends)
 
         hand.nudge("Data length", -2)
-        hand.nudge("Coupling c", -5)
-        hand.settle(re.compile(r"coupling=0\.95,.*n_samples=128"))
+        hand.nudge("Coupling c", -2)
+        hand.settle(re.compile(r"coupling=0\.98,.*n_samples=128"))
         after = expect_matrices(hand)
         assert not np.allclose(before["te"], after["te"])
         seed = int(after["realization_seed"][0])
-        first = te.simulate("D", coupling=0.95, n_samples=128, seed=seed)
+        first = te.simulate("D", coupling=0.98, n_samples=128, seed=seed)
         hand.expect_column("signals", "level", signals(first)["level"])
         hand.expect_column("roc", "y", after["sensitivity"])
         assert hand.axis_range("signals") == zoomed
@@ -180,12 +180,11 @@ class TestJupyterLab:
         hand.nudge("Coupling c", -1)
         svg = hand.save("SVG").decode()  # which waits for the run
         words = " ".join(re.findall("<text.*?>(.*?)</text>", svg))
-        assert "Coupling c: 0.94" in words and "True links: x1 → x2" in words
+        assert "Coupling c: 0.97" in words and "True links: x1 → x2" in words
         assert "2 of 2 realizations" in words and "Click" not in words
         assert hand.overflowing() == [] and hand.height() <= LAB_HEIGHT  # with five methods
 
-        for name in ("la2", "pairwise", "la1", "cmi"):
-            hand.press(name)
+        hand.toggle_at_once("la2", "pairwise", "la1", "cmi")
         hand.settle("selector=['calibrated']")
         tooltip = page.locator(".bk-Tooltip:visible")
 

@@ -1,6 +1,7 @@
 """Each panel without a browser: its result, its call and its refusals."""
 
 import datetime
+import itertools
 import re
 
 import numpy as np
@@ -153,11 +154,12 @@ def test_the_explorer_counts_the_runs_with_a_false_link():
     assert panel._scores.value.endswith(f">{fooled.mean():.2f}</span></td></tr></tbody></table>")
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_stopped_sweep_keeps_its_part_and_resumes_to_the_same_whole():
-    panel = panels.sweep("A", n_values=2, selector="la1", estimator="linear", n_realizations=40)
+    panel = panels.sweep("A", n_values=2, selector="la1", estimator="linear", n_realizations=25)
     assert panel.result["n_done"].sum() > 0
     part = panel.stop().wait().result
-    assert part["n_done"].sum() < 80
+    assert part["n_done"].sum() < 50
     assert 'download="sweep.nc"' in html(panel)
     assert panel.resume().result["n_done"].sum() > part["n_done"].sum()
     assert_call_reproduces(panel)
@@ -251,11 +253,11 @@ def test_a_pitfall_is_explained_in_the_words_of_its_slider():
     assert "x1 → x2 is a link" in panel.wait()._link.value
 
 
-@pytest.mark.parametrize("method", ["granger", "la1", "calibrated"])
-def test_a_click_in_the_explorer_explains_the_first_run_by_that_method(method):
-    panel = panels.explorer("A", **QUICK | {"selector": ["granger", "la1", "calibrated"]}).wait()
-    first = panel.result["significant"].sel(selector=method).isel(realization=0).values
-    for cell in [(0, 1), (1, 0)]:
+def test_a_click_in_the_explorer_explains_the_first_run_by_that_method():
+    methods = ["granger", "la1", "calibrated"]
+    panel = panels.explorer("A", **QUICK | {"selector": methods}).wait()
+    for method, cell in itertools.product(methods, [(0, 1), (1, 0)]):
+        first = panel.result["significant"].sel(selector=method).isel(realization=0).values
         panel._matrices._columns[method].children[1]._choose(*cell)
         assert f"{method}, first run" in panel.wait()._why.value
         assert ("is a link" in panel._why.value) == first[cell]

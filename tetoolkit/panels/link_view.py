@@ -62,4 +62,4 @@ class LinkView(widgets.Box):
         for name, canvas in self._canvases.items():
             layout.reveal(canvas, name in plots)
             if name in plots:
-                canvas.show(plots[name].opts(title="", show_legend=False))
+                canvas.show(plots[name].opts(title="", show_legend=False), id(plots[name]))
