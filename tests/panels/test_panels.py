@@ -1,6 +1,7 @@
 """Each panel without a browser: its result, its call and its refusals."""
 
 import datetime
+import itertools
 import re
 
 import numpy as np
@@ -12,7 +13,7 @@ import tetoolkit as te
 from tests.panels.test_mechanism import html
 from tetoolkit import panels
 from tetoolkit.cli import main
-from tetoolkit.panels import data_panel, upload
+from tetoolkit.panels import upload
 from tetoolkit.panels.layout import descendants
 from tetoolkit.panels.worker import Worker
 from tetoolkit.systems import SYSTEMS
@@ -108,6 +109,7 @@ def test_every_slider_of_the_explorer_changes_every_system(system, monkeypatch):
     panel.close()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_presets_may_be_values_with_options():
     strict = te.Criterion(beta=3, average=True)
     panel = panels.explorer("F", selector=strict, estimator=te.Binning(bins=4), n_realizations=1)
@@ -130,6 +132,7 @@ def test_the_sweep_takes_a_users_system_and_keeps_whole_numbers_whole():
     assert found.to_series().to_dict() == {4: 1, 5: 1, 6: 0}
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_built_in_system_takes_options_which_lock_the_menu():
     panel = panels.explorer("var", coefficients=np.diag([0.5, 0.5], 1), **QUICK)
     assert_call_reproduces(panel)
@@ -137,11 +140,13 @@ def test_a_built_in_system_takes_options_which_lock_the_menu():
     assert panel.controls["system"].disabled
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_runs_of_a_random_network_share_the_links_that_are_shown():
     panel = panels.explorer("random", **QUICK).wait()
     assert (panel.result["is_link"].values == panel._run.frame.data[1].values).all()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_explorer_counts_the_runs_with_a_false_link():
     panel = panels.explorer("A", selector="pairwise", estimator="linear", n_realizations=5)
     fooled = (panel.result["significant"] & ~panel.result["truth"]).values.any(axis=(-2, -1))
@@ -149,17 +154,19 @@ def test_the_explorer_counts_the_runs_with_a_false_link():
     assert panel._scores.value.endswith(f">{fooled.mean():.2f}</span></td></tr></tbody></table>")
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_stopped_sweep_keeps_its_part_and_resumes_to_the_same_whole():
-    panel = panels.sweep("A", n_values=2, selector="la1", estimator="linear", n_realizations=40)
+    panel = panels.sweep("A", n_values=2, selector="la1", estimator="linear", n_realizations=25)
     assert panel.result["n_done"].sum() > 0
     part = panel.stop().wait().result
-    assert part["n_done"].sum() < 80
+    assert part["n_done"].sum() < 50
     assert 'download="sweep.nc"' in html(panel)
     assert panel.resume().result["n_done"].sum() > part["n_done"].sum()
     assert_call_reproduces(panel)
 
 
 @pytest.mark.parametrize("selector", [("cmi", "la2"), ("calibrated", "cmim")])
+@pytest.mark.usefixtures("unrendered")
 def test_the_stepper_walks_to_the_embedding_that_was_selected(selector):
     panel = panels.stepper("A", target="x3", selector=selector, estimator="linear").wait()
     for target in ("x1", "x2", "x3"):
@@ -215,6 +222,7 @@ def test_a_stop_before_the_first_result_is_reported(monkeypatch):
 
 
 @pytest.mark.parametrize("seed", [10, 11, 12])
+@pytest.mark.usefixtures("unrendered")
 def test_each_pitfall_fools_granger_and_the_controls_take_false_links_away(seed):
     panel = panels.pitfalls(seed=seed)
 
@@ -234,6 +242,7 @@ def test_each_pitfall_fools_granger_and_the_controls_take_false_links_away(seed)
         panel.set(**{name: 0})
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_pitfall_is_explained_in_the_words_of_its_slider():
     panel = panels.pitfalls()
     assert all((each["significant"] == each["truth"]).all() for each in panel.result.values())
@@ -244,11 +253,11 @@ def test_a_pitfall_is_explained_in_the_words_of_its_slider():
     assert "x1 → x2 is a link" in panel.wait()._link.value
 
 
-@pytest.mark.parametrize("method", ["granger", "la1", "calibrated"])
-def test_a_click_in_the_explorer_explains_the_first_run_by_that_method(method):
-    panel = panels.explorer("A", **QUICK | {"selector": ["granger", "la1", "calibrated"]}).wait()
-    first = panel.result["significant"].sel(selector=method).isel(realization=0).values
-    for cell in [(0, 1), (1, 0)]:
+def test_a_click_in_the_explorer_explains_the_first_run_by_that_method():
+    methods = ["granger", "la1", "calibrated"]
+    panel = panels.explorer("A", **QUICK | {"selector": methods}).wait()
+    for method, cell in itertools.product(methods, [(0, 1), (1, 0)]):
+        first = panel.result["significant"].sel(selector=method).isel(realization=0).values
         panel._matrices._columns[method].children[1]._choose(*cell)
         assert f"{method}, first run" in panel.wait()._why.value
         assert ("is a link" in panel._why.value) == first[cell]
@@ -318,9 +327,21 @@ def test_long_names_go_by_numbers_with_a_key():
     assert re.search(">heart rate<.*→ .*>respiration<", overview._links.value)
 
 
-def test_links_are_shown_as_their_targets_finish(monkeypatch):
-    frames = []
-    monkeypatch.setattr(data_panel, "publish", frames.append)
+@pytest.fixture
+def frames(monkeypatch):
+    """Collects the frames that are posted before there is a result."""
+    early, post = [], Worker.post
+
+    def collect(worker, frame):
+        if frame.result is None:
+            early.append(frame)
+        post(worker, frame)
+
+    monkeypatch.setattr(Worker, "post", collect)
+    return early
+
+
+def test_links_are_shown_as_their_targets_finish(frames):
     panel = panels.your_data(te.simulate("chain"), estimator="linear").wait()
     n = panel.result.sizes["target"]
     assert [each.status.split(" targets")[0] for each in frames] == [
@@ -331,9 +352,8 @@ def test_links_are_shown_as_their_targets_finish(monkeypatch):
     xr.testing.assert_equal(frames[-1].data.network["te"], panel.result["te"])
 
 
-def test_the_count_of_targets_never_falls_back(monkeypatch):
-    frames = []
-    monkeypatch.setattr(data_panel, "publish", frames.append)
+@pytest.mark.usefixtures("unrendered")
+def test_the_count_of_targets_never_falls_back(frames):
     data = te.simulate("oscillators", mixing=0.3, season=1.5, n_samples=600)
     panels.your_data(data, estimator="linear").wait()
     assert [each.status.split(" targets")[0] for each in frames] == [f"{i} of 6" for i in range(7)]
@@ -353,6 +373,7 @@ def press(panel, label):
     next(each for each in buttons if label in each.description).click()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_channel_that_is_left_out_is_deselected():
     data = PAIR.assign(level=1.0)
     panel = panels.your_data(data, estimator="linear").wait()
@@ -361,6 +382,7 @@ def test_a_channel_that_is_left_out_is_deselected():
     assert panel.controls["channels"].value == tuple(PAIR)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(tmp_path):
     table = PAIR.assign(y=PAIR["y"] + np.arange(400) / 20, time_s=np.arange(400) / 100)
     table.to_csv(path := tmp_path / "a.csv", index=False)
@@ -377,6 +399,7 @@ def test_remedies_act_once_in_the_order_of_the_command_line_and_reach_the_flow(t
     assert "difference(" not in panel.call
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_remedies_move_the_controls_of_time_and_rate_and_mask_spikes():
     smooth = np.convolve(noise, np.hanning(30), "same")
     table = {"x": x + 40 * np.isin(np.arange(400), [5, 30]), "y": smooth}
@@ -389,6 +412,7 @@ def test_remedies_move_the_controls_of_time_and_rate_and_mask_spikes():
     assert panel.result.attrs["sampling_rate"] == pytest.approx(1 / 1200)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_file_options_apply_to_a_path(tmp_path):
     PAIR.to_csv(path := tmp_path / "pair.csv", index=False)
     panel = panels.your_data(path, estimator="linear")
@@ -397,6 +421,7 @@ def test_file_options_apply_to_a_path(tmp_path):
     assert panel.result.attrs["sampling_rate"] == 100
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_another_upload_starts_clean():
     panel = send(panels.your_data(estimator="linear"), "a.csv", PAIR.to_csv(index=False).encode())
     panel.file_options.value = "sampling_rate=100"
@@ -424,6 +449,7 @@ def test_an_upload_with_dates_is_cut_by_dates(tmp_path, monkeypatch):
     assert "<i>x</i>" not in html(panel)
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_file_options_reach_the_reader_and_are_never_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.savez("two.npz", first=PAIR.values, second=PAIR.values[:300])
@@ -446,6 +472,7 @@ def test_bad_uploads_are_explained_and_the_next_one_works(monkeypatch):
     assert "is larger than" in html(send(panel, "large.csv", content))
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_large_recording_opens_on_a_part_and_says_so():
     data = np.random.default_rng(0).normal(size=(12, 5000))
     panel = panels.your_data(data, selector="la1", estimator="linear", max_lag=1).wait()
