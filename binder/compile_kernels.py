@@ -9,7 +9,7 @@ import tetoolkit as te
 warnings.simplefilter("ignore", te.DataWarning)
 
 rng = np.random.default_rng(0)
-for n_rows in (20_000, 60_000):  # in one index, and in blocks
+for n_rows in (20_000, 100_000):  # in one index, and in blocks
     te.cmi(*rng.normal(size=(2, n_rows)))
 
 data = te.simulate("D", n_samples=256)

@@ -172,4 +172,4 @@ def test_recordings_past_a_limit(shape):
 def test_a_job_that_cannot_fit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "free_memory", lambda: 10**9)
     with pytest.raises(te.InputError, match=r"GB of memory and 1\.00 GB is free"):
-        te.infer_network(noise(100_000), max_lag=1000)
+        te.infer_network(noise(1_000_000), max_lag=1000)

@@ -59,8 +59,9 @@ import tetoolkit as te
 from tetoolkit.systems import SYSTEMS
 
 def slow(n_samples, seed, coupling):
-    time.sleep(0.05)
-    if os.getpid() != int(os.environ["MAIN"]):
+    is_worker = os.getpid() != int(os.environ["MAIN"])
+    time.sleep(0.05 if is_worker else 1)  # the script works too, and must leave jobs to the worker
+    if is_worker:
         os.write(1, b"in a worker\\n")
     return SYSTEMS["A"].draw(n_samples, seed, coupling=coupling)
 
