@@ -16,7 +16,7 @@ def structural(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
     links, noises = toys.generate_structural_causal_process(
         N=5, L=5, auto_coeffs=[0.3, 0.5, 0.7], dependency_coeffs=[-0.5, -0.3, 0.3, 0.5],
-        contemp_fraction=0.4, max_lag=2, seed=seed,
+        contemp_fraction=0.4, max_lag=2, seed=seed, noise_seed=seed,
     )  # fmt: skip
     data = toys.structural_causal_process(links, T=500, noises=noises, seed=seed)[0]
     truth = np.zeros((5, 5), bool)

@@ -78,6 +78,7 @@ def color_scale(label: str, limits: Sequence[float], palette: list[str]) -> dict
         "clipping_colors": {"NaN": FAINT},
         "clabel": captions.plain(label),
         "colorbar_opts": _COLOR_BAR,
+        "cformatter": "%.6g",  # 0.0002 for 2.000e-4
     }
 
 
