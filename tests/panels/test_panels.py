@@ -141,6 +141,13 @@ def test_a_built_in_system_takes_options_which_lock_the_menu():
 
 
 @pytest.mark.usefixtures("unrendered")
+def test_an_interval_belongs_to_the_system():
+    assert_call_reproduces(panels.explorer("lorenz96", interval=0.3, **QUICK))
+    panel = panels.sweep("lorenz96", interval=(0.1, 0.3), n_values=2, **QUICK)
+    assert panel.wait().result["interval"].values.tolist() == [0.1, 0.3]
+
+
+@pytest.mark.usefixtures("unrendered")
 def test_the_runs_of_a_random_network_share_the_links_that_are_shown():
     panel = panels.explorer("random", **QUICK).wait()
     assert (panel.result["is_link"].values == panel._run.frame.data[1].values).all()

@@ -13,8 +13,8 @@ from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.estimators import Estimator
 from tetoolkit.evaluation.scoring import roc_curve
-from tetoolkit.evaluation.sweeps import stream_sweep
 from tetoolkit.evaluation.sweeps.design import realization_seeds
+from tetoolkit.evaluation.sweeps.run import stream
 from tetoolkit.network.inference import infer_network
 from tetoolkit.panels import calls, controls, layout, pairs, text
 from tetoolkit.panels.base import Panel
@@ -146,7 +146,7 @@ class Explorer(Panel):
         first = self._simulation.draw(settings, self._first_seed)
         yield Frame(None, "Searching…", 0.0, (*first, {}, {}))
         system, options, total = settings["system"], self._options(settings), self._n_realizations
-        options.update(workers=1, progress=False, interval=0)
+        options.update(workers=1, progress=False)
         methods = options.pop("selector")
         # A stream for each method, taken in turn, gives a frame after every network.
         streams = {str(each): _stream(system, each, options) for each in methods}
@@ -215,7 +215,7 @@ class Explorer(Panel):
 
 def _stream(system: SystemLike, selector: Any, options: dict[str, Any]) -> Iterator[xr.Dataset]:
     """One method's sweep. Settings that it refuses raise at the first result, and no earlier."""
-    yield from stream_sweep(system, selector=[selector], **options)
+    yield from stream(system, 0, selector=[selector], **options)
 
 
 def _matrix(grid: xr.Dataset, color: str) -> Any:

@@ -17,7 +17,7 @@ from tetoolkit import plot
 from tetoolkit._runtime.errors import InputError, whole_number
 from tetoolkit._runtime.provenance import resolve_seed
 from tetoolkit.estimators import Estimator
-from tetoolkit.evaluation.sweeps import stream_sweep
+from tetoolkit.evaluation.sweeps.run import USUAL_INTERVAL, stream
 from tetoolkit.panels import calls, controls, layout, text
 from tetoolkit.panels.base import Panel
 from tetoolkit.panels.canvas import Canvas
@@ -219,10 +219,8 @@ class Sweep(Panel):
             store.unlink(missing_ok=True)
             self._stored_call = call
         total, arguments = settings["n_realizations"], self._arguments(settings)
-        grids = stream_sweep(
-            settings["system"], **arguments, store=store, workers=1, progress=False
-        )
-        with closing(grids):
+        arguments.update(store=store, workers=1, progress=False)
+        with closing(stream(settings["system"], USUAL_INTERVAL, **arguments)) as grids:
             for grid in grids:
                 yield Frame(grid, *_progress(grid, total))
 

@@ -166,6 +166,13 @@ def test_streaming_fills_the_whole_grid_and_ends_in_the_sweep():
     xr.testing.assert_identical(frames[-1], te.sweep("A", coupling=[0.5, 1], **QUICK))
 
 
+def test_the_interval_of_a_stream_is_not_taken_for_that_of_its_system():
+    with pytest.warns(te.DataWarning, match="To set the system's own interval, use te.sweep"):
+        te.stream_sweep("lorenz96", interval=0.05, **QUICK)
+    with pytest.raises(te.InputError, match="interval must be"):
+        te.stream_sweep("A", interval=[0.05, 0.1], **QUICK)
+
+
 def dask_client():
     distributed = pytest.importorskip("distributed")
     return distributed.Client(n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0")

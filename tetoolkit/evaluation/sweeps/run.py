@@ -1,5 +1,6 @@
 """Score methods on many realizations of a system, over a grid of settings."""
 
+import inspect
 import math
 import os
 import time
@@ -11,7 +12,7 @@ from typing import Any
 import xarray as xr
 
 from tetoolkit._runtime.cores import count_workers
-from tetoolkit._runtime.errors import InputError
+from tetoolkit._runtime.errors import InputError, real_number
 from tetoolkit._runtime.events import warn
 from tetoolkit._runtime.execution import run_jobs
 from tetoolkit._runtime.provenance import resolve_seed
@@ -20,6 +21,8 @@ from tetoolkit.evaluation.sweeps.jobs import Job, draw, every_job, run_job
 from tetoolkit.evaluation.sweeps.sources import Custom
 from tetoolkit.evaluation.sweeps.store import Store, open_store
 from tetoolkit.evaluation.sweeps.tally import Tally
+
+USUAL_INTERVAL = 0.2  # seconds between partial results
 
 
 def sweep(
@@ -100,7 +103,7 @@ def sweep(
     >>> grid["f1"].dims
     ('coupling', 'selector')
     """
-    (result,) = _start(dict(locals(), interval=None))
+    (result,) = _start(dict(locals()), None)
     return result
 
 
@@ -122,7 +125,7 @@ def stream_sweep(
     workers: int | None = None,
     executor: Any = None,
     progress: bool | None = None,
-    interval: float = 0.2,
+    interval: float | None = None,
     **parameters: Any,
 ) -> Generator[xr.Dataset, None, None]:
     """A `sweep` that yields its result so far while it runs.
@@ -132,8 +135,8 @@ def stream_sweep(
 
     Parameters
     ----------
-    interval : float
-        The least time between two partial results, in seconds. All else is as in `sweep`.
+    interval : float, optional
+        The least time between two partial results, by default 0.2 s. All else is as in `sweep`.
 
     Yields
     ------
@@ -148,18 +151,29 @@ def stream_sweep(
     >>> int(grid["n_done"])
     5
     """
-    return _start(dict(locals()))
+    return _start(dict(locals()), USUAL_INTERVAL)
 
 
-def _start(arguments: dict[str, Any]) -> Generator[xr.Dataset, None, None]:
+def stream(system: Any, interval: float, /, **options: Any) -> Generator[xr.Dataset, None, None]:
+    """`stream_sweep` with the options of `sweep`, which may hold the system's own ``interval``."""
+    bound = inspect.signature(sweep).bind(system, **options)
+    bound.apply_defaults()
+    return _start(bound.arguments, interval)
+
+
+def _start(arguments: dict[str, Any], interval: float | None) -> Generator[xr.Dataset, None, None]:
     """Check the arguments now, not at the first result. Without an interval, one result comes."""
     where = {name: arguments.pop(name) for name in ("workers", "executor", "progress")}
     parameters, n_realizations = arguments.pop("parameters"), arguments.pop("n_realizations")
-    seed, store, interval = map(arguments.pop, ("seed", "store", "interval"))
+    seed, store, asked = (arguments.pop(name, None) for name in ("seed", "store", "interval"))
     if store is not None and seed is None:
         raise InputError("A sweep with seed=None cannot be resumed. Give a seed with store=.")
     axes = {name: Axis.of(name, given) for name, given in (arguments | parameters).items()}
     design = Design.of(axes, n_realizations, resolve_seed(seed))
+    if asked is not None:
+        interval = real_number("interval", asked, 0)
+        if any("interval" in source.parameters for source in axes["system"].values):
+            warn("interval= paces the results. To set the system's own interval, use te.sweep.")
     where["workers"] = count_workers(where["workers"])
     return _run(design, store, interval, **where)
 
