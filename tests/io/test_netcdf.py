@@ -63,3 +63,11 @@ def test_only_the_chosen_variable_is_read(tmp_path, engine):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < stored.nbytes / 4
+
+
+def test_a_chosen_variable_keeps_the_sampling_rate_of_its_file(tmp_path):
+    values = ("channel", "time"), np.random.default_rng(0).normal(size=(2, 50))
+    xr.Dataset({"a": values, "b": values}, attrs={"sampling_rate": 100}).to_netcdf(
+        tmp_path / "f.nc"
+    )
+    assert te.load(tmp_path / "f.nc", variable="b").attrs["sampling_rate"] == 100

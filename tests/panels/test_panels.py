@@ -148,6 +148,28 @@ def test_an_interval_belongs_to_the_system():
 
 
 @pytest.mark.usefixtures("unrendered")
+def test_the_search_reaches_the_lags_that_a_built_in_system_is_given():
+    weights = np.zeros((7, 2, 2))
+    weights[6, 0, 1] = 0.8
+    for panel in (
+        panels.explorer("var", coefficients=weights, **QUICK),
+        panels.sweep("bits", delay=(1, 4), n_values=2, **QUICK),
+    ):
+        assert (panel.wait().result["sensitivity"].sel(selector="calibrated") == 1).all()
+
+
+def test_a_system_may_have_a_lag_but_no_option_of_the_sweep():
+    def system(n_samples, rng, lag=2, alpha=0.9):
+        x, y = rng.normal(size=(2, n_samples))
+        return np.array([x, y + alpha * np.roll(x, lag)]), [[0, 1], [0, 0]]
+
+    result = panels.explorer(system, lag=3, **QUICK).wait().result
+    assert result["lag_rate"].sel(selector="calibrated", selected_lag=3).max() == 1
+    with pytest.raises(te.InputError, match="Rename the system's argument"):
+        panels.explorer(system, alpha=0.05, **QUICK)
+
+
+@pytest.mark.usefixtures("unrendered")
 def test_the_runs_of_a_random_network_share_the_links_that_are_shown():
     panel = panels.explorer("random", **QUICK).wait()
     assert (panel.result["is_link"].values == panel._run.frame.data[1].values).all()

@@ -86,3 +86,10 @@ def test_plots_that_share_a_figure_are_drawn_as_they_are_alone():
         plot.network_spectrum(te.network_spectrum(sim, network), source="x1"),
     )
     assert static.pictures([[each] for each in plots]) == [static.picture(each) for each in plots]
+
+
+def test_a_box_that_a_user_draws_over_a_plot_is_saved(tmp_path):
+    box = hv.Bounds((-0.5, -0.5, 1.5, 1.5)).opts(color="#123456", backend="bokeh")
+    network = te.infer_network(te.simulate("B", n_samples=300), estimator="linear")
+    plot.save(plot.causal_matrix(network) * box, tmp_path / "boxed.svg")
+    assert "#123456" in (tmp_path / "boxed.svg").read_text()

@@ -43,3 +43,10 @@ def test_it_takes_the_options_of_a_network(tmp_path):
 def test_it_runs_in_a_sweep():
     grid = te.sweep("A", selector=["granger", "calibrated"], n_realizations=3, workers=1)
     assert (grid["f1"] > 0.85).all()
+
+
+@pytest.mark.parametrize("scale", [1e-160, 1e160])
+def test_the_scale_changes_no_value(scale):
+    x = te.simulate("B", n_samples=300)["signal"].values
+    usual, scaled = (te.infer_network(each, selector="granger")["te"] for each in (x, x * scale))
+    np.testing.assert_allclose(scaled, usual)

@@ -42,6 +42,8 @@ def read_netcdf(path: Path, options: Options) -> xr.Dataset | xr.DataArray:
     is_array = len(stored.data_vars) == 1 and not stored.attrs  # a DataArray was saved
     if is_array or options.variable is not None:
         content = stored[next(iter(stored.data_vars))]
+        if "sampling_rate" in stored.attrs:
+            content.attrs.setdefault("sampling_rate", stored.attrs["sampling_rate"])
     if "tetoolkit_version" in content.attrs and content.attrs["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"The file has format_version {content.attrs['format_version']}, and this release "

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 from latex2mathml.converter import convert
 
-from tetoolkit._runtime.errors import lookup, unknown_name
+from tetoolkit._runtime.errors import InputError, lookup, unknown_name
 from tetoolkit.evaluation.sweeps import sweep
 from tetoolkit.evaluation.sweeps.sources import as_source
 from tetoolkit.panels import calls, controls
@@ -52,12 +52,14 @@ class Simulation:
         n_samples = given.pop("n_samples", _USUAL_LENGTH)
         for name in () if source.takes_any else given.keys() - source.parameters:
             raise unknown_name(f"parameter of {source}", name, source.parameters)
+        for name in given.keys() & source.parameters & _SWEEP_OPTIONS.keys():
+            raise InputError(f"{name} is also an option of te.sweep. Rename the system's argument.")
         is_built_in = isinstance(system, str)
         if is_built_in and not dynamic_noise:  # which only rescales a linear system
             del usual["noise"]
         labels = _LABELS if is_built_in else {"observation_noise": _LABELS["observation_noise"]}
 
-        self._max_lag, self._held = max_lag, {}
+        self._max_lag, self._given, self._held = max_lag, given, {}
         self.parameters: dict[str, Any] = {}
         for name in dict.fromkeys([*source.parameters, *given]):
             label, value = labels.get(name, name.replace("_", " ")), given.get(name)
@@ -148,7 +150,11 @@ class Simulation:
         """The largest lag to search: as given, else a built-in system's own, else 5."""
         if self._max_lag is not None:
             return self._max_lag
-        return _USUAL_LAG if callable(system) else SYSTEMS[system].max_lag
+        if callable(system):
+            return _USUAL_LAG
+        delay, weights = self._given.get("delay", 1), self._given.get("coefficients")
+        n_lags = np.shape(weights)[:-2]  # these are the two parameters that move links
+        return int(max(SYSTEMS[system].max_lag, np.max(delay), *n_lags))
 
     def draw(self, settings: Mapping[str, Any], seed: int) -> tuple[xr.DataArray, xr.DataArray]:
         """The signals of one realization, and its true links."""

@@ -172,19 +172,24 @@ def _span(axes: Axes, layer: Layer) -> None:
     axes.add_collection(LineCollection([ends], transform=transform, **layer.stroke()))
 
 
-def _fill(axes: Axes, layer: Layer, outlines: Any) -> None:
-    axes.add_collection(PolyCollection(outlines, facecolors=layer.colors("fill"), **layer.stroke()))
-
-
-def _polygons(axes: Axes, layer: Layer) -> None:
-    # The points come in nested lists, which leave room for holes. No plot here has any.
+def _outlines(layer: Layer) -> list[np.ndarray]:
+    """Each row's points. A polygon with holes comes in nested lists, and has none here."""
     pairs = zip(layer["xs"], layer["ys"], strict=True)
-    _fill(axes, layer, [np.c_[numbers(x).ravel(), numbers(y).ravel()] for x, y in pairs])
+    return [np.stack([numbers(x).ravel(), numbers(y).ravel()], axis=1) for x, y in pairs]
+
+
+def _lines(axes: Axes, layer: Layer) -> None:
+    axes.add_collection(LineCollection(_outlines(layer), **layer.stroke()))
+
+
+def _polygons(axes: Axes, layer: Layer, outlines: Any = None) -> None:
+    outlines = _outlines(layer) if outlines is None else outlines
+    axes.add_collection(PolyCollection(outlines, facecolors=layer.colors("fill"), **layer.stroke()))
 
 
 def _rectangles(axes: Axes, layer: Layer) -> None:
     corners = layer.numbers("left", "right", "bottom", "top")[:, [[0, 2], [1, 2], [1, 3], [0, 3]]]
-    _fill(axes, layer, corners)
+    _polygons(axes, layer, corners)
 
 
 def _markers(axes: Axes, layer: Layer) -> None:
@@ -241,9 +246,11 @@ def _image(axes: Axes, layer: Layer) -> None:
 
 _PAINTERS: dict[str, Callable[[Axes, Layer], None]] = {
     "Line": _line,
+    "MultiLine": _lines,
     "Segment": _segments,
     "Span": _span,
-    "Patch": lambda axes, layer: _fill(axes, layer.row(0), [layer.numbers("x", "y")]),
+    "Patch": lambda axes, layer: _polygons(axes, layer.row(0), [layer.numbers("x", "y")]),
+    "Patches": _polygons,
     "MultiPolygons": _polygons,
     "Quad": _rectangles,
     "Scatter": _markers,

@@ -154,7 +154,7 @@ def _details(result: xr.Dataset) -> dict[str, np.ndarray]:
     }
     for name in {"selected", "lag_rate"}.intersection(result):
         usual = pair_values(result, name) >= 0.5  # in a sweep: in half of the realizations
-        lags = result["lag"].values
+        lags = result["selected_lag" if "selected_lag" in result.dims else "lag"].values
         details["lags"] = text = np.full(usual.shape[:2], "none", dtype=object)
         for pair in zip(*np.nonzero(usual.any(axis=2)), strict=True):
             text[pair] = lag_text(lags[usual[pair]])

@@ -53,8 +53,9 @@ class Granger(Selector):
 
     def transfer(self, task: Task, source: list[int], given: list[int]) -> float:
         rows = LagRows.of(task.series, task.rows.max_lag, task.rows.where)
-        present = rows.pick([rows.term(task.target, 0)])[0]
-        return f_test(present, rows.pick(source), rows.pick(given)).nats
+        terms = [rows.term(task.target, 0)], source, given
+        present, *pasts = (standardise(rows.pick(each)) for each in terms)
+        return f_test(present[0], *pasts).nats
 
     def adjust(self, p_value: np.ndarray, testing: Testing) -> np.ndarray:
         return adjusted(p_value, testing.correction or "fwer")
