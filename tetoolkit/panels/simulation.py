@@ -152,7 +152,7 @@ class Simulation:
             return self._max_lag
         if callable(system):
             return _USUAL_LAG
-        delay, weights = self._given.get("delay", 1), self._given.get("coefficients")
+        delay, weights = self._given.get("delay", 1), self._given.get("coefficients", 0)
         n_lags = np.shape(weights)[:-2]  # these are the two parameters that move links
         return int(max(SYSTEMS[system].max_lag, np.max(delay), *n_lags))
 
